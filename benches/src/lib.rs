@@ -1,0 +1,1 @@
+//! Ringway's latency and bandwidth suites.

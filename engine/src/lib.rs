@@ -1,0 +1,1 @@
+//! Tagged messages between processes, over lock-free rings in shared memory.

@@ -1,0 +1,1 @@
+//! Ordered, reliable frames and bulk copies between two Ringway devices.

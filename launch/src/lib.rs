@@ -1,0 +1,1 @@
+//! Starting a Ringway job, and joining one.

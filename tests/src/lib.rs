@@ -1,0 +1,1 @@
+//! Ringway's tests that cross processes.
