@@ -1,0 +1,68 @@
+//! The CPU time that a process's cgroups allow it.
+
+use std::fs;
+use std::path::Path;
+
+/// The tightest quota on the groups in `groups` (the text of `/proc/PID/cgroup`) or on any group
+/// above them. It rounds down: two ranks that spin on a quota of 1.5 CPUs are both throttled.
+pub(super) fn whole_cpus(mount: &Path, groups: &str) -> Option<usize> {
+    groups
+        .lines()
+        .filter_map(|line| {
+            let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+            // A container may have its own group mounted as the root, which the walk also reaches.
+            let upwards = Path::new(group.trim_start_matches('/')).ancestors();
+            if controllers.is_empty() {
+                upwards.filter_map(|up| version_2(&mount.join(up))).min()
+            } else if controllers.split(',').any(|name| name == "cpu") {
+                let mount = mount.join("cpu");
+                upwards.filter_map(|up| version_1(&mount.join(up))).min()
+            } else {
+                None
+            }
+        })
+        .min()
+}
+
+fn version_2(group: &Path) -> Option<usize> {
+    let text = fs::read_to_string(group.join("cpu.max")).ok()?;
+    let (quota, period) = text.split_once(' ')?;
+    number(quota)?.checked_div(number(period)?)
+}
+
+fn version_1(group: &Path) -> Option<usize> {
+    let read = |name| number(&fs::read_to_string(group.join(name)).ok()?);
+    read("cpu.cfs_quota_us")?.checked_div(read("cpu.cfs_period_us")?)
+}
+
+/// `None` for "max" and "-1", the two spellings of no limit.
+fn number(text: &str) -> Option<usize> {
+    text.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tightest_quota_above_a_process_counts_in_either_version() {
+        let mount = tempfile::tempdir().unwrap();
+        for (name, text) in [
+            ("pod/cpu.max", "250000 100000\n"),
+            ("pod/job/cpu.max", "800000 100000\n"),
+            ("free/cpu.max", "max 100000\n"),
+            ("cpu/cpu.cfs_quota_us", "300000\n"),
+            ("cpu/cpu.cfs_period_us", "100000\n"),
+            ("cpu/job/cpu.cfs_quota_us", "-1\n"),
+        ] {
+            let path = mount.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let cpus = |groups| whole_cpus(mount.path(), groups);
+        assert_eq!(cpus("0::/pod/job\n"), Some(2));
+        assert_eq!(cpus("0::/free\n"), None);
+        assert_eq!(cpus("2:cpu,cpuacct:/job\n0::/\n"), Some(3));
+        assert_eq!(cpus("3:cpuset:/job\n"), None);
+    }
+}

@@ -1,0 +1,167 @@
+//! The kinds of value that a setting can have, and how each is spelled.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+pub(super) const KIB: usize = 1 << 10;
+pub(super) const MIB: usize = 1 << 20;
+pub(super) const GIB: usize = 1 << 30;
+
+/// A type of value together with its range.
+pub(super) trait Kind {
+    type Value;
+
+    fn parse(&self, text: &str) -> Option<Self::Value>;
+
+    /// Completes the sentence "it must be ...".
+    fn allowed(&self) -> String;
+
+    /// The value as it is written in a TOML file.
+    fn show(&self, value: &Self::Value) -> String;
+}
+
+/// Each unit's worth and spellings, the largest first. The first spelling is the one printed.
+type Units = [(u64, &'static [&'static str])];
+
+const BYTES: &Units = &[
+    (1 << 40, &["TiB", "t", "tb", "ti"]),
+    (1 << 30, &["GiB", "g", "gb", "gi"]),
+    (1 << 20, &["MiB", "m", "mb", "mi"]),
+    (1 << 10, &["KiB", "k", "kb", "ki"]),
+    (1, &["B", "", "byte", "bytes"]),
+];
+
+const NANOSECONDS: &Units = &[
+    (1_000_000_000, &["s", "sec"]),
+    (1_000_000, &["ms", "msec"]),
+    (1_000, &["us", "\u{b5}s", "\u{3bc}s", "usec"]),
+    (1, &["ns", "nsec"]),
+];
+
+fn parse_quantity(text: &str, units: &Units) -> Option<u64> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.' || c == '_');
+    let number: f64 = text[..text.len() - unit.len()]
+        .replace('_', "")
+        .parse()
+        .ok()?;
+    let unit = unit.trim_start();
+    if number == 0.0 && unit.is_empty() {
+        return Some(0);
+    }
+    let spelled = |name: &&str| name.eq_ignore_ascii_case(unit);
+    let &(worth, _) = units.iter().find(|(_, names)| names.iter().any(spelled))?;
+    // "1.024" with no unit may be a thousands separator; it is certainly not a count of bytes.
+    let whole = worth > 1 || !text.contains('.');
+    // The cast saturates, and every range ends far below where a float loses integers.
+    whole.then(|| (number * worth as f64).round() as u64)
+}
+
+fn show_quantity(amount: u64, units: &Units) -> String {
+    match units
+        .iter()
+        .find(|(worth, _)| amount.is_multiple_of(*worth))
+    {
+        Some((worth, names)) if amount > 0 => format!("\"{}{}\"", amount / worth, names[0]),
+        _ => amount.to_string(),
+    }
+}
+
+/// A number of bytes.
+pub(super) struct Size(pub RangeInclusive<usize>);
+
+impl Kind for Size {
+    type Value = usize;
+
+    fn parse(&self, text: &str) -> Option<usize> {
+        let bytes = usize::try_from(parse_quantity(text, BYTES)?).ok()?;
+        self.0.contains(&bytes).then_some(bytes)
+    }
+
+    fn allowed(&self) -> String {
+        let (least, most) = (self.show(self.0.start()), self.show(self.0.end()));
+        format!("a size from {least} to {most}, in bytes or with a unit (KiB, MiB, GiB)")
+    }
+
+    fn show(&self, value: &usize) -> String {
+        show_quantity(*value as u64, BYTES)
+    }
+}
+
+/// A length of time. It needs a unit, since no default would be everyone's guess.
+pub(super) struct Time(pub RangeInclusive<Duration>);
+
+impl Kind for Time {
+    type Value = Duration;
+
+    fn parse(&self, text: &str) -> Option<Duration> {
+        let time = Duration::from_nanos(parse_quantity(text, NANOSECONDS)?);
+        self.0.contains(&time).then_some(time)
+    }
+
+    fn allowed(&self) -> String {
+        let (least, most) = (self.show(self.0.start()), self.show(self.0.end()));
+        format!("a time from {least} to {most}, with a unit (ns, us, ms, s)")
+    }
+
+    fn show(&self, value: &Duration) -> String {
+        show_quantity(value.as_nanos() as u64, NANOSECONDS)
+    }
+}
+
+/// One of a few names.
+pub(super) struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T> OneOf<T> {
+    fn names(&self) -> String {
+        let quoted: Vec<_> = self.0.iter().map(|(name, _)| format!("{name:?}")).collect();
+        quoted.join(", ")
+    }
+}
+
+impl<T: Copy + PartialEq> Kind for OneOf<T> {
+    type Value = T;
+
+    fn parse(&self, text: &str) -> Option<T> {
+        let found = self
+            .0
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(text));
+        found.map(|&(_, value)| value)
+    }
+
+    fn allowed(&self) -> String {
+        format!("one of {}", self.names())
+    }
+
+    fn show(&self, value: &T) -> String {
+        let found = self.0.iter().find(|(_, known)| known == value);
+        format!("{:?}", found.expect("every value has a name").0)
+    }
+}
+
+/// Names in order of preference, separated by commas or spaces. A repeat counts once.
+pub(super) struct ListOf<T: 'static>(pub OneOf<T>);
+
+impl<T: Copy + PartialEq> Kind for ListOf<T> {
+    type Value = Vec<T>;
+
+    fn parse(&self, text: &str) -> Option<Vec<T>> {
+        let mut list = Vec::new();
+        for name in text.split(',').flat_map(str::split_whitespace) {
+            let value = self.0.parse(name)?;
+            if !list.contains(&value) {
+                list.push(value);
+            }
+        }
+        Some(list)
+    }
+
+    fn allowed(&self) -> String {
+        format!("a list of names out of {}", self.0.names())
+    }
+
+    fn show(&self, value: &Vec<T>) -> String {
+        let names: Vec<_> = value.iter().map(|item| self.0.show(item)).collect();
+        format!("[{}]", names.join(", "))
+    }
+}

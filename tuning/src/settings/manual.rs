@@ -1,0 +1,96 @@
+//! Generates `docs/settings.md` from the table, and checks that the committed page is current.
+
+use std::{env, fs};
+
+use super::file::LIMIT_KIB;
+use super::{SYSTEM_FILE, Settings, TABLE};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
+const REGENERATE: &str = "UPDATE_DOCS=1 cargo test -p ringway-tuning";
+
+/// What the manual says about one setting.
+pub(super) struct Entry {
+    pub help: &'static [&'static str],
+    pub memory: &'static str,
+    pub default: fn() -> String,
+}
+
+fn page() -> String {
+    let mut page = format!(
+        r#"<!-- Generated from tuning/src/settings/ by `{REGENERATE}`. -->
+# Settings
+
+Ringway needs no setting to run. To change one, put it in a TOML file:
+
+```toml
+[shm]
+eager_limit = "32KiB"
+```
+
+or in a variable, whose name is `RINGWAY_` and the key in capitals, with `_` for `.`:
+
+```sh
+RINGWAY_SHM_EAGER_LIMIT=32k ringway run -n 2 ./program
+```
+
+## Sources
+
+Later sources win, key by key.
+
+1. The defaults below.
+2. `{SYSTEM_FILE}`, if it exists.
+3. `~/.config/ringway/ringway.toml`, if it exists. `XDG_CONFIG_HOME` replaces `~/.config`.
+4. The file named by `--config`, or else by `RINGWAY_CONFIG`. It must exist.
+5. `RINGWAY_*` variables. An empty one counts as unset.
+6. Command-line flags.
+
+A file is UTF-8, with Unix or Windows line ends, and at most {LIMIT_KIB} KiB.
+
+A value that is not allowed stops the job, with a message that names the file and line, or the
+variable. An unknown key or `RINGWAY_*` variable is ignored, and `ringway` warns of it and gives the
+nearest real name.
+
+## Values
+
+| Kind | In a file | In a variable | Notes |
+|---|---|---|---|
+| Size | `13312`, `"13KiB"`, `"1.5 MiB"` | `13312`, `13k` | `k`, `KB` and `KiB` all mean 1,024 bytes, and likewise for `M` and `G`. |
+| Time | `"50us"`, `"0.5 ms"`, `0` | `50us` | Any time but 0 needs its unit. |
+| Name | `"auto"` | `auto` | |
+| List | `["shm"]` | `shm` | A variable separates names with commas. |
+
+Keys, units and names may be in either case.
+
+## Reference
+"#
+    );
+    for entry in TABLE {
+        let help: Vec<_> = entry.manual.help.iter().map(|line| line.trim()).collect();
+        page += &format!(
+            "\n### `{}`\n\n{}\n\n- Variable: `{}`\n- Default: `{}`\n- Allowed: {}.\n- Memory: {}\n",
+            entry.key,
+            help.join("\n"),
+            entry.variable(),
+            (entry.manual.default)(),
+            (entry.allowed)(),
+            entry.manual.memory,
+        );
+    }
+    page
+}
+
+#[test]
+fn the_manual_page_is_current() {
+    if env::var_os("UPDATE_DOCS").is_some() {
+        fs::write(PAGE, page()).unwrap();
+    }
+    let current = fs::read_to_string(PAGE).is_ok_and(|committed| committed == page());
+    assert!(current, "docs/settings.md is stale; run `{REGENERATE}`");
+}
+
+#[test]
+fn a_file_of_the_documented_defaults_changes_nothing() {
+    let line = |entry: &super::Entry| format!("{} = {}\n", entry.key, (entry.manual.default)());
+    let loaded = super::tests::from_file(TABLE.iter().map(line).collect::<String>());
+    assert_eq!(loaded.unwrap(), Settings::default());
+}

@@ -1,0 +1,149 @@
+//! Where settings come from, and in which order.
+
+mod file;
+mod kind;
+#[cfg(test)]
+mod manual;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use strsim::sorensen_dice;
+
+pub use table::{CopyMethod, FabricName, PinningPolicy, Settings};
+use table::{Entry, TABLE};
+
+const SYSTEM_FILE: &str = "/etc/ringway/ringway.toml";
+const PREFIX: &str = "RINGWAY_";
+const CONFIG_VARIABLE: &str = "RINGWAY_CONFIG";
+
+/// A setting that cannot be used. Its message names the place, the cause and what is allowed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SettingsError(String);
+
+impl Settings {
+    /// Reads the user's settings. Later sources win: the defaults, `/etc/ringway/ringway.toml`,
+    /// `~/.config/ringway/ringway.toml`, the file named by `RINGWAY_CONFIG`, and the `RINGWAY_*`
+    /// variables.
+    pub fn load() -> Result<Settings, SettingsError> {
+        Self::load_with(None)
+    }
+
+    /// Like [`Settings::load`], with `config`, if given, in the place of `RINGWAY_CONFIG`.
+    pub fn load_with(config: Option<&Path>) -> Result<Settings, SettingsError> {
+        Self::gather(Path::new(SYSTEM_FILE), config, env::vars_os())
+    }
+
+    /// Changes one setting, given as it would be in a variable.
+    ///
+    /// ```
+    /// let mut settings = ringway_tuning::Settings::default();
+    /// settings.set("shm.eager_limit", "8KiB")?;
+    /// assert_eq!(settings.shm_eager_limit, 8192);
+    /// # Ok::<(), ringway_tuning::SettingsError>(())
+    /// ```
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), SettingsError> {
+        let entry = Entry::find(key).map_err(SettingsError)?;
+        self.assign(entry, entry.key, text)
+    }
+
+    /// One line for each key or variable that was ignored because it is not a setting. The library
+    /// prints nothing itself, so that a job of many ranks can say it once.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn gather(
+        system_file: &Path,
+        config: Option<&Path>,
+        environment: impl Iterator<Item = (OsString, OsString)>,
+    ) -> Result<Settings, SettingsError> {
+        // Scripts clear a variable by emptying it.
+        let variables: BTreeMap<String, OsString> = environment
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value))
+            .collect();
+        let path_in = |name: &str| variables.get(name).map(PathBuf::from);
+        let user_file = path_in("XDG_CONFIG_HOME")
+            .filter(|folder| folder.is_absolute())
+            .or_else(|| Some(path_in("HOME")?.join(".config")))
+            .map(|folder| folder.join("ringway/ringway.toml"));
+
+        let mut settings = Settings::default();
+        let usual = [Some(system_file), user_file.as_deref()];
+        for path in usual.into_iter().flatten().filter(|path| path.exists()) {
+            settings.read_file(path)?;
+        }
+        if let Some(path) = config {
+            settings.read_file(path)?;
+        } else if let Some(path) = path_in(CONFIG_VARIABLE) {
+            let blame = |error| SettingsError(format!("{CONFIG_VARIABLE}: {error}"));
+            settings.read_file(&path).map_err(blame)?;
+        }
+        for (name, value) in &variables {
+            if name.starts_with(PREFIX) && name != CONFIG_VARIABLE {
+                settings.read_variable(name, &value.to_string_lossy())?;
+            }
+        }
+        Ok(settings)
+    }
+
+    fn read_variable(&mut self, name: &str, text: &str) -> Result<(), SettingsError> {
+        if let Some(entry) = TABLE.iter().find(|entry| entry.variable() == name) {
+            return self.assign(entry, name, text);
+        }
+        let known = TABLE.iter().map(Entry::variable);
+        let nearest = nearest(&name.to_uppercase(), known.chain([CONFIG_VARIABLE.into()]));
+        self.warnings.push(format!(
+            "{name} is not a setting and is ignored; the nearest is {nearest}"
+        ));
+        Ok(())
+    }
+
+    /// `subject` is how the user named the setting, with the place where they did.
+    fn assign(&mut self, entry: &Entry, subject: &str, text: &str) -> Result<(), SettingsError> {
+        (entry.assign)(self, text.trim()).ok_or_else(|| entry.refuse(subject, &format!("{text:?}")))
+    }
+}
+
+impl Entry {
+    /// The entry for a key in any case, with `-` or a space for `_`; or why there is none.
+    fn find(key: &str) -> Result<&'static Entry, String> {
+        let plain = key.trim().to_lowercase().replace(['-', ' '], "_");
+        TABLE
+            .iter()
+            .find(|entry| entry.key == plain)
+            .ok_or_else(|| {
+                let nearest = nearest(&plain, TABLE.iter().map(|entry| entry.key.into()));
+                format!("{key:?} is not a setting; the nearest is {nearest}")
+            })
+    }
+
+    fn variable(&self) -> String {
+        format!("{PREFIX}{}", self.key.to_uppercase().replace('.', "_"))
+    }
+
+    fn refuse(&self, subject: &str, value: &str) -> SettingsError {
+        let allowed = (self.allowed)();
+        SettingsError(format!("{subject} cannot be {value}; it must be {allowed}"))
+    }
+}
+
+/// Compares pairs of letters. The last word counts twice, for a key under the wrong section.
+fn nearest(name: &str, known: impl Iterator<Item = String>) -> String {
+    fn last_word(name: &str) -> &str {
+        name.rsplit(['.', '_']).next().unwrap_or(name)
+    }
+    let likeness = |other: &String| {
+        sorensen_dice(name, other) + sorensen_dice(last_word(name), last_word(other))
+    };
+    known
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .unwrap_or_default()
+}

@@ -1,0 +1,157 @@
+//! Every setting, declared once. The struct, its defaults, both parsers and `docs/settings.md`
+//! follow from these declarations.
+
+use std::time::Duration;
+
+use super::kind::{GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time};
+
+/// A way of moving bytes between two devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FabricName {
+    /// Shared memory, within one host.
+    Shm,
+}
+
+/// How a large message crosses between two processes of one host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CopyMethod {
+    /// Ringway chooses.
+    Auto,
+    /// `process_vm_readv` and `process_vm_writev`.
+    Kernel,
+    /// Piece by piece through shared memory.
+    Pipeline,
+}
+
+/// Whether the launcher binds ranks to CPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PinningPolicy {
+    /// Each rank gets its share of the allowed CPUs.
+    Auto,
+    /// Each rank may run on all of them.
+    None,
+}
+
+/// One setting with its type erased, for the parsers and the manual.
+pub(super) struct Entry {
+    pub key: &'static str,
+    /// Leaves the settings alone and returns `None` when the text is not allowed.
+    pub assign: fn(&mut Settings, &str) -> Option<()>,
+    pub allowed: fn() -> String,
+    #[cfg(test)]
+    pub manual: super::manual::Entry,
+}
+
+macro_rules! settings {
+    ($(
+        $(#[doc = $help:literal])+
+        $field:ident: $type:ty {
+            key: $key:literal,
+            kind: $kind:expr,
+            default: $default:expr,
+            memory: $memory:literal,
+        }
+    )+) => {
+        /// The value of every setting. [`Settings::load`] reads the user's; `default` ignores them.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $(
+                $(#[doc = $help])+
+                #[doc = concat!("\nKey: `", $key, "`. Memory: ", $memory)]
+                pub $field: $type,
+            )+
+            pub(super) warnings: Vec<String>,
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($field: $default,)+ warnings: Vec::new() }
+            }
+        }
+
+        pub(super) static TABLE: &[Entry] = &[$(
+            Entry {
+                key: $key,
+                assign: |settings, text| $kind.parse(text).map(|value| settings.$field = value),
+                allowed: || $kind.allowed(),
+                #[cfg(test)]
+                manual: super::manual::Entry {
+                    help: &[$($help),+],
+                    memory: $memory,
+                    default: || $kind.show(&$default),
+                },
+            },
+        )+];
+    };
+}
+
+settings! {
+    /// The fabrics that a job may use. A fabric named here is used or the job fails. With an empty
+    /// list, Ringway chooses.
+    fabrics: Vec<FabricName> {
+        key: "fabrics",
+        kind: ListOf(OneOf(&[("shm", FabricName::Shm)])),
+        default: Vec::new(),
+        memory: "that of each fabric in use.",
+    }
+
+    /// The largest message that goes through shared memory without waiting for its receive to be
+    /// posted. A larger one waits, and then moves as `shm.copy` says.
+    shm_eager_limit: usize {
+        key: "shm.eager_limit",
+        kind: Size(0..=MIB),
+        default: 16 * KIB,
+        memory: "none of its own; these messages use `shm.pool_size` and `unexpected.budget`.",
+    }
+
+    /// The shared memory in which a rank stages payloads too large for a pair's ring. When it is
+    /// full, they go through the ring in fragments, which is slower.
+    shm_pool_size: usize {
+        key: "shm.pool_size",
+        kind: Size(0..=GIB),
+        default: 4 * MIB,
+        memory: "up to this much for each rank.",
+    }
+
+    /// How a message above `shm.eager_limit` is copied: by the `kernel`, straight from one process
+    /// to the other, or in a `pipeline` through shared memory. With `auto`, Ringway chooses.
+    shm_copy: CopyMethod {
+        key: "shm.copy",
+        kind: OneOf(&[
+            ("auto", CopyMethod::Auto),
+            ("kernel", CopyMethod::Kernel),
+            ("pipeline", CopyMethod::Pipeline),
+        ]),
+        default: CopyMethod::Auto,
+        memory: "none of its own.",
+    }
+
+    /// How much payload a rank keeps for messages that arrive before their receives. Past it,
+    /// senders keep the payload until the receive is posted.
+    unexpected_budget: usize {
+        key: "unexpected.budget",
+        kind: Size(0..=1024 * GIB),
+        default: 64 * MIB,
+        memory: "up to this much for each rank, taken only as such messages arrive.",
+    }
+
+    /// How long a waiting rank polls before it sleeps. Polling answers sooner; sleeping frees the
+    /// CPU.
+    progress_spin: Duration {
+        key: "progress.spin",
+        kind: Time(Duration::ZERO..=Duration::from_secs(3600)),
+        default: Duration::from_millis(1),
+        memory: "none.",
+    }
+
+    /// With `auto`, the launcher gives each rank an even share of the CPUs that it may use itself,
+    /// keeping the threads of a core together. With `none`, every rank may run on all of them.
+    pinning_policy: PinningPolicy {
+        key: "pinning.policy",
+        kind: OneOf(&[("auto", PinningPolicy::Auto), ("none", PinningPolicy::None)]),
+        default: PinningPolicy::Auto,
+        memory: "none.",
+    }
+}

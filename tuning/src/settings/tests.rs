@@ -1,0 +1,204 @@
+use std::fs;
+use std::time::Duration;
+
+use tempfile::tempdir;
+
+use super::*;
+
+fn gather(
+    system: &Path,
+    config: Option<&Path>,
+    variables: &[(&str, &str)],
+) -> Result<Settings, SettingsError> {
+    let pairs = variables.iter().map(|&(k, v)| (k.into(), v.into()));
+    Settings::gather(system, config, pairs)
+}
+
+fn from_variables(variables: &[(&str, &str)]) -> Result<Settings, SettingsError> {
+    gather(Path::new(""), None, variables)
+}
+
+pub(super) fn from_file(content: impl AsRef<[u8]>) -> Result<Settings, SettingsError> {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("my settings.toml");
+    fs::write(&path, content).unwrap();
+    gather(Path::new(""), Some(&path), &[])
+}
+
+#[track_caller]
+fn assert_refused(result: Result<Settings, SettingsError>, parts: &[&str]) {
+    let message = result.unwrap_err().to_string();
+    for part in parts {
+        assert!(message.contains(part), "{part:?} is not in {message:?}");
+    }
+}
+
+#[test]
+fn a_size_may_be_spelled_in_many_ways() {
+    for text in [
+        "13312", "13_312", "13KiB", "13 kib", "13k", " 13K ", "13KB", "13312 B", "13.0k", "13k\r",
+    ] {
+        let settings = from_variables(&[("RINGWAY_SHM_EAGER_LIMIT", text)]).unwrap();
+        assert_eq!(settings.shm_eager_limit, 13312, "{text:?}");
+    }
+    let settings = from_variables(&[("RINGWAY_SHM_POOL_SIZE", "1.5 MiB")]).unwrap();
+    assert_eq!(settings.shm_pool_size, 3 << 19);
+}
+
+#[test]
+fn a_doubtful_or_excessive_size_is_refused_with_the_range() {
+    let huge = "9".repeat(400);
+    for text in [
+        "-1", "1,024", "1.024", "1.000", "k", "13 kilos", "1e3", "1048577", "2G", "inf", &huge,
+    ] {
+        assert_refused(
+            from_variables(&[("RINGWAY_SHM_EAGER_LIMIT", text)]),
+            &["RINGWAY_SHM_EAGER_LIMIT", text, "from 0 to \"1MiB\""],
+        );
+    }
+}
+
+#[test]
+fn a_time_needs_its_unit_unless_it_is_zero() {
+    let spin = |text| from_variables(&[("RINGWAY_PROGRESS_SPIN", text)]);
+    for (text, micros) in [("0", 0), ("50us", 50), ("50 µs", 50), ("0.5MS", 500)] {
+        let expected = Duration::from_micros(micros);
+        assert_eq!(spin(text).unwrap().progress_spin, expected);
+    }
+    assert_refused(spin("50"), &["with a unit"]);
+}
+
+#[test]
+fn a_fabric_that_does_not_exist_is_refused() {
+    let fabrics = |text| from_variables(&[("RINGWAY_FABRICS", text)]);
+    assert_eq!(fabrics("SHM, shm").unwrap().fabrics, [FabricName::Shm]);
+    assert_refused(fabrics("shm,pigeon"), &["pigeon", "out of \"shm\""]);
+    assert_refused(from_file("fabrics = ['pigeon']"), &["line 1", "pigeon"]);
+}
+
+#[test]
+fn files_as_people_save_them_read_like_a_clean_one() {
+    let expected = Settings {
+        shm_eager_limit: 13312,
+        shm_copy: CopyMethod::Kernel,
+        ..Settings::default()
+    };
+    for text in [
+        "[shm]\neager_limit = 13312\ncopy = \"kernel\"\n",
+        "\u{feff}[shm]\r\neager_limit = \"13KiB\" # größer\r\n\r\ncopy = 'Kernel'",
+        "shm.eager_limit = 0x3400\n\t\"shm.copy\"=' kernel '",
+        "shm = { eager-limit = '13 kib', copy = 'kernel' }",
+        "[SHM]\n'Eager Limit' = 13_312\nCopy = 'KERNEL'\n[progress]\n",
+    ] {
+        assert_eq!(from_file(text).unwrap(), expected, "{text:?}");
+    }
+    assert_eq!(from_file("").unwrap(), Settings::default());
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_name_and_line() {
+    let cases: [(&[u8], &[&str]); 7] = [
+        (b"[shm]\r\n\r\ncopy = 'dma'", &["line 3", "'dma'", "kernel"]),
+        (b"\xef\xbb\xbf\nshm.copy = 7", &["line 2", "cannot be 7;"]),
+        (b"\nshm.eager_limit = 1.5", &["line 2", "1.5", "a size"]),
+        (b"\nshm.eager_limit = 13k", &["line 2", "quotes"]),
+        (b"shm.copy='auto'\nSHM.copy='auto'", &["line 2", "twice"]),
+        (
+            b"shm.copy='auto'\nshm.copy='auto'",
+            &["line 2", "duplicate"],
+        ),
+        (b"\xff\xfe[\0s\0", &["line 1", "UTF-8"]),
+    ];
+    for (content, parts) in cases {
+        assert_refused(from_file(content), &[parts, &["my settings.toml"]].concat());
+    }
+}
+
+#[test]
+fn a_named_file_must_exist_and_be_of_a_sane_size() {
+    assert_refused(
+        from_variables(&[("RINGWAY_CONFIG", "/no such/file.toml")]),
+        &["RINGWAY_CONFIG", "/no such/file.toml"],
+    );
+    assert_refused(
+        from_variables(&[("RINGWAY_CONFIG", "/dev/zero")]),
+        &["256 KiB"],
+    );
+    assert_eq!(
+        from_file("#".repeat(256 * 1024)).unwrap(),
+        Settings::default()
+    );
+}
+
+#[test]
+fn an_unknown_name_is_ignored_and_reported_with_the_nearest() {
+    let from_file = from_file("eager_limit = 1\n[shm]\npoolsize = 2\nspin = '1s'").unwrap();
+    let from_variables = from_variables(&[
+        ("RINGWAY_CONFG", "x"),
+        ("RINGWAY_EAGER_LIMIT", "1"),
+        ("RINGWAY_FABRIC", "shm"),
+    ])
+    .unwrap();
+    let warnings = [from_file.warnings(), from_variables.warnings()].concat();
+    let expected = [
+        ("line 1", "shm.eager_limit"),
+        ("line 3", "shm.pool_size"),
+        ("line 4", "progress.spin"),
+        ("RINGWAY_CONFG", "RINGWAY_CONFIG"),
+        ("RINGWAY_EAGER_LIMIT", "RINGWAY_SHM_EAGER_LIMIT"),
+        ("RINGWAY_FABRIC ", "RINGWAY_FABRICS"),
+    ];
+    assert_eq!(warnings.len(), expected.len());
+    for (warning, (place, nearest)) in warnings.iter().zip(expected) {
+        assert!(warning.contains(place), "{warning}");
+        assert!(warning.ends_with(nearest), "{warning}");
+    }
+    assert_eq!(from_file.shm_eager_limit, 16 * 1024);
+}
+
+#[test]
+fn later_sources_win_key_by_key() {
+    let home = tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = home.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path.to_str().unwrap().to_owned()
+    };
+    let system = write("system", "shm.eager_limit = 1\nshm.pool_size = 1");
+    write(".config/ringway/ringway.toml", "shm.eager_limit = 2");
+    write("xdg/ringway/ringway.toml", "shm.eager_limit = 3");
+    let named = write("named", "shm.eager_limit = 4");
+    let flagged = write("flagged", "shm.eager_limit = 5");
+    let xdg = home.path().join("xdg");
+    let variables = [
+        ("HOME", home.path().to_str().unwrap()),
+        ("XDG_CONFIG_HOME", xdg.to_str().unwrap()),
+        ("RINGWAY_CONFIG", &named),
+        ("RINGWAY_SHM_POOL_SIZE", ""),
+        ("RINGWAY_SHM_EAGER_LIMIT", "6"),
+    ];
+    let flag = Some(Path::new(&flagged));
+    let steps = [
+        (None, 0),
+        (None, 1),
+        (None, 2),
+        (None, 3),
+        (flag, 4),
+        (flag, 5),
+    ];
+    for ((config, count), expected) in steps.into_iter().zip(1..) {
+        let settings = gather(Path::new(&system), config, &variables[..count]).unwrap();
+        assert_eq!(settings.shm_eager_limit, expected);
+        assert_eq!(settings.shm_pool_size, 1);
+    }
+}
+
+#[test]
+fn a_refused_change_leaves_the_settings_alone() {
+    let mut settings = Settings::default();
+    let unknown = settings.set("shm.cpy", "kernel").unwrap_err();
+    assert!(unknown.to_string().ends_with("the nearest is shm.copy"));
+    assert!(settings.set("shm.copy", "dma").is_err());
+    assert_eq!(settings, Settings::default());
+}
