@@ -1,0 +1,55 @@
+# The front door. Each target first installs what it lacks, and says so; `make help` lists them.
+
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+export PATH := $(PATH):$(HOME)/.cargo/bin
+# Recipes read paths from the environment, where spaces and quotes need no escaping.
+export PREFIX DESTDIR
+
+.PHONY: help build bench install stage test test-full compare sweep lint
+.NOTPARALLEL:
+
+help: ## this list
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-10s %s\n", $$1, $$2 }'
+
+build: ## the program and the libraries, optimised
+	@scripts/need build
+	cargo build --release -p ringway-cli -p ringway-mpich -p ringway-audit
+
+bench: ## measure this machine; ARGS go to `ringway bench`
+	@scripts/need build
+	@cargo run --release -p ringway-cli -- bench $(ARGS)
+
+ifneq ($(filter install,$(MAKECMDGOALS)),)
+ifeq ($(PREFIX),)
+$(error say where to install: make install PREFIX=DIR)
+endif
+endif
+
+install: build ## install into PREFIX=DIR; the tree still works when moved
+	@scripts/install-tree "$$CARGO_TARGET_DIR/release" "$$DESTDIR$$PREFIX"
+
+stage: build ## install into target/stage, which the tests and comparisons use
+	@scripts/install-tree "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/stage"
+
+test: stage ## the tests, the examples and the loom models
+	@scripts/need test
+	@scripts/install-peers >/dev/null
+	cargo test --workspace --all-targets --no-fail-fast
+	cargo test --workspace --doc
+	for example in engine/examples/*.rs; do \
+		timeout 600 cargo run -p ringway --example "$$(basename "$$example" .rs)" || exit; \
+	done
+	scripts/loom
+
+test-full: test ## those, and the long runs
+	cargo test --workspace --tests --no-fail-fast -- --ignored
+
+compare: stage ## Ringway beside Open MPI, MPICH and Intel MPI; ARGS go to benches/compare/compare.py
+	@scripts/need peers
+	@python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage" $(ARGS)
+
+sweep: ## the same comparison over all message sizes
+	@$(MAKE) --no-print-directory compare ARGS='--sweep $(ARGS)'
+
+lint: ## formatting, clippy, rustdoc, shellcheck, ruff and mypy
+	@scripts/lint
