@@ -1,0 +1,131 @@
+//! The client's socket to the launcher.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::net::TcpStream;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{SendFlags, SocketType, send, sockopt};
+
+use super::JoinError;
+use crate::pmi::{LONGEST_LINE, field};
+
+/// How long an aborting rank waits for the launcher to end it.
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) struct Link(BufReader<File>);
+
+impl Link {
+    /// Takes over the socket that `PMI_FD` names. Call it once.
+    pub(super) fn inherit(fd: RawFd) -> Result<Link, JoinError> {
+        // SAFETY: F_GETFD only asks, and is defined for any number.
+        let open = unsafe { libc::fcntl(fd, libc::F_GETFD) } >= 0;
+        // SAFETY: the descriptor is open, and is borrowed for this one call.
+        let kind = open.then(|| sockopt::socket_type(unsafe { BorrowedFd::borrow_raw(fd) }));
+        if kind != Some(Ok(SocketType::STREAM)) {
+            return Err(JoinError::Environment {
+                variable: "PMI_FD",
+                problem: format!(
+                    "is {fd}, which is not an open socket (a wrapper closed it, or a rank \
+                     started this process)"
+                ),
+            });
+        }
+        // SAFETY: the launcher opened this socket for the PMI client alone, and there is one.
+        let socket = unsafe { OwnedFd::from_raw_fd(fd) };
+        // A program that this rank starts must not be able to speak in its name.
+        fcntl_setfd(&socket, FdFlags::CLOEXEC).map_err(io::Error::from)?;
+        Ok(Link(BufReader::new(socket.into())))
+    }
+
+    /// Connects to the launcher's port, and learns the rank and the job's size there.
+    pub(super) fn connect(address: &str, id: usize) -> Result<(Link, usize, usize), JoinError> {
+        let stream = TcpStream::connect(address).map_err(|error| JoinError::Environment {
+            variable: "PMI_PORT",
+            problem: format!("is {address:?}, which cannot be reached: {error}"),
+        })?;
+        stream.set_nodelay(true)?;
+        let mut link = Link(BufReader::new(OwnedFd::from(stream).into()));
+        link.ask(&format!("cmd=initack pmiid={id}\n"), "initack")?;
+        let size = link.receive_field("set", "size")?;
+        let rank = link.receive_field("set", "rank")?;
+        link.receive("set")?;
+        if rank >= size {
+            return Err(JoinError::Protocol(format!("rank {rank} of {size}"), "set"));
+        }
+        Ok((link, rank, size))
+    }
+
+    /// The process that made the socket, if it is local and visible from here.
+    pub(super) fn peer_pid(&self) -> Option<u32> {
+        // Not rustix's call: its type cannot hold the pid 0 that TCP reports.
+        let mut peer = libc::ucred {
+            pid: 0,
+            uid: 0,
+            gid: 0,
+        };
+        let mut len = size_of_val(&peer) as libc::socklen_t;
+        let (fd, out) = (self.0.get_ref().as_raw_fd(), (&raw mut peer).cast());
+        // SAFETY: `out` points to `len` writable bytes. A failure leaves the pid 0.
+        unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut len) };
+        u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
+    }
+
+    pub(super) fn send(&mut self, lines: &str) -> io::Result<()> {
+        let mut rest = lines.as_bytes();
+        while !rest.is_empty() {
+            let sent = retry_on_intr(|| send(self.0.get_ref(), rest, SendFlags::NOSIGNAL))?;
+            rest = &rest[sent..];
+        }
+        Ok(())
+    }
+
+    /// Reads a reply, which must be a successful `command`.
+    fn receive(&mut self, command: &'static str) -> Result<String, JoinError> {
+        let mut line = String::new();
+        let mut bounded = self.0.by_ref().take(LONGEST_LINE as u64);
+        if bounded.read_line(&mut line)? == 0 {
+            return Err(io::Error::new(ErrorKind::UnexpectedEof, "it closed its socket").into());
+        }
+        let whole = line.pop() == Some('\n');
+        if whole && field(&line, "cmd") == Some(command) && field(&line, "rc").unwrap_or("0") == "0"
+        {
+            Ok(line)
+        } else {
+            Err(JoinError::Protocol(line, command))
+        }
+    }
+
+    pub(super) fn receive_field<T: FromStr>(
+        &mut self,
+        command: &'static str,
+        key: &str,
+    ) -> Result<T, JoinError> {
+        let line = self.receive(command)?;
+        let value = field(&line, key).and_then(|text| text.parse().ok());
+        value.ok_or(JoinError::Protocol(line, command))
+    }
+
+    pub(super) fn ask(&mut self, request: &str, reply: &'static str) -> Result<String, JoinError> {
+        self.send(request)?;
+        self.receive(reply)
+    }
+
+    pub(super) fn barrier(&mut self) -> Result<(), JoinError> {
+        self.ask("cmd=barrier_in\n", "barrier_out").map(drop)
+    }
+
+    /// Waits, briefly, for the launcher to act on an abort.
+    pub(super) fn await_close(&self) {
+        let deadline = Instant::now() + ABORT_PATIENCE;
+        let mut socket = [PollFd::new(self.0.get_ref(), PollFlags::IN)];
+        while let Ok(left) = Timespec::try_from(deadline.saturating_duration_since(Instant::now()))
+            && poll(&mut socket, Some(&left)) == Err(Errno::INTR)
+        {}
+    }
+}

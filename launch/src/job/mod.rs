@@ -1,0 +1,249 @@
+//! A rank's membership of its job.
+
+mod detect;
+mod link;
+mod stdio;
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::pmi::{self, field};
+use detect::Launcher;
+use link::Link;
+
+/// Slurm reads a request in one 1024-byte piece, and hex doubles a card.
+const LONGEST_CARD: usize = 400;
+
+/// Why a process could not join its job, or lost it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JoinError {
+    /// The launcher offers no PMI-1.
+    #[error(
+        "this program was started by {launcher}, which Ringway cannot speak to ({variable} is \
+         set); {remedy}"
+    )]
+    #[non_exhaustive]
+    ForeignLauncher {
+        /// Whose launcher it is.
+        launcher: &'static str,
+        /// The environment variable that gave it away.
+        variable: &'static str,
+        /// What to do instead.
+        remedy: &'static str,
+    },
+    /// A variable that the launcher should have set is missing or wrong.
+    #[error(
+        "the launcher's variable {variable} {problem}; start the program with `ringway run`, or \
+         unset PMI_FD, PMI_PORT and PMI_SIZE to run it alone"
+    )]
+    #[non_exhaustive]
+    Environment {
+        /// The variable's name.
+        variable: &'static str,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// This process has joined before.
+    #[error("this process has already joined its job, which it can do only once")]
+    AlreadyJoined,
+    /// The connection to the launcher failed.
+    #[error("lost the launcher: {0}")]
+    Connection(#[from] io::Error),
+    /// The launcher refused a request, or answered nonsense.
+    #[error("the launcher answered {0:?}, where PMI-1's `{1}` was due; try `ringway run`")]
+    Protocol(String, &'static str),
+    /// A card was too long for [`Job::exchange`].
+    #[error("a card of {0} bytes is beyond the limit of {LONGEST_CARD}")]
+    CardTooLong(usize),
+}
+
+/// This process's place in a job.
+///
+/// Dropping it without [`finish`](Job::finish) tells the launcher that the rank failed.
+///
+/// ```
+/// let mut job = ringway_launch::Job::join()?;
+/// let cards = job.exchange(b"my address")?;
+/// assert_eq!(cards[job.rank()], b"my address");
+/// job.finish()?;
+/// # Ok::<(), ringway_launch::JoinError>(())
+/// ```
+#[derive(Debug)]
+pub struct Job {
+    rank: usize,
+    size: usize,
+    appnum: Option<usize>,
+    session: Option<Session>,
+}
+
+#[derive(Debug)]
+struct Session {
+    link: Link,
+    /// The name of the job's key-value store.
+    store: String,
+    /// Whether the launcher has the extensions of [`pmi`].
+    extended: bool,
+    /// Exchanges so far. Each has its own keys.
+    exchanges: u64,
+}
+
+impl Job {
+    /// Joins the job that the environment describes. With no launcher, this is rank 0 of 1.
+    ///
+    /// Under a launcher, C's `stdout` is a pipe; joining makes it buffer as on a terminal, so
+    /// that a crash loses no finished line and a prompt shows before its answer is read.
+    pub fn join() -> Result<Job, JoinError> {
+        static JOINED: AtomicBool = AtomicBool::new(false);
+
+        let Some(launcher) = detect::launcher(|name| std::env::var(name).ok())? else {
+            return Ok(Job {
+                rank: 0,
+                size: 1,
+                appnum: None,
+                session: None,
+            });
+        };
+        // Relaxed: the flag guards no data, only who comes first to the descriptor.
+        if JOINED.swap(true, Ordering::Relaxed) {
+            return Err(JoinError::AlreadyJoined);
+        }
+        let (mut link, rank, size) = match launcher {
+            Launcher::Inherited { fd, rank, size } => (Link::inherit(fd)?, rank, size),
+            Launcher::Port { address, id } => Link::connect(&address, id)?,
+        };
+        // Slurm matches this line literally.
+        let hello = "cmd=init pmi_version=1 pmi_subversion=1\n";
+        let extended = field(&link.ask(hello, "response_to_init")?, pmi::EXTENSION) == Some("1");
+        link.send("cmd=get_appnum\n")?;
+        let appnum = link.receive_field::<i64>("appnum", "appnum")?;
+        link.send("cmd=get_my_kvsname\n")?;
+        let store = link.receive_field("my_kvsname", "kvsname")?;
+        stdio::buffer_as_on_a_terminal();
+        Ok(Job {
+            rank,
+            size,
+            appnum: appnum.try_into().ok(),
+            session: Some(Session {
+                link,
+                store,
+                extended,
+                exchanges: 0,
+            }),
+        })
+    }
+
+    /// This process's number, from 0.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// How many ranks the job has.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Which program of `a : b` this rank runs, from 0, if a launcher says.
+    pub fn appnum(&self) -> Option<usize> {
+        self.appnum
+    }
+
+    /// The launcher's process on this host, an ancestor of every rank here, if it is known.
+    pub fn launcher_pid(&self) -> Option<u32> {
+        self.session.as_ref()?.link.peer_pid()
+    }
+
+    /// Whether this host's ranks outnumber the CPUs that the job may use.
+    ///
+    /// The launcher's CPUs count, since a pinned rank sees only its own share.
+    pub fn crowded(&self) -> bool {
+        let here = std::env::var("MPI_LOCALNRANKS")
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .map_or(self.size, |here: usize| here.min(self.size));
+        here > 1 && here > ringway_tuning::placement::usable_cpus(self.launcher_pid())
+    }
+
+    /// Publishes `card`, of at most 400 bytes, and returns every rank's, in rank order.
+    /// Every rank must call it.
+    pub fn exchange(&mut self, card: &[u8]) -> Result<Vec<Vec<u8>>, JoinError> {
+        if card.len() > LONGEST_CARD {
+            return Err(JoinError::CardTooLong(card.len()));
+        }
+        let Some(session) = &mut self.session else {
+            return Ok(vec![card.to_vec()]);
+        };
+        session.exchanges += 1;
+        let key = format!("kvsname={} key=rw{}-", session.store, session.exchanges);
+        let link = &mut session.link;
+        // The `x` is there because PMI has no empty value.
+        let put = format!("cmd=put {key}{} value=x{}\n", self.rank, hex::encode(card));
+        link.ask(&put, "put_result")?;
+        link.barrier()?;
+
+        let others: Vec<usize> = (0..self.size).filter(|&rank| rank != self.rank).collect();
+        let mut cards = Vec::with_capacity(self.size);
+        for batch in others.chunks(if session.extended { pmi::PIPELINE } else { 1 }) {
+            let gets = batch.iter().map(|rank| format!("cmd=get {key}{rank}\n"));
+            link.send(&gets.collect::<String>())?;
+            for _ in batch {
+                let value: String = link.receive_field("get_result", "value")?;
+                let card = value.strip_prefix('x').and_then(|it| hex::decode(it).ok());
+                cards.push(card.ok_or(JoinError::Protocol(value, "get_result"))?);
+            }
+        }
+        cards.insert(self.rank, card.to_vec());
+        Ok(cards)
+    }
+
+    /// Sleeps until every rank has called it.
+    pub fn barrier(&mut self) -> Result<(), JoinError> {
+        match &mut self.session {
+            Some(session) => session.link.barrier(),
+            None => Ok(()),
+        }
+    }
+
+    /// Tells the launcher that this rank ends in good order. It waits for no other rank.
+    pub fn finish(self) -> Result<(), JoinError> {
+        if let Some(mut session) = self.session {
+            session.link.ask("cmd=finalize\n", "finalize_ack")?;
+        }
+        Ok(())
+    }
+
+    /// Ends the whole job with `status`. The user sees `message` once, with this rank's number.
+    pub fn abort(&mut self, status: i32, message: &str) -> ! {
+        let message = message.trim_end();
+        let status = pmi::exit_status(status);
+        let request = format!("cmd=abort exitcode={status}");
+        if let Some(session) = self.session.as_mut().filter(|session| session.extended) {
+            let reason = &message.as_bytes()[..message.len().min(pmi::LONGEST_LINE / 4)];
+            // The request goes first, because flushing can block.
+            let request = format!("{request} reason={}\n", hex::encode(reason));
+            if session.link.send(&request).is_ok() {
+                stdio::flush_all();
+                // Staying until the launcher ends us keeps peers from failing over our absence.
+                session.link.await_close();
+                leave(status);
+            }
+        }
+        stdio::flush_all();
+        let line = format!("ringway: rank {} aborted: {message}\n", self.rank);
+        // Nothing more can be done about a failure of either write.
+        let _ = io::stderr().write_all(line.as_bytes());
+        if let Some(session) = &mut self.session {
+            stdio::await_readers();
+            if session.link.send(&format!("{request}\n")).is_ok() {
+                session.link.await_close();
+            }
+        }
+        leave(status)
+    }
+}
+
+/// Exits without `atexit` handlers, which might call back into a job that is over.
+fn leave(status: u8) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status.into()) }
+}

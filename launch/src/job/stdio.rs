@@ -1,0 +1,57 @@
+//! Getting a rank's C streams to the launcher before the rank dies.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use libc::FILE;
+use rustix::fs::{FileType, fstat};
+
+unsafe extern "C" {
+    static mut stdin: *mut FILE;
+    static mut stdout: *mut FILE;
+    /// The size of a stream's buffer: 0 before its first use, 1 if it is unbuffered.
+    fn __fbufsize(stream: *mut FILE) -> usize;
+}
+
+fn is_pipe(fd: BorrowedFd) -> bool {
+    fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo)
+}
+
+/// Makes a piped `stdout` line-buffered, and has a read of `stdin` flush it.
+/// A stream that the program made unbuffered stays so.
+pub(super) fn buffer_as_on_a_terminal() {
+    const SIZE: usize = 8192;
+    if !is_pipe(io::stdout().as_fd()) {
+        return;
+    }
+    // SAFETY: the C library keeps both streams valid, and glibc lets their mode change at any
+    // time. The buffer is never freed; if it is null, the stream keeps its own.
+    unsafe {
+        if __fbufsize(stdout) != 1 {
+            // Without a new buffer, a stream already in use would miss the next newline.
+            libc::setvbuf(stdout, libc::malloc(SIZE).cast(), libc::_IOLBF, SIZE);
+        }
+        // A stream in use is left alone: another thread may be blocked in it, holding its lock.
+        if __fbufsize(stdin) == 0 {
+            libc::setvbuf(stdin, std::ptr::null_mut(), libc::_IOLBF, 0);
+        }
+    }
+}
+
+pub(super) fn flush_all() {
+    // SAFETY: a null stream means every open one.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Gives the launcher a moment to collect our output: Hydra drops what is unread at an abort.
+pub(super) fn await_readers() {
+    let unread = |fd| is_pipe(fd) && rustix::io::ioctl_fionread(fd).is_ok_and(|len| len > 0);
+    let (out, err) = (io::stdout(), io::stderr());
+    for _ in 0..300 {
+        if !unread(out.as_fd()) && !unread(err.as_fd()) {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

@@ -1,0 +1,114 @@
+//! Finding installed MPIs, and building C programs with them.
+
+use std::env;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Watched;
+
+/// The root of the source tree.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Cargo's target folder, found from the running test: `TARGET/PROFILE/deps/TEST`.
+pub fn target_dir() -> PathBuf {
+    let test = env::current_exe().unwrap();
+    test.ancestors().nth(3).unwrap().to_owned()
+}
+
+/// An installed MPI: Ringway's staged tree, or a peer.
+#[derive(Clone, Debug)]
+pub struct Mpi {
+    name: String,
+    prefix: PathBuf,
+}
+
+impl Mpi {
+    /// The tree that `make stage` installed, or the one that `TEST_PREFIX` names.
+    pub fn ringway() -> Mpi {
+        let prefix = env::var_os("TEST_PREFIX").map_or(target_dir().join("stage"), PathBuf::from);
+        Mpi::at("ringway", prefix, "make stage")
+    }
+
+    /// `mpich`, `mpich4`, `ompi` or `impi`, under `PEERS` or `~/.cache/ringway-peers`.
+    pub fn peer(name: &str) -> Mpi {
+        let usual = || env::home_dir().unwrap().join(".cache/ringway-peers");
+        let peers = env::var_os("PEERS").map_or_else(usual, PathBuf::from);
+        Mpi::at(name, peers.join(name), "scripts/install-peers")
+    }
+
+    fn at(name: &str, prefix: PathBuf, remedy: &str) -> Mpi {
+        assert!(
+            prefix.join("bin/mpiexec").exists(),
+            "this test cannot run: {name} is not installed in {}; run `{remedy}`",
+            prefix.display()
+        );
+        let name = name.to_owned();
+        Mpi { name, prefix }
+    }
+
+    /// The folder that holds `bin`, `include` and `lib`.
+    pub fn prefix(&self) -> &Path {
+        &self.prefix
+    }
+
+    /// One of its programs, in an environment free of the user's own settings.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.prefix.join("bin").join(program));
+        for (name, _) in env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"RINGWAY_") {
+                command.env_remove(name);
+            }
+        }
+        command.env_remove("LD_LIBRARY_PATH");
+        if self.name == "impi" {
+            command.env("I_MPI_ROOT", &self.prefix);
+        }
+        command
+    }
+
+    /// Its launcher, ready for the program of `ranks` ranks, and kept to loopback.
+    pub fn mpiexec(&self, ranks: usize) -> Command {
+        let mut command = self.command("mpiexec");
+        match self.name.as_str() {
+            "ringway" => &mut command,
+            "ompi" => command
+                .args(["--allow-run-as-root", "--oversubscribe"])
+                .args(["--prtemca", "prte_if_include", "lo"])
+                .args(["--prtemca", "oob_tcp_if_include", "lo"]),
+            _ => command.args(["-localhost", "127.0.0.1"]),
+        };
+        command.args(["-n", &ranks.to_string()]);
+        command
+    }
+
+    /// Builds `source`, a path under `tests/c`, with `mpicc` (`mpicxx` for `.cpp`), and returns
+    /// the result's path. `flags` follow the source. Warnings are errors.
+    pub fn compile(&self, source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
+        let source = repository().join("tests/c").join(source);
+        let folder = target_dir().join("test-programs");
+        std::fs::create_dir_all(&folder).unwrap();
+        let mut key = DefaultHasher::new();
+        (&self.prefix, &source, flags).hash(&mut key);
+        let stem = source.file_stem().unwrap().display();
+        let program = folder.join(format!("{stem}-{:08x}", key.finish() as u32));
+
+        // Built aside and renamed, since another test may be running the same program.
+        let aside = tempfile::tempdir_in(&folder).unwrap();
+        let built = aside.path().join("program");
+        let is_cpp = source.extension().is_some_and(|it| it == "cpp");
+        self.command(if is_cpp { "mpicxx" } else { "mpicc" })
+            // The peers' wrappers name the compilers of the machines that built them.
+            .envs(["MPICH_CC", "OMPI_CC", "I_MPI_CC"].map(|name| (name, "cc")))
+            .envs(["MPICH_CXX", "OMPI_CXX", "I_MPI_CXX"].map(|name| (name, "c++")))
+            .args(["-O1", "-g", "-Wall", "-Werror", "-o"])
+            .args([&built, &source])
+            .args(flags)
+            .run()
+            .succeeded();
+        std::fs::rename(built, &program).unwrap();
+        program
+    }
+}
