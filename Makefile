@@ -39,17 +39,21 @@ test: stage ## the tests, the examples and the loom models
 	for example in engine/examples/*.rs; do \
 		timeout 600 cargo run -p ringway --example "$$(basename "$$example" .rs)" || exit; \
 	done
+	python3 -m unittest discover -s benches/compare
 	scripts/loom
 
 test-full: test ## those, and the long runs
 	cargo test --workspace --tests --no-fail-fast -- --ignored
 
+COMPARE = python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage"
+
 compare: stage ## Ringway beside Open MPI, MPICH and Intel MPI; ARGS go to benches/compare/compare.py
 	@scripts/need peers
-	@python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage" $(ARGS)
+	@$(COMPARE) $(ARGS)
 
-sweep: ## the same comparison over all message sizes
-	@$(MAKE) --no-print-directory compare ARGS='--sweep $(ARGS)'
+sweep: stage ## the same comparison over all message sizes
+	@scripts/need peers
+	@$(COMPARE) --sweep $(ARGS)
 
 lint: ## formatting, clippy, rustdoc, shellcheck, ruff and mypy
 	@scripts/lint

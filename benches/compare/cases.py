@@ -1,0 +1,106 @@
+"""The names of the cases, and what each asks for."""
+
+import re
+from dataclasses import dataclass
+
+DEFAULT = [
+    "latency_8B",
+    "latency_1KiB",
+    "exchange_8B",
+    "burst_then_compute",
+    "rate_8B",
+    "stream_16KiB",
+    "stream_4MiB",
+    "stream_4MiB_alloc_mem",
+    "fresh_64KiB",
+    "fresh_4MiB",
+    "match_4096_deep",
+    "allreduce_8B",
+    "allreduce_1MiB",
+    "allreduce_8B@8",
+    "startup",
+]
+# IMB's binary does not load on Open MPI, which the probe's kinds bring in.
+SWEEP = ["imb_PingPong", "imb_PingPing", "imb_Unirandom", "stream", "fresh"]
+SWEEP_SIZES = "8B..4MiB"
+
+PLAIN = ["burst_then_compute", "match_4096_deep", "startup"]
+IMB = ["PingPong", "PingPing", "Unirandom", "Birandom", "Corandom", "SendRecv_Replace"]
+SIZED = ["latency", "exchange", "rate", "stream", "fresh", "allreduce"] + [f"imb_{x}" for x in IMB]
+UNITS = {"MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
+SMALLEST, LARGEST, MOST_RANKS = 8, 64 << 20, 256
+GRAMMAR = f"""A case is {", ".join(PLAIN)}, KIND_SIZES, or a bare KIND, which takes --sizes.
+KIND is one of {", ".join(SIZED)}.
+SIZES are from 8B to 64MiB, with commas between, such as 3000B,3KiB. A range such as 1KiB..64KiB
+means its ends, the powers of two between them, and the sizes halfway between those.
+stream_SIZES_alloc_mem uses MPI_Alloc_mem's buffers, and allreduce_SIZES@N runs on N ranks, at most
+{MOST_RANKS}."""
+
+_NAME = re.compile(rf"({'|'.join(SIZED)})(?:_(\d[^_@]*))?(_alloc_mem)?(?:@(\d+))?")
+
+
+@dataclass(frozen=True, order=True)
+class Case:
+    kind: str
+    suffix: str = ""
+    ranks: int = 2
+    size: int = 0
+
+    @property
+    def imb(self) -> str | None:
+        """The name of Intel's benchmark, if this is one."""
+        return self.kind.removeprefix("imb_") if self.kind.startswith("imb_") else None
+
+    @property
+    def argument(self) -> str:
+        """The name that probe.c knows."""
+        return f"{self.kind}_{show_size(self.size)}{self.suffix}" if self.size else self.kind
+
+    @property
+    def series(self) -> str:
+        """The name without the size."""
+        return self.kind + self.suffix + self._on_ranks
+
+    @property
+    def _on_ranks(self) -> str:
+        return f"@{self.ranks}" if self.ranks != 2 else ""
+
+    def __str__(self) -> str:
+        return self.argument + self._on_ranks
+
+
+def show_size(size: int) -> str:
+    unit = next(unit for unit, worth in UNITS.items() if size % worth == 0)
+    return f"{size // UNITS[unit]}{unit}"
+
+
+def _size(text: str) -> int:
+    if match := re.fullmatch(r"(\d+) *(?:([km])i?)?b?", text.strip(), re.IGNORECASE):
+        size = int(match[1]) << {"": 0, "k": 10, "m": 20}[(match[2] or "").lower()]
+        if SMALLEST <= size <= LARGEST:
+            return size
+    raise ValueError(f"{text!r} is not a size from 8B to 64MiB, such as 3000B or 3KiB")
+
+
+def parse_sizes(text: str) -> list[int]:
+    sizes: set[int] = set()
+    for part in text.split(","):
+        first, last = (_size(end) for end in (part.split("..", 1) * 2)[:2])
+        if first > last:
+            raise ValueError(f"the range {part!r} runs backwards")
+        steps = (base << shift for base in (2, 3) for shift in range(last.bit_length()))
+        sizes |= {first, last, *(size for size in steps if first < size < last)}
+    return sorted(sizes)
+
+
+def parse(name: str, sizes: str = SWEEP_SIZES) -> list[Case]:
+    """The cases that a name stands for. Raises ValueError if there are none."""
+    if name in PLAIN:
+        return [Case(name)]
+    if match := _NAME.fullmatch(name):
+        kind, own_sizes, suffix, ranks = match.groups("")
+        ranks_fit = not ranks or (kind == "allreduce" and 1 <= int(ranks) <= MOST_RANKS)
+        if ranks_fit and (not suffix or kind == "stream"):
+            chosen = parse_sizes(own_sizes or sizes)
+            return [Case(kind, suffix, int(ranks or 2), size) for size in chosen]
+    raise ValueError(f"there is no case {name!r}.\n{GRAMMAR}")

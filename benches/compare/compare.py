@@ -1,0 +1,150 @@
+#!/usr/bin/env python3
+"""Runs the same MPI programs on Ringway and on each peer, in turns, and prints Ringway's lead.
+
+Two CPUs may share a cache or not, which changes every library's figures severalfold, and a
+hypervisor moves them from one second to the next. So each timed batch is filed under "near" or
+"far" by how long a bare cache line took to cross around it, and like is compared with like. A cell
+is the median of its batches. Run nothing else meanwhile.
+"""
+
+import argparse
+import math
+import os
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import cases
+import jobs
+import tables
+from cases import Case
+from results import LIMIT, OURS, Results
+
+
+def options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog=cases.GRAMMAR,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--prefix", metavar="DIR", type=Path, help="Ringway's tree; without it only the peers run")
+    add("--peers", metavar="A,B", default=",".join(jobs.PEERS), help="out of %(default)s")
+    add("--sweep", action="store_true", help=f"a table by size, of {' '.join(cases.SWEEP)}")
+    add("--sizes", default=cases.SWEEP_SIZES, help="for cases that name none (%(default)s)")
+    add("--rounds", metavar="N", type=int, help="turns for each library (9; 3 with --sweep)")
+    add("--seconds", metavar="S", type=float, help="start no job after this; fill gaps until then")
+    add("--near-ns", metavar="NS", type=float, default=100, help="where far begins (%(default)s)")
+    add("--env", metavar="NAME=VALUE", action="append", default=[], help="a variable for Ringway")
+    add("--reuse", metavar="FILE", type=Path, help="take the peers' figures from this JSON file")
+    add("--json", metavar="FILE", type=Path, help="also write every batch to this file")
+    add("--markdown", metavar="FILE", type=Path, help="also write the tables to this file")
+    add("names", metavar="CASE", nargs="*", help=f"by default {' '.join(cases.DEFAULT)}")
+    return parser
+
+
+def settle(args: argparse.Namespace) -> Results:
+    """Checks the arguments and completes them, before any time is spent."""
+    names = args.names or (cases.SWEEP if args.sweep else cases.DEFAULT)
+    cases.parse_sizes(args.sizes)
+    args.cases = list(dict.fromkeys(one for name in names for one in cases.parse(name, args.sizes)))
+    peers = args.peers.replace(",", " ").split()
+    if unknown := set(peers) - set(jobs.PEERS):
+        raise ValueError(f"there is no peer {unknown.pop()!r}; choose from {', '.join(jobs.PEERS)}")
+    if args.rounds is None:
+        args.rounds = 3 if args.sweep else 9
+    for name in ["rounds", "seconds", "near_ns"]:
+        if (value := getattr(args, name)) is not None and not 0 < value < math.inf:
+            raise ValueError(f"--{name.replace('_', '-')} must be above 0")
+    if any(pair.find("=") < 1 for pair in args.env):
+        raise ValueError("--env takes NAME=VALUE, such as RINGWAY_SHM_COPY=kernel")
+    if args.prefix:
+        args.prefix = args.prefix.resolve()
+        if not (args.prefix / "bin/mpiexec").exists():
+            raise ValueError(f"{args.prefix} has no bin/mpiexec; run make install PREFIX=DIR first")
+    if len(os.sched_getaffinity(0)) < 2:
+        raise ValueError("the comparison needs two CPUs, and this process may use only one")
+
+    libraries = [name for name in jobs.PEERS if name in peers] + [OURS] * bool(args.prefix)
+    results = Results(args.near_ns, libraries, [jobs.machine()])
+    if idle := [case for case in args.cases if not results.entrants(case)]:
+        raise ValueError(f"none of the chosen libraries can run {idle[0]}")
+    if args.env:
+        results.notes.append(f"Ringway ran with {' '.join(args.env)}.")
+    if args.reuse:
+        try:
+            results.adopt_peers(args.reuse.read_bytes(), args.cases)
+        except ValueError as error:
+            raise ValueError(f"cannot reuse {args.reuse}: {error}") from error
+        results.notes.append("The peers' figures are from an earlier run, so leads are rough.")
+    for path in filter(None, [args.json, args.markdown]):
+        path.open("a").close()
+    return results
+
+
+def turns(args: argparse.Namespace, results: Results) -> Iterator[tuple[str, str, list[Case]]]:
+    """What to run next: a note on progress, a library, and the cases of one job."""
+    by_job: dict[tuple[str | None, int, bool], list[Case]] = defaultdict(list)
+    for case in args.cases:
+        by_job[case.imb, case.ranks, case.kind == "startup"].append(case)
+    live = [name for name in results.libraries if name == OURS or not args.reuse]
+    for number in range(1, args.rounds + 1):
+        stage = f"round {number} of {args.rounds}"
+        for job in by_job.values():
+            yield from ((stage, name, job) for name in results.entrants(job[0]) if name in live)
+        if not args.sweep:
+            yield stage, LIMIT, []
+    while args.seconds and any(map(results.gaps, live)):
+        for job in by_job.values():
+            for name in live:
+                if lacking := sorted(results.gaps(name).intersection(job)):
+                    yield "filling gaps", name, lacking
+
+
+def measure(args: argparse.Namespace, work: Path, results: Results) -> None:
+    floor = jobs.build("floor.c", work / "floor")
+    libraries = jobs.libraries(args.prefix, work, dict(pair.split("=", 1) for pair in args.env))
+    deadline = time.monotonic() + (args.seconds or math.inf)
+    for stage, name, job in turns(args, results):
+        if time.monotonic() > deadline:
+            return
+        show_progress(f"{stage}: {name}")
+        for batch in libraries[name].measure(job) if job else jobs.limits(floor):
+            results.add(name, batch)
+
+
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    args = options().parse_intermixed_args()
+    try:
+        results = settle(args)
+    except (ValueError, OSError) as error:
+        sys.exit(f"compare: {error}")
+    failure = None
+    with tempfile.TemporaryDirectory() as work:
+        try:
+            measure(args, Path(work), results)
+        except jobs.JobFailed as error:
+            failure = f"compare: {error}"
+        except KeyboardInterrupt:
+            failure = "compare: interrupted"
+    show_progress("")
+    # Whatever was measured before a failure is still worth having.
+    if results.rows():
+        if args.json:
+            args.json.write_text(results.as_json(complete=not failure))
+        if args.markdown:
+            args.markdown.write_text(tables.report(results, args.sweep, markdown=True))
+        print(tables.report(results, args.sweep, markdown=False), end="")
+    sys.exit(failure)
+
+
+if __name__ == "__main__":
+    main()
