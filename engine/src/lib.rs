@@ -1,1 +1,46 @@
-//! Tagged messages between processes, over lock-free rings in shared memory.
+//! Tagged messages between the processes of one host, through shared memory.
+//!
+//! Each process opens a [`Device`], and hands its [`Address`] to the others by any means. A message
+//! has a [`Label`], and a receive takes the oldest message that passes its [`Filter`]. Messages from
+//! one peer that could match the same receive never overtake each other.
+//!
+//! ```
+//! use ringway::{Filter, ThreadLevel};
+//!
+//! let here = ringway::init(ringway::pre_init(ThreadLevel::Single)?)?;
+//! let there = ringway::init(ringway::pre_init(ThreadLevel::Single)?)?;
+//! let address = there.address();
+//!
+//! let receiver = std::thread::spawn(move || {
+//!     let mut buffer = [0; 16];
+//!     let status = there.receive(Filter::any(), &mut buffer).unwrap();
+//!     (status.tag, buffer[..status.len].to_vec())
+//! });
+//! here.send(here.add_peer(&address)?, 7.into(), b"hello")?;
+//! assert_eq!(receiver.join().unwrap(), (7, b"hello".to_vec()));
+//! # Ok::<(), ringway::Error>(())
+//! ```
+//!
+//! A device has no thread of its own: messages move while some call on it runs. A call that waits
+//! polls at first, and then sleeps.
+
+mod device;
+mod envelope;
+mod error;
+#[doc(hidden)]
+pub mod matching;
+mod memory;
+mod protocol;
+pub mod raw;
+mod region;
+mod request;
+mod start;
+
+pub use device::{Device, Message};
+pub use envelope::{Address, Filter, Label, Peer, Status};
+pub use error::Error;
+pub use memory::Memory;
+pub use region::Region;
+pub use request::{Buffer, Request, Scope};
+pub use ringway_tuning::{Settings, SettingsError};
+pub use start::{Prepared, ThreadLevel, init, pre_init, pre_init_with};

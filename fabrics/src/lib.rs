@@ -1,1 +1,17 @@
-//! Ordered, reliable frames and bulk copies between two Ringway devices.
+//! Ordered, reliable frames between two peers, and bulk copies. No matching, no ranks.
+//!
+//! This crate is a part of `ringway`, and its items may change in any release. Programs depend on
+//! `ringway`.
+
+mod address;
+mod channel;
+pub mod copy;
+pub mod cpu;
+mod fabric;
+pub mod shm;
+#[cfg(feature = "sim")]
+pub mod sim;
+
+pub use address::Address;
+pub use channel::Channel;
+pub use fabric::{Fabric, FabricError, Frame, Header, Link, Offer, Reach, Tally};

@@ -1,0 +1,200 @@
+//! The device, and its blocking calls.
+
+use std::cell::{RefCell, UnsafeCell};
+use std::mem::ManuallyDrop;
+use std::{fmt, ptr};
+
+use ringway_fabrics::Fabric;
+use ringway_fabrics::shm::Shm;
+
+use crate::protocol::{Core, Waiter};
+use crate::raw::{Claim, Raw};
+use crate::request::Orphans;
+use crate::{Address, Error, Filter, Label, Peer, Status};
+
+/// One end of any number of connections. It may move between threads, and one uses it at a time.
+///
+/// Dropping it closes it at once: completed sends still arrive, and unfinished ones fail at their
+/// receivers. See [`Device::flush`].
+pub struct Device {
+    core: UnsafeCell<Core<Shm>>,
+    pub(crate) orphans: RefCell<Orphans>,
+}
+
+// SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
+// to leave them alone. None belongs to a thread.
+unsafe impl Send for Device {}
+
+impl Device {
+    pub(crate) fn new(core: Core<Shm>) -> Device {
+        Device {
+            core: UnsafeCell::new(core),
+            orphans: RefCell::default(),
+        }
+    }
+
+    /// `work` must not call the device, nor any code of the user's.
+    #[inline(always)]
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Core<Shm>) -> T) -> T {
+        // SAFETY: the device is not `Sync`, and these borrows never nest.
+        work(unsafe { &mut *self.core.get() })
+    }
+
+    /// How other devices reach this one.
+    pub fn address(&self) -> Address {
+        Address(self.with(|core| core.fabric.address()))
+    }
+
+    /// The peer at an address, which may be this device's own. It is the same each time, and the
+    /// same that messages from there name. Nothing is connected until the first send.
+    pub fn add_peer(&self, address: &Address) -> Result<Peer, Error> {
+        Ok(self.with(|core| core.add_peer(&address.0))?)
+    }
+
+    /// Sends a message, and returns once the buffer is free and the message needs no further call
+    /// here in order to arrive. A long message may wait for its receive.
+    #[inline]
+    pub fn send(&self, to: Peer, label: Label, payload: &[u8]) -> Result<(), Error> {
+        // SAFETY: the slice outlasts the call.
+        unsafe { self.raw().send(to, label, payload.as_ptr(), payload.len()) }
+    }
+
+    /// Like [`Device::send`], and also waits until a receive has matched the message.
+    pub fn send_sync(&self, to: Peer, label: Label, payload: &[u8]) -> Result<(), Error> {
+        // SAFETY: the slice outlasts the wait.
+        let ticket = unsafe {
+            self.raw()
+                .post_send_sync(to, label, payload.as_ptr(), payload.len())
+        };
+        self.raw().wait(ticket).map(drop)
+    }
+
+    /// Waits for a message, and copies it to the start of `buffer`.
+    #[inline]
+    pub fn receive(&self, filter: Filter, buffer: &mut [u8]) -> Result<Status, Error> {
+        // SAFETY: the slice outlasts the call.
+        unsafe {
+            self.raw()
+                .receive(filter, buffer.as_mut_ptr(), buffer.len())
+        }
+    }
+
+    /// Waits for a message that a receive would take, and leaves it there.
+    pub fn probe(&self, filter: Filter) -> Result<Status, Error> {
+        self.with(|core| {
+            core.await_message(filter)
+                .map(|found| core.message_status(found))
+        })
+    }
+
+    /// Like [`Device::probe`], without waiting.
+    pub fn try_probe(&self, filter: Filter) -> Result<Option<Status>, Error> {
+        self.with(|core| {
+            Ok(core
+                .poll_message(filter)?
+                .map(|found| core.message_status(found)))
+        })
+    }
+
+    /// Waits for a message, and sets it aside so that no other receive or probe finds it.
+    pub fn claim(&self, filter: Filter) -> Result<Message<'_>, Error> {
+        let found = self.with(|core| core.await_message(filter))?;
+        Ok(self.set_aside(found))
+    }
+
+    /// Like [`Device::claim`], without waiting.
+    pub fn try_claim(&self, filter: Filter) -> Result<Option<Message<'_>>, Error> {
+        let found = self.with(|core| core.poll_message(filter))?;
+        Ok(found.map(|found| self.set_aside(found)))
+    }
+
+    fn set_aside(&self, message: u32) -> Message<'_> {
+        self.with(|core| core.claim_message(message));
+        Message {
+            device: self,
+            claim: Claim(message),
+        }
+    }
+
+    /// Moves what can be moved now, without waiting.
+    #[inline]
+    pub fn progress(&self) {
+        self.with(Core::poll);
+    }
+
+    /// Makes progress until `done`, which may call the device, returns `true`.
+    ///
+    /// The device sleeps when nothing moves for a while. If `done` depends on something else than
+    /// its messages, whoever changes that calls [`Device::wake`], or it is seen up to 0.1 s late.
+    #[inline]
+    pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
+        let mut waiter = Waiter::default();
+        while !done() {
+            self.with(|core| waiter.step(core));
+        }
+    }
+
+    /// Fails if the peer is known to be lost. Progress keeps that knowledge up to date.
+    #[inline]
+    pub fn check_peer(&self, peer: Peer) -> Result<(), Error> {
+        self.with(|core| core.check_peer(peer))
+    }
+
+    /// Waits for the sends whose requests were dropped or detached.
+    pub fn flush(&self) {
+        self.reap_orphans(true);
+        self.with(Core::flush);
+    }
+
+    /// The calls on raw pointers, for bindings to other languages.
+    #[inline(always)]
+    pub fn raw(&self) -> Raw<'_> {
+        Raw(self)
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        self.abandon_orphans();
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Device").field(&self.address()).finish()
+    }
+}
+
+/// A message that [`Device::claim`] has set aside. Dropping it discards the message.
+#[derive(Debug)]
+pub struct Message<'device> {
+    device: &'device Device,
+    claim: Claim,
+}
+
+impl Message<'_> {
+    /// Its sender, label and length.
+    pub fn status(&self) -> Status {
+        self.device.with(|core| core.message_status(self.claim.0))
+    }
+
+    /// Copies it to the start of `buffer`.
+    pub fn receive(self, buffer: &mut [u8]) -> Result<Status, Error> {
+        let raw = self.device.raw();
+        // SAFETY: the slice outlasts the wait.
+        raw.wait(unsafe { raw.receive_claimed(self.into_raw(), buffer.as_mut_ptr(), buffer.len()) })
+    }
+
+    /// Leaves it to [`Raw::receive_claimed`].
+    pub fn into_raw(self) -> Claim {
+        ManuallyDrop::new(self).claim
+    }
+}
+
+impl Drop for Message<'_> {
+    fn drop(&mut self) {
+        let raw = self.device.raw();
+        // SAFETY: the buffer is empty.
+        raw.detach(unsafe { raw.receive_claimed(self.claim, ptr::null_mut(), 0) });
+    }
+}

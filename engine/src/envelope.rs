@@ -1,0 +1,108 @@
+//! Whom a message is for, and how it is picked out.
+
+use std::fmt;
+
+use ringway_fabrics::Link;
+
+use crate::Error;
+
+/// What another device needs in order to reach this one. It is good for as long as the device is
+/// open, between processes that run the same release.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address(pub(crate) ringway_fabrics::Address);
+
+impl Address {
+    /// At most 64 opaque bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    /// The address that [`Address::as_bytes`] gave.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Address, Error> {
+        Ok(Address(ringway_fabrics::Address::from_bytes(bytes)?))
+    }
+}
+
+/// Another device, as one device knows it. It means nothing to any other, which may panic on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Peer(pub(crate) Link);
+
+impl Peer {
+    /// A device numbers its peers from 0, in the order in which it learns of them.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.index()
+    }
+}
+
+impl fmt::Display for Peer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "peer {}", self.index())
+    }
+}
+
+/// What travels with a message's payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    /// What receives match on.
+    pub tag: u64,
+    /// Delivered in the [`Status`], and not matched on.
+    pub data: u32,
+}
+
+impl From<u64> for Label {
+    #[inline]
+    fn from(tag: u64) -> Label {
+        Label { tag, data: 0 }
+    }
+}
+
+/// Which messages a receive or a probe takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Filter {
+    /// The sender, or `None` for any.
+    pub from: Option<Peer>,
+    /// The tag.
+    pub tag: u64,
+    /// The bits of the tag that are not compared.
+    pub ignore: u64,
+}
+
+impl Filter {
+    /// Takes every message.
+    pub fn any() -> Filter {
+        Filter {
+            from: None,
+            tag: 0,
+            ignore: u64::MAX,
+        }
+    }
+
+    /// Takes one peer's messages with one tag.
+    #[inline]
+    pub fn exactly(from: Peer, tag: u64) -> Filter {
+        Filter {
+            from: Some(from),
+            tag,
+            ignore: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn passes(&self, peer: Peer, tag: u64) -> bool {
+        (self.tag ^ tag) & !self.ignore == 0 && self.from.is_none_or(|from| from == peer)
+    }
+}
+
+/// A message that was received, found or sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// The other end.
+    pub peer: Peer,
+    /// The label's tag.
+    pub tag: u64,
+    /// The label's data.
+    pub data: u32,
+    /// The length of the whole payload, in bytes.
+    pub len: usize,
+}

@@ -1,0 +1,52 @@
+//! What can go wrong.
+
+use ringway_fabrics::FabricError;
+
+use crate::{Peer, SettingsError, Status};
+
+/// Why a call failed. The message names the cause and, where there is one, the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The message was longer than the buffer, which now holds its start. The rest is gone.
+    #[error(
+        "a message of {} bytes from {} does not fit in {capacity}; probe first, or use a larger buffer",
+        status.len, status.peer
+    )]
+    Truncated {
+        /// The whole message.
+        status: Status,
+        /// The buffer's length.
+        capacity: usize,
+    },
+    /// The request was cancelled before it matched.
+    #[error("the request was cancelled")]
+    Cancelled,
+    /// Nothing more can pass to or from a peer. Other peers are not affected.
+    #[error("{peer} is lost: {cause}")]
+    PeerLost {
+        /// Which one.
+        peer: Peer,
+        /// How that is known.
+        cause: String,
+    },
+    /// A setting cannot be used.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    /// The address is damaged, or its device cannot be reached from this one.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The system would not give memory, a descriptor or the like.
+    #[error("{0}")]
+    System(String),
+}
+
+#[doc(hidden)]
+impl From<FabricError> for Error {
+    fn from(error: FabricError) -> Error {
+        match error {
+            FabricError::Refused(cause) => Error::Unreachable(cause),
+            FabricError::System { .. } => Error::System(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,397 @@
+//! The protocols, over any fabric. Nothing here reads a clock or makes a system call but through
+//! the fabric (and `wait`, which yields), so the same code runs over the simulator.
+//!
+//! A short message is one Eager frame. Any other is a Start and its *head*, which leave unasked and
+//! keep the link busy for the round trip; then a Clear from the receiver, and the rest. The sender
+//! works on the rest from its front and the receiver, if it can reach the buffer, from its back.
+//! `packet` lists the frames.
+
+mod packet;
+mod pull;
+mod receive;
+mod requests;
+mod send;
+#[cfg(test)]
+mod tests;
+mod unexpected;
+mod wait;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ringway_fabrics::{Address, Fabric, FabricError, Frame, Header, Link, Reach};
+use ringway_tuning::{CopyMethod, Settings};
+
+use crate::matching::Posted;
+use crate::{Error, Peer, Status};
+use packet::Control;
+use pull::Pulls;
+use receive::{Assembly, Incoming};
+use requests::{Beside, Requests, Stage};
+use send::Outgoing;
+use unexpected::Unexpected;
+pub(crate) use wait::Waiter;
+
+/// About how many bytes one link may move each way in a turn, before the others get theirs.
+const TURN_BYTES: usize = 256 << 10;
+/// What a frame counts for beyond its payload, in a turn and against the budget.
+const OVERHEAD: usize = 64;
+
+/// A peer broke the protocol.
+struct Nonsense;
+
+/// What the engine keeps for each peer. The size makes indexing a shift.
+#[derive(Default)]
+#[repr(C, align(256))]
+struct Remote {
+    /// What may be sent by the fast path before the link is next read, which is how a sender that
+    /// only sends comes to see a Throttle. It is 0 whenever the fast path must not be taken.
+    allowance: usize,
+    controls: VecDeque<Control>,
+    /// Sends whose first frame, or head, has not all left. They leave in this order.
+    starts: VecDeque<u32>,
+    /// Sends that have been cleared.
+    streams: VecDeque<u32>,
+    pulls: Pulls,
+    assembly: Assembly,
+    /// Whether it is in [`Core::busy`].
+    busy: bool,
+    /// The peer is over its budget, and wants only headers.
+    throttled: bool,
+    /// This end has said the same to the peer.
+    throttling: bool,
+    lost: Option<Box<str>>,
+}
+
+const _: () = assert!(size_of::<Remote>() == 256);
+
+/// A device's state.
+pub(crate) struct Core<F> {
+    pub fabric: F,
+    pub requests: Requests,
+    remotes: Vec<Remote>,
+    posted: Posted,
+    unexpected: Unexpected,
+    outgoing: Beside<Outgoing>,
+    incoming: Beside<Incoming>,
+    /// The links that have something to send or to pull.
+    busy: Vec<Link>,
+    any_lost: bool,
+    /// Counts the turns in which something moved.
+    moves: u32,
+    eager_limit: usize,
+    copy: CopyMethod,
+    spin: Duration,
+    /// How many times a blocking receive looks at its link before it posts itself.
+    glances: u32,
+    crowded: bool,
+}
+
+impl<F: Fabric> Core<F> {
+    pub fn new(fabric: F, settings: &Settings, crowded: bool) -> Core<F> {
+        Core {
+            fabric,
+            requests: Requests::default(),
+            remotes: Vec::new(),
+            posted: Posted::default(),
+            unexpected: Unexpected::new(settings.unexpected_budget),
+            outgoing: Beside::default(),
+            incoming: Beside::default(),
+            busy: Vec::new(),
+            any_lost: false,
+            moves: 0,
+            eager_limit: settings.shm_eager_limit,
+            copy: settings.shm_copy,
+            spin: settings.progress_spin,
+            glances: if crowded { 1 } else { 256 },
+            crowded,
+        }
+    }
+
+    pub fn add_peer(&mut self, address: &Address) -> Result<Peer, FabricError> {
+        let link = self.fabric.link(address)?;
+        self.meet_new_links();
+        Ok(Peer(link))
+    }
+
+    #[inline(always)]
+    fn meet_new_links(&mut self) {
+        if self.remotes.len() < self.fabric.links() {
+            self.remotes
+                .resize_with(self.fabric.links(), Remote::default);
+        }
+    }
+
+    #[inline(always)]
+    fn remote(&mut self, link: Link) -> &mut Remote {
+        &mut self.remotes[link.index()]
+    }
+
+    /// Reads every active link, and sends what has room. Returns whether anything moved.
+    #[inline]
+    fn turn(&mut self) -> bool {
+        let active = self.fabric.active();
+        self.meet_new_links();
+        let mut moved = false;
+        for nth in 0..active {
+            moved |= self.drain(self.fabric.active_link(nth));
+        }
+        if !self.busy.is_empty() {
+            moved |= self.serve_busy();
+        }
+        self.moves = self.moves.wrapping_add(moved.into());
+        moved
+    }
+
+    /// Handles the frames that wait on a link.
+    #[inline]
+    fn drain(&mut self, link: Link) -> bool {
+        let pending = self.requests.pending();
+        let mut work = 0;
+        while let Some(frame) = self.fabric.peek(link) {
+            // Once a request is done, its owner may well post the receive for the next message,
+            // which is then copied once. So a message that nothing matches is left for now.
+            let may_leave = self.requests.pending() < pending;
+            let taken = if frame.header.kind == packet::EAGER {
+                self.on_eager(link, &frame, may_leave)
+            } else {
+                self.on_other(link, &frame, may_leave)
+            };
+            work += frame.len + OVERHEAD;
+            // With nothing left to wait for, a look at the next slot would only cost a cache miss.
+            if !taken || work >= TURN_BYTES || self.requests.pending() == 0 && pending != 0 {
+                break;
+            }
+        }
+        if work == 0 {
+            self.fabric.expect(link);
+        }
+        work != 0
+    }
+
+    /// Returns whether the frame was consumed.
+    #[inline(never)]
+    fn on_other(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
+        let Header {
+            kind,
+            data: id,
+            tag,
+        } = frame.header;
+        let handled = match kind {
+            _ if self.remote(link).lost.is_some() => Ok(()),
+            packet::START => match self.on_start(link, frame, may_leave) {
+                Ok(false) => return false,
+                other => other.map(drop),
+            },
+            packet::MORE => self.on_more(link, frame),
+            packet::DATA => self.on_data(link, frame),
+            packet::PUSHED => self.on_pushed(link, id, tag as usize),
+            packet::CLEAR => self.on_clear(link, frame),
+            packet::PULLED => self.on_pulled(link, id, tag as usize),
+            packet::CANCEL => {
+                self.on_cancel(link, id);
+                Ok(())
+            }
+            packet::CANCELLED => self.on_cancelled(link, id),
+            packet::THROTTLE | packet::RESUME => {
+                let remote = self.remote(link);
+                (remote.throttled, remote.allowance) = (kind == packet::THROTTLE, 0);
+                Ok(())
+            }
+            _ => Err(Nonsense),
+        };
+        self.fabric.consume(link, frame);
+        match handled {
+            Ok(()) => drop(self.send_controls(link)),
+            Err(Nonsense) => self.lose(
+                link,
+                format!("it sent a packet of kind {kind} that makes no sense"),
+            ),
+        }
+        true
+    }
+
+    /// The moving request that a peer has named.
+    fn named(&self, link: Link, id: u32, is_send: bool) -> Result<(), Nonsense> {
+        let request = self.requests.get(id).ok_or(Nonsense)?;
+        let known = (request.stage, request.is_send, request.status.peer.0)
+            == (Stage::Moving, is_send, link);
+        if known { Ok(()) } else { Err(Nonsense) }
+    }
+
+    fn mark_busy(&mut self, link: Link) {
+        if !std::mem::replace(&mut self.remote(link).busy, true) {
+            self.busy.push(link);
+        }
+    }
+
+    fn serve_busy(&mut self) -> bool {
+        let (mut moved, mut nth) = (false, 0);
+        while let Some(&link) = self.busy.get(nth) {
+            moved |= self.send_waiting(link);
+            moved |= self.pull(link);
+            let remote = self.remote(link);
+            remote.busy = !(remote.controls.is_empty()
+                && remote.starts.is_empty()
+                && remote.streams.is_empty()
+                && remote.pulls.is_idle());
+            if remote.busy {
+                nth += 1;
+            } else {
+                self.busy.swap_remove(nth);
+            }
+        }
+        moved
+    }
+
+    /// Queues a control packet. The caller sees to [`Core::send_controls`].
+    fn queue(&mut self, link: Link, control: Control) {
+        if self.remote(link).lost.is_none() {
+            self.remote(link).controls.push_back(control);
+        }
+    }
+
+    /// Completes a request once the peer has been sent all that it needs to hear.
+    fn close(&mut self, link: Link, id: u32) {
+        if self.remote(link).controls.is_empty() {
+            self.requests.complete(id);
+        } else {
+            self.requests[id].stage = Stage::Closing;
+            self.queue(link, Control::Complete(id));
+        }
+    }
+
+    /// Sends the control packets that have room. Returns whether any did.
+    fn send_controls(&mut self, link: Link) -> bool {
+        let mut moved = false;
+        while let Some(control) = self.remotes[link.index()].controls.front() {
+            let sent = match *control {
+                Control::Bare(header) => send_bytes(&mut self.fabric, link, header, &[]),
+                Control::Clear(send, clear) => {
+                    let header = Header {
+                        kind: packet::CLEAR,
+                        data: send,
+                        tag: 0,
+                    };
+                    send_bytes(&mut self.fabric, link, header, bytemuck::bytes_of(&clear))
+                }
+                Control::Complete(id) => {
+                    self.requests.complete(id);
+                    true
+                }
+            };
+            if !sent {
+                self.mark_busy(link);
+                break;
+            }
+            self.remote(link).controls.pop_front();
+            moved = true;
+        }
+        moved
+    }
+
+    /// How many bytes either end copies directly at a time, out of `total`. Each end gets a share,
+    /// and a kernel copy is large enough to be worth its system call.
+    fn direct_piece(reach: Reach, total: usize) -> usize {
+        match reach {
+            Reach::Mapped => (total / 2).clamp(8 << 10, 128 << 10),
+            _ => (total / 2).clamp(16 << 10, 512 << 10),
+        }
+    }
+
+    /// Accepts new peers, and fails the requests of lost ones.
+    #[inline]
+    fn tend(&mut self) {
+        self.fabric.tend();
+        while let Some((link, cause)) = self.fabric.lost() {
+            self.meet_new_links();
+            self.lose(link, cause);
+        }
+    }
+
+    #[cold]
+    fn lose(&mut self, link: Link, cause: String) {
+        let remote = self.remote(link);
+        if remote.lost.is_some() {
+            return;
+        }
+        *remote = Remote {
+            busy: remote.busy,
+            lost: Some(cause.into()),
+            ..Remote::default()
+        };
+        self.any_lost = true;
+        self.moves = self.moves.wrapping_add(1);
+        for id in self.requests.ids() {
+            let request = &self.requests[id];
+            match request.stage {
+                _ if request.status.peer.0 != link => {}
+                Stage::Posted => {
+                    self.posted.remove(id);
+                    self.requests.end(id, Stage::Lost);
+                }
+                Stage::Queued | Stage::Moving => self.requests.end(id, Stage::Lost),
+                Stage::Closing => self.requests.complete(id),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    pub fn check_peer(&self, peer: Peer) -> Result<(), Error> {
+        if self.any_lost && self.remotes[peer.index()].lost.is_some() {
+            return Err(self.loss_of(peer));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn loss_of(&self, peer: Peer) -> Error {
+        let cause = self.remotes[peer.index()]
+            .lost
+            .as_deref()
+            .unwrap_or_default()
+            .into();
+        Error::PeerLost { peer, cause }
+    }
+
+    /// The result of a request that is done.
+    #[inline(always)]
+    pub fn result(&self, id: u32) -> Result<Status, Error> {
+        let request = &self.requests[id];
+        if request.stage == Stage::Done {
+            Ok(request.status)
+        } else {
+            Err(self.failure(id))
+        }
+    }
+
+    #[cold]
+    fn failure(&self, id: u32) -> Error {
+        let request = &self.requests[id];
+        match request.stage {
+            Stage::Truncated => Error::Truncated {
+                status: request.status,
+                capacity: request.capacity,
+            },
+            Stage::Cancelled => Error::Cancelled,
+            _ => self.loss_of(request.status.peer),
+        }
+    }
+
+    pub fn cancel(&mut self, id: u32) {
+        match self.requests[id].stage {
+            Stage::Posted | Stage::PostedForAny => {
+                self.posted.remove(id);
+                self.requests.end(id, Stage::Cancelled);
+            }
+            Stage::Queued | Stage::Moving if self.requests[id].is_send => self.cancel_send(id),
+            _ => {}
+        }
+    }
+}
+
+fn send_bytes(fabric: &mut impl Fabric, link: Link, header: Header, payload: &[u8]) -> bool {
+    // SAFETY: it is a slice.
+    unsafe { fabric.try_send(link, header, payload.as_ptr(), payload.len()) }
+}

@@ -1,0 +1,267 @@
+//! The receiver's side of a message.
+
+use std::hint::spin_loop;
+
+use ringway_fabrics::{Fabric, Frame, Header, Link, Offer, Reach, Tally, copy};
+
+use super::packet::{self, Control, Start};
+use super::requests::{Request, Stage};
+use super::{Core, Nonsense};
+use crate::{Filter, Peer, Status};
+
+/// A receive that has matched a Start. Offsets are from the start of the message.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Incoming {
+    /// The bytes that are still to arrive, by any path.
+    pub missing: usize,
+    /// The part that is asked for, after the head.
+    pub head: usize,
+    pub end: usize,
+    /// What the Start said.
+    pub send: u32,
+    pub offer: Offer,
+    pub reach: Reach,
+    pub tally: Tally,
+    /// The receiver has itself copied all from here on.
+    pub back: usize,
+    /// It has taken from the tally, so the sender waits for a Pulled.
+    pub owes_pulled: bool,
+}
+
+/// Where a peer's More frames go.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Assembly {
+    #[default]
+    Nowhere,
+    Receive {
+        id: u32,
+        offset: u32,
+    },
+    Unexpected(u32),
+}
+
+impl Request {
+    /// Copies a piece of the message into the buffer, as far as that goes.
+    ///
+    /// # Safety
+    /// `piece` is readable for `len` bytes, and the receive is pending.
+    #[inline(always)]
+    pub(super) unsafe fn deliver(&self, offset: usize, piece: *const u8, len: usize) {
+        let len = len.min(self.capacity.saturating_sub(offset));
+        // SAFETY: the caller's, and the length is cut to the buffer.
+        unsafe { copy::cached(piece, self.buffer.wrapping_add(offset), len) }
+    }
+}
+
+#[inline(always)]
+fn status_of(link: Link, Header { data, tag, .. }: Header, len: usize) -> Status {
+    Status {
+        peer: Peer(link),
+        tag,
+        data,
+        len,
+    }
+}
+
+impl<F: Fabric> Core<F> {
+    /// The fast path: with nothing else in hand, waits briefly for an Eager frame and copies it
+    /// straight out, with no request.
+    #[inline(always)]
+    pub unsafe fn try_receive(
+        &mut self,
+        filter: Filter,
+        buffer: *mut u8,
+        capacity: usize,
+    ) -> Option<Status> {
+        let link = filter.from?.0;
+        if self.requests.pending() != 0 || !self.unexpected.is_empty() {
+            return None;
+        }
+        let mut glances = self.glances;
+        let frame = loop {
+            if let Some(frame) = self.fabric.peek(link) {
+                break frame;
+            }
+            glances = glances.checked_sub(1)?;
+            self.fabric.expect(link);
+            spin_loop();
+        };
+        if frame.header.kind != packet::EAGER
+            || !filter.passes(Peer(link), frame.header.tag)
+            || frame.len > capacity
+        {
+            return None;
+        }
+        // SAFETY: the caller's, and the frame is not yet consumed.
+        unsafe { copy::cached(frame.payload, buffer, frame.len) };
+        self.fabric.consume(link, &frame);
+        Some(status_of(link, frame.header, frame.len))
+    }
+
+    #[inline(always)]
+    pub unsafe fn post_receive(&mut self, filter: Filter, buffer: *mut u8, capacity: usize) -> u32 {
+        let (stage, peer) = match filter.from {
+            Some(peer) => (Stage::Posted, peer),
+            None => (Stage::PostedForAny, Peer(Link(0))),
+        };
+        let status = Status {
+            peer,
+            tag: filter.tag,
+            data: 0,
+            len: 0,
+        };
+        let id = self.requests.open(stage, status, buffer, capacity);
+        if self.unexpected.is_empty() && !self.any_lost {
+            self.posted.push(id, filter);
+        } else {
+            self.match_or_post(id, filter);
+        }
+        id
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, id: u32, filter: Filter) {
+        if let Some(message) = self.unexpected.find(&filter) {
+            self.claim_message(message);
+            self.receive_kept(id, message);
+        } else if filter
+            .from
+            .is_some_and(|peer| self.check_peer(peer).is_err())
+        {
+            self.requests.end(id, Stage::Lost);
+        } else {
+            self.posted.push(id, filter);
+        }
+    }
+
+    /// Returns whether the frame was consumed.
+    #[inline(always)]
+    pub(super) fn on_eager(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
+        let status = status_of(link, frame.header, frame.len);
+        if let Some(id) = self.posted.take(status.peer, status.tag) {
+            let request = &mut self.requests[id];
+            request.status = status;
+            // SAFETY: the frame is not yet consumed.
+            unsafe { request.deliver(0, frame.payload, frame.len) };
+            self.requests.complete(id);
+        } else if may_leave {
+            return false;
+        } else {
+            self.keep_eager(status, frame.payload);
+        }
+        self.fabric.consume(link, frame);
+        true
+    }
+
+    /// Returns whether the frame was taken.
+    pub(super) fn on_start(
+        &mut self,
+        link: Link,
+        frame: &Frame,
+        may_leave: bool,
+    ) -> Result<bool, Nonsense> {
+        let start: Start = packet::decode(frame);
+        if !start.is_sound() || self.remote(link).assembly != Assembly::Nowhere {
+            return Err(Nonsense);
+        }
+        let status = status_of(link, frame.header, start.len as usize);
+        match self.posted.take(status.peer, status.tag) {
+            Some(id) => self.begin(id, status, start, &[]),
+            None if may_leave => return Ok(false),
+            None => self.keep_start(status, start),
+        }
+        Ok(true)
+    }
+
+    /// Joins a receive to a Start, of whose head some has arrived.
+    pub(super) fn begin(&mut self, id: u32, status: Status, start: Start, arrived: &[u8]) {
+        let (link, request) = (status.peer.0, &mut self.requests[id]);
+        (request.stage, request.status) = (Stage::Moving, status);
+        let head = start.head as usize;
+        let end = status.len.min(request.capacity).max(head);
+        let Start { send, offer, .. } = start;
+        self.incoming.set(
+            id,
+            Incoming {
+                missing: end,
+                head,
+                end,
+                send,
+                offer,
+                ..Incoming::default()
+            },
+        );
+        if self.remote(link).lost.is_some() && arrived.len() < end {
+            return self.requests.end(id, Stage::Lost);
+        }
+        if arrived.len() < head {
+            self.remote(link).assembly = Assembly::Receive {
+                id,
+                offset: arrived.len() as u32,
+            };
+        }
+        if end > head {
+            self.ask_for_rest(link, id);
+        } else if send != Start::NO_REPLY {
+            self.queue(link, Control::bare(packet::CLEAR, send, 0));
+        }
+        // The sender can work while the head is copied.
+        self.send_controls(link);
+        // SAFETY: it is a slice.
+        unsafe { self.requests[id].deliver(0, arrived.as_ptr(), arrived.len()) };
+        self.incoming[id].missing -= arrived.len();
+        self.close_if_whole(link, id);
+    }
+
+    pub(super) fn on_more(&mut self, link: Link, frame: &Frame) -> Result<(), Nonsense> {
+        let (id, offset) = match self.remote(link).assembly {
+            Assembly::Receive { id, offset } => (id, offset as usize),
+            Assembly::Unexpected(message) => return self.keep_more(link, message, frame),
+            Assembly::Nowhere => return Err(Nonsense),
+        };
+        let next = offset + frame.len;
+        self.remote(link).assembly = match next.cmp(&self.incoming[id].head) {
+            std::cmp::Ordering::Less => Assembly::Receive {
+                id,
+                offset: next as u32,
+            },
+            std::cmp::Ordering::Equal => Assembly::Nowhere,
+            std::cmp::Ordering::Greater => return Err(Nonsense),
+        };
+        self.on_piece(link, id, offset, frame)
+    }
+
+    pub(super) fn on_data(&mut self, link: Link, frame: &Frame) -> Result<(), Nonsense> {
+        self.on_piece(link, frame.header.data, frame.header.tag as usize, frame)
+    }
+
+    fn on_piece(
+        &mut self,
+        link: Link,
+        id: u32,
+        offset: usize,
+        frame: &Frame,
+    ) -> Result<(), Nonsense> {
+        self.named(link, id, false)?;
+        // SAFETY: the frame is not yet consumed.
+        unsafe { self.requests[id].deliver(offset, frame.payload, frame.len) };
+        self.on_pushed(link, id, frame.len)
+    }
+
+    /// Counts bytes that the sender has brought.
+    pub(super) fn on_pushed(&mut self, link: Link, id: u32, len: usize) -> Result<(), Nonsense> {
+        self.named(link, id, false)?;
+        let incoming = &mut self.incoming[id];
+        incoming.missing = incoming.missing.checked_sub(len).ok_or(Nonsense)?;
+        self.remote(link).pulls.sender_is_working();
+        self.close_if_whole(link, id);
+        Ok(())
+    }
+
+    pub(super) fn close_if_whole(&mut self, link: Link, id: u32) {
+        if self.incoming[id].missing == 0 {
+            self.end_pull(link, id);
+            self.close(link, id);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Waiting: poll, then yield between polls, then sleep.
+
+use std::hint::spin_loop;
+use std::thread::yield_now;
+use std::time::Duration;
+
+use ringway_fabrics::Fabric;
+
+use super::Core;
+use crate::{Error, Filter, Status};
+
+/// Turns from one look at the clock to the next.
+const TURNS_PER_LOOK: u32 = 32;
+/// A wait this long suggests that the peer needs this CPU.
+const YIELD_AFTER: Duration = Duration::from_micros(50);
+
+/// The state of one wait. The caller checks its condition before each step.
+#[derive(Default)]
+pub(crate) struct Waiter {
+    turns: u32,
+    /// The core's count of moves at the last look, and since when that has stood still.
+    still: Option<(u32, Duration)>,
+    dozing: bool,
+}
+
+impl Waiter {
+    #[inline]
+    pub fn step<F: Fabric>(&mut self, core: &mut Core<F>) {
+        let moved = core.turn();
+        self.turns = self.turns.wrapping_add(1);
+        if self.dozing || self.turns.is_multiple_of(TURNS_PER_LOOK) || core.crowded && !moved {
+            self.look(core);
+        } else if !moved {
+            spin_loop();
+        }
+    }
+
+    #[inline(never)]
+    fn look<F: Fabric>(&mut self, core: &mut Core<F>) {
+        // Moves are counted in the core, because the caller's condition may make some too.
+        let since = self
+            .still
+            .filter(|still| still.0 == core.moves)
+            .map(|still| still.1);
+        if std::mem::take(&mut self.dozing) && since.is_some() {
+            core.fabric.sleep();
+            return core.tend();
+        }
+        let (moves, now) = (core.moves, core.fabric.now());
+        self.still = Some((moves, since.unwrap_or(now)));
+        core.tend();
+        let waited = now - since.unwrap_or(now);
+        if since.is_some() && waited >= core.spin {
+            core.fabric.doze();
+            self.dozing = true;
+        } else if core.crowded || waited >= YIELD_AFTER {
+            yield_now();
+        }
+    }
+}
+
+impl<F: Fabric> Core<F> {
+    /// One turn for a caller that polls.
+    #[inline]
+    pub fn poll(&mut self) {
+        self.tend();
+        if !self.turn() && self.crowded {
+            yield_now();
+        }
+    }
+
+    /// Waits for a request, and frees it.
+    #[inline(always)]
+    pub fn wait(&mut self, id: u32) -> Result<Status, Error> {
+        if !self.requests[id].is_done() {
+            self.await_request(id);
+        }
+        let result = self.result(id);
+        self.requests.release(id);
+        result
+    }
+
+    #[inline(never)]
+    fn await_request(&mut self, id: u32) {
+        assert!(self.requests.is_held(id), "the ticket is stale");
+        let mut waiter = Waiter::default();
+        while !self.requests[id].is_done() {
+            waiter.step(self);
+        }
+    }
+
+    /// Waits for the sends that were detached.
+    pub fn flush(&mut self) {
+        let mut waiter = Waiter::default();
+        for id in self.requests.ids() {
+            while self.requests[id].is_send
+                && self.requests[id].is_pending()
+                && !self.requests.is_held(id)
+            {
+                waiter.step(self);
+            }
+        }
+    }
+
+    pub fn poll_message(&mut self, filter: Filter) -> Result<Option<u32>, Error> {
+        self.poll();
+        self.find_message(filter)
+    }
+
+    pub fn await_message(&mut self, filter: Filter) -> Result<u32, Error> {
+        let mut waiter = Waiter::default();
+        loop {
+            if let Some(message) = self.find_message(filter)? {
+                return Ok(message);
+            }
+            waiter.step(self);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Memory that the devices of one host share, for collectives and the like.
+
+use ringway_fabrics::shm::{Segment, Shm};
+
+use crate::{Device, Error, Peer};
+
+/// Shared memory, zeroed at first. It lasts as long as any device has it.
+pub struct Region(Segment);
+
+impl Region {
+    /// The first byte, which starts a page. Peers may write at any time, so use atomics.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.0.base()
+    }
+}
+
+impl Device {
+    /// Makes a region of `len` bytes and hands it to some peers. Once this has returned, tell them
+    /// to call [`Device::accept_region`]. The key tells it from others that they have yet to accept.
+    pub fn share_region(&self, len: usize, peers: &[Peer], key: u64) -> Result<Region, Error> {
+        let (segment, grant) = Shm::make_region(len)?;
+        for peer in peers {
+            while !self.with(|core| core.fabric.grant(peer.0, &grant, key))? {
+                self.give_way();
+            }
+        }
+        Ok(Region(segment))
+    }
+
+    /// Takes the region of `len` bytes that a peer has shared under `key`.
+    pub fn accept_region(&self, from: Peer, key: u64, len: usize) -> Result<Region, Error> {
+        Ok(Region(self.with(|core| {
+            core.fabric.accept_region(from.0, key, len)
+        })?))
+    }
+
+    /// After a store to a region, makes a peer that waits in [`Device::wait_until`] look again. It
+    /// makes a system call only if the peer sleeps.
+    pub fn wake(&self, peer: Peer) {
+        while !self.with(|core| core.fabric.nudge(peer.0)) {
+            self.give_way();
+        }
+    }
+
+    /// Waits a moment for a peer to read its socket, which it may do only once this end has.
+    fn give_way(&self) {
+        self.progress();
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+}

@@ -1,0 +1,285 @@
+//! Nonblocking calls. A request owns its buffer or lives in a scope, so it is safe to drop or forget.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::ops::DerefMut;
+
+use crate::raw::Ticket;
+use crate::{Device, Error, Filter, Label, Memory, Peer, Status};
+
+/// Bytes that a request can own, and that stay where they are when their owner moves.
+pub trait Buffer: DerefMut<Target = [u8]> + Send + 'static + sealed::Sealed {}
+
+impl Buffer for Vec<u8> {}
+impl Buffer for Memory {}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for Vec<u8> {}
+    impl Sealed for crate::Memory {}
+}
+
+/// Requests that were dropped unfinished, with their buffers.
+#[derive(Default)]
+pub(crate) struct Orphans {
+    list: Vec<(Ticket, Box<dyn Send>)>,
+    /// The length at which finished ones are next looked for.
+    reap_at: usize,
+}
+
+/// Who looks after the buffer if the request is dropped.
+enum Guardian<'a, B> {
+    Device(fn(B) -> Box<dyn Send>),
+    Scope(&'a RefCell<HashSet<Ticket>>),
+}
+
+enum State {
+    Pending(Ticket),
+    Sent(Status),
+}
+
+/// A send or a receive in progress. If it is dropped, a send goes on and a receive is cancelled.
+#[must_use = "wait for it, to learn the result and get the buffer back"]
+pub struct Request<'a, B> {
+    device: &'a Device,
+    state: State,
+    /// Always initialised. The wrapper keeps the compiler from assuming that nobody else uses it.
+    buffer: MaybeUninit<B>,
+    guardian: Guardian<'a, B>,
+}
+
+impl<B> Request<'_, B> {
+    /// Whether [`Request::wait`] would return at once. It makes no progress.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        match self.state {
+            State::Pending(ticket) => self.device.raw().is_done(ticket),
+            State::Sent(_) => true,
+        }
+    }
+
+    /// Asks for it to end with [`Error::Cancelled`]. One that has matched completes as usual.
+    pub fn cancel(&self) {
+        if let State::Pending(ticket) = self.state {
+            self.device.raw().cancel(ticket);
+        }
+    }
+
+    /// Waits for the result, and gives the buffer back.
+    #[inline]
+    pub fn wait(self) -> (Result<Status, Error>, B) {
+        let this = ManuallyDrop::new(self);
+        let result = match this.state {
+            State::Pending(ticket) => {
+                let result = this.device.raw().wait(ticket);
+                if let Guardian::Scope(tickets) = this.guardian {
+                    tickets.borrow_mut().remove(&ticket);
+                }
+                result
+            }
+            State::Sent(status) => Ok(status),
+        };
+        // SAFETY: it is initialised, and `drop` does not run to read it again.
+        (result, unsafe { this.buffer.assume_init_read() })
+    }
+}
+
+impl<B> Drop for Request<'_, B> {
+    fn drop(&mut self) {
+        // SAFETY: it is initialised, and not read again.
+        let take = || unsafe { self.buffer.assume_init_read() };
+        let State::Pending(ticket) = self.state else {
+            return drop(take());
+        };
+        if !self.device.raw().is_send(ticket) {
+            self.device.raw().cancel(ticket);
+        }
+        // A scope's buffers are borrowed, and the scope waits.
+        if let Guardian::Device(boxed) = self.guardian {
+            self.device.adopt(ticket, boxed(take()));
+        }
+    }
+}
+
+impl Device {
+    /// Starts a send of the whole buffer. A short message leaves before this returns.
+    #[inline]
+    pub fn start_send<B: Buffer>(&self, to: Peer, label: Label, buffer: B) -> Request<'_, B> {
+        // SAFETY: the request, or the device after it, keeps the buffer until the ticket is done.
+        let state = unsafe { self.send_state(to, label, &buffer) };
+        self.owning(state, buffer)
+    }
+
+    /// Starts a send that completes only once a receive has matched it.
+    pub fn start_send_sync<B: Buffer>(&self, to: Peer, label: Label, buffer: B) -> Request<'_, B> {
+        // SAFETY: as in `start_send`.
+        let ticket = unsafe {
+            self.raw()
+                .post_send_sync(to, label, buffer.as_ptr(), buffer.len())
+        };
+        self.owning(State::Pending(ticket), buffer)
+    }
+
+    /// Starts a receive into the start of the buffer, whose length stays as it is.
+    #[inline]
+    pub fn start_receive<B: Buffer>(&self, filter: Filter, mut buffer: B) -> Request<'_, B> {
+        let len = buffer.len();
+        // SAFETY: as in `start_send`.
+        let ticket = unsafe { self.raw().post_receive(filter, buffer.as_mut_ptr(), len) };
+        self.owning(State::Pending(ticket), buffer)
+    }
+
+    /// Runs `work`, which may start requests on borrowed buffers. Before it returns, receives that
+    /// were not waited for are cancelled, and sends are waited for; or cancelled, after a panic.
+    pub fn scope<'env, T>(&'env self, work: impl for<'s> FnOnce(&'s Scope<'s, 'env>) -> T) -> T {
+        let tickets = RefCell::default();
+        let end = ScopeEnd {
+            device: self,
+            tickets,
+        };
+        work(&Scope {
+            device: self,
+            tickets: &end.tickets,
+            lifetimes: PhantomData,
+        })
+    }
+
+    #[inline]
+    unsafe fn send_state(&self, to: Peer, label: Label, payload: &[u8]) -> State {
+        let len = payload.len();
+        // SAFETY: the caller's.
+        match unsafe { self.raw().post_send(to, label, payload.as_ptr(), len) } {
+            Some(ticket) => State::Pending(ticket),
+            None => State::Sent(Status {
+                peer: to,
+                tag: label.tag,
+                data: label.data,
+                len,
+            }),
+        }
+    }
+
+    #[inline]
+    fn owning<B: Buffer>(&self, state: State, buffer: B) -> Request<'_, B> {
+        let guardian = Guardian::Device(|buffer| Box::new(buffer));
+        Request {
+            device: self,
+            state,
+            buffer: MaybeUninit::new(buffer),
+            guardian,
+        }
+    }
+
+    fn adopt(&self, ticket: Ticket, buffer: Box<dyn Send>) {
+        let mut orphans = self.orphans.borrow_mut();
+        orphans.list.push((ticket, buffer));
+        let due = orphans.list.len() >= orphans.reap_at;
+        drop(orphans);
+        if due {
+            self.reap_orphans(false);
+        }
+    }
+
+    /// Frees the buffers of orphans that are done, after waiting for the sends if asked to.
+    pub(crate) fn reap_orphans(&self, wait_for_sends: bool) {
+        let (raw, mut orphans) = (self.raw(), self.orphans.borrow_mut());
+        orphans.list.retain(|&(ticket, _)| {
+            let ends = raw.is_done(ticket) || wait_for_sends && raw.is_send(ticket);
+            if ends {
+                // Its owner has shown that the result is not wanted.
+                let _ = raw.wait(ticket);
+            }
+            !ends
+        });
+        orphans.reap_at = 2 * orphans.list.len();
+    }
+
+    /// Leaks the buffers that a peer may still be copying to or from.
+    pub(crate) fn abandon_orphans(&mut self) {
+        self.reap_orphans(false);
+        self.orphans.get_mut().list.drain(..).for_each(mem::forget);
+    }
+}
+
+/// Starts requests on buffers that outlive it. See [`Device::scope`].
+pub struct Scope<'s, 'env: 's> {
+    device: &'s Device,
+    tickets: &'s RefCell<HashSet<Ticket>>,
+    /// Invariant, so that a borrow cannot pass for one that lasts the whole scope.
+    lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
+}
+
+impl<'s> Scope<'s, '_> {
+    /// As [`Device::start_send`].
+    #[inline]
+    pub fn start_send(&self, to: Peer, label: Label, payload: &'s [u8]) -> Request<'s, &'s [u8]> {
+        // SAFETY: the borrow lasts until the scope has waited for the ticket.
+        let state = unsafe { self.device.send_state(to, label, payload) };
+        self.borrowing(state, MaybeUninit::new(payload))
+    }
+
+    /// As [`Device::start_send_sync`].
+    pub fn start_send_sync(
+        &self,
+        to: Peer,
+        label: Label,
+        payload: &'s [u8],
+    ) -> Request<'s, &'s [u8]> {
+        // SAFETY: as in `start_send`.
+        let ticket = unsafe {
+            self.device
+                .raw()
+                .post_send_sync(to, label, payload.as_ptr(), payload.len())
+        };
+        self.borrowing(State::Pending(ticket), MaybeUninit::new(payload))
+    }
+
+    /// As [`Device::start_receive`].
+    #[inline]
+    pub fn start_receive(&self, filter: Filter, buffer: &'s mut [u8]) -> Request<'s, &'s mut [u8]> {
+        let mut buffer = MaybeUninit::new(buffer);
+        // SAFETY: it was just initialised; otherwise as in `start_send`.
+        let ticket = unsafe {
+            let bytes = buffer.assume_init_mut();
+            self.device
+                .raw()
+                .post_receive(filter, bytes.as_mut_ptr(), bytes.len())
+        };
+        self.borrowing(State::Pending(ticket), buffer)
+    }
+
+    #[inline]
+    fn borrowing<B>(&self, state: State, buffer: MaybeUninit<B>) -> Request<'s, B> {
+        if let State::Pending(ticket) = state {
+            self.tickets.borrow_mut().insert(ticket);
+        }
+        Request {
+            device: self.device,
+            state,
+            buffer,
+            guardian: Guardian::Scope(self.tickets),
+        }
+    }
+}
+
+struct ScopeEnd<'a> {
+    device: &'a Device,
+    tickets: RefCell<HashSet<Ticket>>,
+}
+
+impl Drop for ScopeEnd<'_> {
+    fn drop(&mut self) {
+        let (raw, tickets) = (self.device.raw(), self.tickets.take());
+        for &ticket in &tickets {
+            if !raw.is_send(ticket) || std::thread::panicking() {
+                raw.cancel(ticket);
+            }
+        }
+        for ticket in tickets {
+            // Its owner has shown that the result is not wanted.
+            let _ = raw.wait(ticket);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Start-up, in two steps, so that no part of a device sees a thread level that later changes.
+
+use ringway_fabrics::shm::Shm;
+
+use crate::protocol::Core;
+use crate::{Device, Error, Settings};
+
+/// How threads may use a device. The levels are MPI's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLevel {
+    /// The process has one thread.
+    Single,
+    /// One thread makes all the calls.
+    Funneled,
+    /// Any thread may call, one at a time.
+    Serialized,
+    /// Any thread may call at any time.
+    Multiple,
+}
+
+/// The settings and the thread level of a device that is not yet open.
+#[derive(Debug)]
+pub struct Prepared {
+    level: ThreadLevel,
+    settings: Settings,
+    crowded: bool,
+    launcher: Option<u32>,
+}
+
+/// Reads the user's settings and settles the thread level. It touches no fabric.
+pub fn pre_init(wanted: ThreadLevel) -> Result<Prepared, Error> {
+    Ok(pre_init_with(wanted, Settings::load()?))
+}
+
+/// Like [`pre_init`], with the given settings in place of the user's.
+pub fn pre_init_with(wanted: ThreadLevel, settings: Settings) -> Prepared {
+    Prepared {
+        level: wanted.min(ThreadLevel::Serialized),
+        settings,
+        crowded: false,
+        launcher: None,
+    }
+}
+
+impl Prepared {
+    /// The level that is granted: the one wanted, up to [`ThreadLevel::Serialized`].
+    pub fn thread_level(&self) -> ThreadLevel {
+        self.level
+    }
+
+    /// The settings that the device will have.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Says that the job has more processes than CPUs, so a waiter gives up its CPU at once.
+    #[must_use]
+    pub fn crowded(self, crowded: bool) -> Prepared {
+        Prepared { crowded, ..self }
+    }
+
+    /// Names the process that started the job. Where Yama restricts `ptrace`, its descendants are
+    /// then allowed to make kernel copies to and from this process.
+    #[must_use]
+    pub fn launched_by(self, pid: u32) -> Prepared {
+        Prepared {
+            launcher: Some(pid),
+            ..self
+        }
+    }
+}
+
+/// Opens a device. A process may have several.
+pub fn init(prepared: Prepared) -> Result<Device, Error> {
+    let Prepared {
+        settings,
+        crowded,
+        launcher,
+        ..
+    } = prepared;
+    if let Some(pid) = launcher {
+        Shm::trust_launcher(pid);
+    }
+    let fabric = Shm::open(settings.shm_pool_size)?;
+    Ok(Device::new(Core::new(fabric, &settings, crowded)))
+}

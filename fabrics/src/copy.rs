@@ -1,0 +1,172 @@
+//! The copy loops. Each takes ranges that are valid for `len` bytes and do not overlap.
+
+use std::ptr;
+
+/// The most that [`tiny`] copies.
+pub const TINY: usize = 16;
+
+/// Copies at most [`TINY`] bytes without a call.
+///
+/// # Safety
+/// See the module.
+#[inline(always)]
+pub unsafe fn tiny(from: *const u8, to: *mut u8, len: usize) {
+    /// Covers one to two times the size of `T` with two moves that may overlap.
+    #[inline(always)]
+    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
+        let last = len - size_of::<T>();
+        // SAFETY: both moves lie within `len`.
+        unsafe {
+            let pair = (
+                from.cast::<T>().read_unaligned(),
+                from.add(last).cast::<T>().read_unaligned(),
+            );
+            to.cast::<T>().write_unaligned(pair.0);
+            to.add(last).cast::<T>().write_unaligned(pair.1);
+        }
+    }
+    use std::mem::MaybeUninit as Bytes;
+    // SAFETY: each arm has the length that `ends` needs.
+    unsafe {
+        if len >= 8 {
+            ends::<Bytes<u64>>(from, to, len);
+        } else if len >= 4 {
+            ends::<Bytes<u32>>(from, to, len);
+        } else if len >= 2 {
+            ends::<Bytes<u16>>(from, to, len);
+        } else if len == 1 {
+            ends::<Bytes<u8>>(from, to, len);
+        }
+    }
+}
+
+/// Copies any length, and leaves the result in this core's cache.
+///
+/// # Safety
+/// See the module.
+#[inline(always)]
+pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's.
+    unsafe {
+        if len <= TINY {
+            tiny(from, to, len);
+        } else {
+            bulk::<false>(from, to, len);
+        }
+    }
+}
+
+/// Copies any length to main memory, past the caches. The stores are complete on return, so that a
+/// release store may publish them.
+///
+/// # Safety
+/// See the module.
+#[inline]
+pub unsafe fn streaming(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's.
+    unsafe { bulk::<true>(from, to, len) }
+}
+
+/// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
+/// cache at about half the speed of a vector loop.
+#[inline(never)]
+unsafe fn bulk<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if len >= 1024 {
+        if is_x86_feature_detected!("avx512f") {
+            // SAFETY: the caller's, and the processor has the feature.
+            return unsafe { vectors::avx512::<STREAM>(from, to, len) };
+        } else if is_x86_feature_detected!("avx2") {
+            // SAFETY: as above.
+            return unsafe { vectors::avx2::<STREAM>(from, to, len) };
+        }
+    }
+    // SAFETY: the caller's.
+    unsafe { ptr::copy_nonoverlapping(from, to, len) }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod vectors {
+    use std::arch::x86_64::{
+        __m256i, __m512i, _mm_sfence, _mm256_stream_si256, _mm512_stream_si512,
+    };
+    use std::ptr;
+
+    use crate::cpu::LINE;
+
+    macro_rules! copy_loop {
+        ($name:ident, $feature:literal, $vector:ty, $stream:ident) => {
+            /// Needs at least a line. Whole lines of `to` take aligned stores.
+            #[target_feature(enable = $feature)]
+            pub unsafe fn $name<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
+                const WIDTH: usize = size_of::<$vector>();
+                // SAFETY: every move is a whole line within `len`, and `at` keeps `to` aligned.
+                unsafe {
+                    let line = |at: usize| {
+                        for at in (0..LINE / WIDTH).map(|nth| at + nth * WIDTH) {
+                            let value = from.add(at).cast::<$vector>().read_unaligned();
+                            if STREAM {
+                                $stream(to.add(at).cast(), value);
+                            } else {
+                                // Volatile, or the compiler makes the loop a call to memcpy.
+                                to.add(at).cast::<$vector>().write_volatile(value);
+                            }
+                        }
+                    };
+                    let mut at = to.addr().wrapping_neg() % LINE;
+                    if at != 0 {
+                        ptr::copy_nonoverlapping(from, to, LINE);
+                    }
+                    while at + 4 * LINE <= len {
+                        (0..4).for_each(|nth| line(at + nth * LINE));
+                        at += 4 * LINE;
+                    }
+                    while at + LINE <= len {
+                        line(at);
+                        at += LINE;
+                    }
+                    if STREAM {
+                        // A release store does not order streaming stores.
+                        _mm_sfence();
+                    }
+                    if at != len {
+                        ptr::copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
+                    }
+                }
+            }
+        };
+    }
+
+    copy_loop!(avx2, "avx2", __m256i, _mm256_stream_si256);
+    copy_loop!(avx512, "avx512f", __m512i, _mm512_stream_si512);
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    type Copy = unsafe fn(*const u8, *mut u8, usize);
+
+    fn check(copy: Copy, lengths: impl Iterator<Item = usize>) {
+        let source: Vec<u8> = (0..6000).map(|at| (at % 251) as u8).collect();
+        for len in lengths {
+            for (skip, offset) in [(0, 0), (1, 0), (0, 1), (7, 33), (63, 48), (16, 63)] {
+                let mut target = vec![255; len + 128];
+                // SAFETY: both vectors cover the ranges.
+                unsafe { copy(source[skip..].as_ptr(), target[offset..].as_mut_ptr(), len) };
+                let mut expected = vec![255; len + 128];
+                expected[offset..offset + len].copy_from_slice(&source[skip..skip + len]);
+                assert_eq!(target, expected, "{len} bytes from {skip} to {offset}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_loop_copies_exactly_its_range_at_any_alignment() {
+        check(super::cached, (0..1400).chain(4090..4200));
+        check(super::streaming, (0..1400).chain(4090..4200));
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") {
+            check(super::vectors::avx2::<false>, 64..700);
+            check(super::vectors::avx2::<true>, 64..700);
+        }
+    }
+}

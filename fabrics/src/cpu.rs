@@ -1,0 +1,102 @@
+//! Hints and timers that differ from one processor to the next. None affects a result.
+
+pub(crate) use imp::{memory_latency, ticks, time_load};
+pub use imp::{prefetch, prefetch_for_write};
+
+/// The unit in which cores exchange memory.
+pub const LINE: usize = 64;
+
+#[cfg(target_arch = "x86_64")]
+mod imp {
+    use std::arch::asm;
+    use std::arch::x86_64::{
+        _MM_HINT_T0, _mm_clflush, _mm_lfence, _mm_mfence, _mm_prefetch, _rdtsc,
+    };
+
+    /// Starts fetching a line. The address need not be valid.
+    #[inline(always)]
+    pub fn prefetch(address: *const u8) {
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    /// Starts taking a line away from other cores. The address need not be valid.
+    #[inline(always)]
+    pub fn prefetch_for_write(address: *const u8) {
+        // SAFETY: it never faults, and x86-64 processors that lack it treat it as a no-op.
+        unsafe {
+            asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        }
+    }
+
+    /// A counter that gains two to four in a nanosecond.
+    #[inline(always)]
+    pub fn ticks() -> u64 {
+        // SAFETY: every x86-64 processor has the instruction.
+        unsafe { _rdtsc() }
+    }
+
+    /// The result of a load, and the ticks that it took, the timer's own included.
+    #[inline]
+    pub fn time_load<T>(load: impl FnOnce() -> T) -> (T, u64) {
+        let fenced = || {
+            // SAFETY: SSE2 is part of x86-64.
+            unsafe { _mm_lfence() };
+            let now = ticks();
+            // SAFETY: as above.
+            unsafe { _mm_lfence() };
+            now
+        };
+        let start = fenced();
+        let value = load();
+        (value, fenced().wrapping_sub(start))
+    }
+
+    /// What [`time_load`] reads for a line in the nearest cache, and for one in main memory.
+    pub fn memory_latency() -> Option<(u64, u64)> {
+        let page = vec![1_u8; 8192];
+        let byte = &raw const page[4096];
+        let least = |flushed: bool| {
+            let sample = |_| {
+                if flushed {
+                    // SAFETY: the byte is alive, and flushing it changes no value.
+                    unsafe {
+                        _mm_clflush(byte);
+                        _mm_mfence();
+                    }
+                }
+                // SAFETY: the byte is alive.
+                time_load(|| unsafe { byte.read_volatile() }).1
+            };
+            (0..16).map(sample).min()
+        };
+        least(false).zip(least(true))
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod imp {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    /// Starts fetching a line. The address need not be valid.
+    #[inline(always)]
+    pub fn prefetch(_address: *const u8) {}
+
+    /// Starts taking a line away from other cores. The address need not be valid.
+    #[inline(always)]
+    pub fn prefetch_for_write(_address: *const u8) {}
+
+    pub fn ticks() -> u64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_nanos() as u64 * 3
+    }
+
+    pub fn time_load<T>(load: impl FnOnce() -> T) -> (T, u64) {
+        (load(), 0)
+    }
+
+    pub fn memory_latency() -> Option<(u64, u64)> {
+        None
+    }
+}

@@ -1,0 +1,225 @@
+//! What the engine asks of a fabric.
+
+use std::io;
+use std::time::Duration;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Address;
+
+/// One peer of a fabric. Links are numbered densely from 0, and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Link(pub u32);
+
+impl Link {
+    /// The number, for indexing.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The part of a frame that a fabric carries without looking at it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    /// Below 16.
+    pub kind: u8,
+    /// Any 32 bits.
+    pub data: u32,
+    /// Any 64 bits.
+    pub tag: u64,
+}
+
+/// A frame that has arrived and is still in the fabric's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    /// As it was sent.
+    pub header: Header,
+    /// Readable for `len` bytes until the frame is consumed.
+    pub payload: *const u8,
+    /// The payload's length, which the fabric has checked.
+    pub len: usize,
+    /// What the fabric needs in order to consume the frame.
+    pub(crate) token: u32,
+}
+
+/// A buffer described for a peer, which may then copy to or from it directly.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Offer {
+    /// Where the buffer is in its owner's address space.
+    pub address: u64,
+    /// Which mapped memory holds it, or 0 for none.
+    pub key: u64,
+}
+
+/// How an offered buffer can be reached.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Only by frames.
+    #[default]
+    Frames,
+    /// By a copy that the kernel makes.
+    Kernel,
+    /// By plain loads and stores.
+    Mapped,
+}
+
+/// A count of the bytes of one transfer that neither end has yet undertaken to copy.
+///
+/// The receiver opens it and names it to the sender. The default is no tally.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Tally(pub(crate) u32);
+
+impl Tally {
+    /// Bytes are claimed in multiples of this, and a total is rounded up to it.
+    pub const UNIT: usize = 64;
+
+    /// Whether this names a tally at all.
+    pub fn exists(self) -> bool {
+        self.0 != 0
+    }
+}
+
+/// Why a fabric could not open, or would not take a peer.
+#[derive(Debug, thiserror::Error)]
+pub enum FabricError {
+    /// The operating system refused something.
+    #[error("cannot {action}: {cause}{}", remedy(cause))]
+    System {
+        /// What was tried.
+        action: &'static str,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The peer cannot be used. The text gives the cause and the remedy.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl FabricError {
+    pub(crate) fn system<E: Into<io::Error>>(action: &'static str) -> impl Fn(E) -> FabricError {
+        move |cause| FabricError::System {
+            action,
+            cause: cause.into(),
+        }
+    }
+}
+
+fn remedy(cause: &io::Error) -> &'static str {
+    match cause.raw_os_error() {
+        Some(libc::EMFILE) => "; raise `ulimit -n`",
+        Some(libc::EFBIG) => "; raise `ulimit -f`, which also limits shared memory",
+        Some(libc::ENOMEM | libc::ENOSPC) => "; use less memory, or raise `ulimit -v`",
+        Some(libc::ENOENT) => "; mount /proc",
+        _ => "",
+    }
+}
+
+/// Ordered, reliable frames to each of many peers. Only [`Fabric::sleep`] blocks.
+pub trait Fabric {
+    /// A frame with at most this much payload is never refused for its size.
+    const SHORT: usize = 64;
+
+    /// How other devices reach this one.
+    fn address(&self) -> Address;
+
+    /// The link to an address. Nothing is connected until the first send.
+    fn link(&mut self, address: &Address) -> Result<Link, FabricError>;
+
+    /// How many links there are. Any call may add one, for a peer that spoke first.
+    fn links(&self) -> usize;
+
+    /// Sends a whole frame, or returns `false` and sends nothing.
+    ///
+    /// # Safety
+    /// `payload` is readable for `len` bytes.
+    unsafe fn try_send(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+    ) -> bool;
+
+    /// How much of `wanted` the next [`Fabric::try_send`] is sure to take: all of it, or a positive
+    /// multiple of [`Tally::UNIT`]. With `Some`, it is also sure to take any shorter frame, or one
+    /// of [`Fabric::SHORT`] bytes.
+    fn room(&mut self, link: Link, wanted: usize) -> Option<usize>;
+
+    /// The oldest frame from a link. It stays there until it is consumed.
+    fn peek(&mut self, link: Link) -> Option<Frame>;
+
+    /// Drops the frame that [`Fabric::peek`] gave last.
+    fn consume(&mut self, link: Link, frame: &Frame);
+
+    /// Hints that the caller is about to look at a link again, having found nothing.
+    fn expect(&self, _link: Link) {}
+
+    /// Brings the set of links worth polling up to date, and returns its size. Only
+    /// [`Fabric::tend`] and [`Fabric::doze`] take links out of it.
+    fn active(&mut self) -> usize;
+
+    /// One member of that set.
+    fn active_link(&self, nth: usize) -> Link;
+
+    /// Does the housekeeping that is due: new peers, retries, and checks for life. It is cheap when
+    /// there is none.
+    fn tend(&mut self);
+
+    /// A link that will bring nothing more, and why. Each is reported once.
+    fn lost(&mut self) -> Option<(Link, String)>;
+
+    /// Announces a sleep. The caller then looks once more at everything that it waits for.
+    fn doze(&mut self);
+
+    /// After [`Fabric::doze`], waits for a frame, for room on a link that had none, or for
+    /// housekeeping. It may return early.
+    fn sleep(&mut self);
+
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
+
+    /// Describes a buffer for a peer.
+    fn offer(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer;
+
+    /// How `len` bytes at a peer's offer can be reached.
+    fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach;
+
+    /// Copies from `offset` within a peer's offer. After `false`, the bytes must go by frames.
+    ///
+    /// # Safety
+    /// `into` is writable for `len` bytes, and the offer still stands.
+    unsafe fn read(
+        &mut self,
+        link: Link,
+        from: Offer,
+        offset: usize,
+        into: *mut u8,
+        len: usize,
+    ) -> bool;
+
+    /// Copies to `offset` within a peer's offer. After `false`, the bytes must go by frames.
+    ///
+    /// # Safety
+    /// `from` is readable for `len` bytes, and the offer still stands and covers the range.
+    unsafe fn write(
+        &mut self,
+        link: Link,
+        into: Offer,
+        offset: usize,
+        from: *const u8,
+        len: usize,
+    ) -> bool;
+
+    /// Opens a tally of `bytes`, if one is free.
+    fn open_tally(&mut self, link: Link, bytes: usize) -> Tally;
+
+    /// Takes up to `most` bytes from a tally that this end (`own`) or the peer opened. It gives 0
+    /// once the tally is empty or closed.
+    fn claim(&mut self, link: Link, tally: Tally, own: bool, most: usize) -> usize;
+
+    /// Frees a tally that this end opened.
+    fn close_tally(&mut self, link: Link, tally: Tally);
+}

@@ -1,0 +1,248 @@
+//! The start and the end of a link.
+//!
+//! The first sender makes its pair segment, hands it over with its device segment, and writes
+//! frames at once. The peer answers in kind when it next reads its socket.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+use super::Shm;
+use super::bell::Attention;
+use super::lane::Lane;
+use super::layout::{PAIR_SIZE, POOL};
+use super::pair::{Greeting, Health, Inbound, Pair, PeerArena};
+use super::segment::Segment;
+use super::socket::{Delivery, Letter, Note};
+use crate::address::DeviceId;
+use crate::{Fabric, FabricError, Link};
+
+/// How often peers are checked for life.
+pub(super) const LIFE_INTERVAL: Duration = Duration::from_millis(100);
+/// The most that are checked in one go.
+const LIFE_BATCH: usize = 128;
+const GONE: &str = "it has exited or closed its device";
+
+impl Shm {
+    pub(super) fn link_to(&mut self, id: DeviceId) -> Link {
+        *self.by_id.entry(id).or_insert_with(|| {
+            self.pairs.push(Pair::new(id));
+            Link(self.pairs.len() as u32 - 1)
+        })
+    }
+
+    /// Whether frames may be sent. Greets the peer if that is still to do.
+    pub(super) fn connect(&mut self, link: Link) -> bool {
+        let pair = &self.pairs[link.index()];
+        if pair.is_alive() && !pair.is_greeted() {
+            self.greet(link);
+        }
+        let pair = &self.pairs[link.index()];
+        pair.is_alive() && pair.is_greeted()
+    }
+
+    #[cold]
+    fn greet(&mut self, link: Link) {
+        let pair = &mut self.pairs[link.index()];
+        if matches!(pair.greeting, Greeting::NotStarted) {
+            match Segment::reserved("ringway-pair", PAIR_SIZE) {
+                Ok((file, segment)) => {
+                    pair.outbound = Some(segment);
+                    pair.greeting = Greeting::Waiting(file);
+                    self.ungreeted.push(link);
+                }
+                Err(error) => return self.refuse(link, "make a segment for it", error),
+            }
+        }
+        let (Greeting::Waiting(file), Some(segment)) = (&pair.greeting, &pair.outbound) else {
+            return;
+        };
+        let hello = Note::Hello {
+            link: link.0,
+            fences: self.fences,
+        };
+        match self
+            .socket
+            .send(pair.id, hello, &[file.as_fd(), self.pool.file.as_fd()])
+        {
+            Delivery::Queued => {
+                // SAFETY: the pair keeps the segment, which has the layout's size.
+                let cell = unsafe { segment.cell() };
+                pair.lane.open_outbound(cell);
+                pair.attention = Attention::of(cell);
+                pair.greeting = Greeting::Sent;
+                self.ungreeted.retain(|&other| other != link);
+                if pair.id == self.address.id {
+                    self.read_socket();
+                }
+            }
+            Delivery::TryLater => {}
+            Delivery::Gone => self.doom(link, GONE.into()),
+            Delivery::Failed(errno) => self.refuse(link, "send it a segment", errno.into()),
+        }
+    }
+
+    pub(super) fn retry_greetings(&mut self) {
+        for link in self.ungreeted.clone() {
+            self.connect(link);
+        }
+    }
+
+    #[cold]
+    pub(super) fn read_socket(&mut self) {
+        while let Some(Letter {
+            from,
+            pid,
+            note,
+            mut files,
+        }) = self.socket.receive()
+        {
+            let link = self.link_to(from);
+            let pair = &mut self.pairs[link.index()];
+            match note {
+                Note::Hello {
+                    link: theirs,
+                    fences,
+                } => {
+                    if let Err(error) = self.accept(link, &files, pid, theirs, fences) {
+                        self.refuse(link, "map its segments", error);
+                    }
+                }
+                Note::Wake => {}
+                Note::Arena { key, base } => {
+                    // Without the mapping, its messages take another path.
+                    let mapped = files.pop().and_then(|file| Segment::map(file, 0).ok());
+                    pair.arenas
+                        .extend(mapped.map(|segment| PeerArena { key, base, segment }));
+                }
+                Note::Region { key } => pair.regions.push((key, files.pop())),
+                Note::Refusal { errno } => {
+                    let error = FabricError::system("connect")(io::Error::from_raw_os_error(errno));
+                    self.doom(link, format!("it {error}"));
+                }
+            }
+        }
+    }
+
+    fn accept(
+        &mut self,
+        link: Link,
+        files: &[OwnedFd],
+        pid: i32,
+        theirs: u32,
+        fences: bool,
+    ) -> io::Result<()> {
+        if self.pairs[link.index()].inbound.is_some() {
+            return Ok(());
+        }
+        let [ring, device] = files else {
+            return Err(Errno::MFILE.into());
+        };
+        let (ring, device) = (Segment::map(ring, PAIR_SIZE)?, Segment::map(device, POOL)?);
+        ring.populate(0, PAIR_SIZE);
+        self.connect(link);
+        let pair = &mut self.pairs[link.index()];
+        // A peer that has already gone was never greeted, and never used the duplex line.
+        let own = pair.outbound.as_ref().unwrap_or(&ring);
+        // SAFETY: the pair keeps both segments, which have the layout's size.
+        let (inbound, own) = unsafe { (ring.cell(), own.cell()) };
+        pair.lane
+            .open_inbound(inbound, own, self.address.id.cmp(&pair.id));
+        let strict = !(fences && self.fences);
+        pair.inbound = Some(Inbound {
+            ring,
+            device,
+            pid,
+            link: theirs,
+            strict,
+        });
+        self.activate(link);
+        Ok(())
+    }
+
+    /// Gives up on a link because of a failure at this end, and tells the peer.
+    #[cold]
+    fn refuse(&mut self, link: Link, action: &'static str, error: io::Error) {
+        let errno = error.raw_os_error().unwrap_or(libc::EPROTO);
+        self.refusals.push((link, errno));
+        self.send_refusals();
+        self.doom(
+            link,
+            format!("this process {}", FabricError::system(action)(error)),
+        );
+    }
+
+    pub(super) fn send_refusals(&mut self) {
+        self.refusals.retain(|&(link, errno)| {
+            let id = self.pairs[link.index()].id;
+            matches!(
+                self.socket.send(id, Note::Refusal { errno }, &[]),
+                Delivery::TryLater
+            )
+        });
+    }
+
+    /// Gives up on a link whose frames make no sense.
+    #[cold]
+    pub(super) fn condemn(&mut self, link: Link) {
+        self.pairs[link.index()].lane = Lane::closed();
+        self.refuse(link, "read its frames", Errno::PROTO.into());
+    }
+
+    fn doom(&mut self, link: Link, cause: String) {
+        let pair = &mut self.pairs[link.index()];
+        if pair.is_alive() {
+            pair.health = Health::Dying(cause);
+            self.dying.push(link);
+            self.ungreeted.retain(|&other| other != link);
+        }
+    }
+
+    /// Whether the peer was alive within the last [`LIFE_INTERVAL`].
+    pub(super) fn check_life(&mut self, link: Link) -> bool {
+        let now = self.now();
+        let pair = &mut self.pairs[link.index()];
+        if pair.is_alive() && now - pair.seen_alive >= LIFE_INTERVAL {
+            pair.seen_alive = now;
+            if !self.socket.is_alive(pair.id) {
+                self.doom(link, GONE.into());
+            }
+        }
+        self.pairs[link.index()].is_alive()
+    }
+
+    pub(super) fn check_lives(&mut self) {
+        for _ in 0..self.pairs.len().min(LIFE_BATCH) {
+            self.life_cursor = (self.life_cursor + 1) % self.pairs.len();
+            self.check_life(Link(self.life_cursor as u32));
+        }
+    }
+
+    /// A dying link whose last frame has been consumed.
+    #[cold]
+    pub(super) fn bury(&mut self) -> Option<(Link, String)> {
+        // A peer may have greeted, sent and gone since the socket was last read.
+        self.read_socket();
+        for nth in 0..self.dying.len() {
+            let link = self.dying[nth];
+            if self.pairs[link.index()].lane.peek().is_some() {
+                self.activate(link);
+                continue;
+            }
+            self.dying.swap_remove(nth);
+            let pair = &mut self.pairs[link.index()];
+            pair.lane = Lane::closed();
+            // A peer that was refused may still be reading what it was sent.
+            if !self.socket.is_alive(pair.id) {
+                pair.lease.end(&mut self.pool);
+            }
+            pair.arenas.clear();
+            if let Health::Dying(cause) = std::mem::replace(&mut pair.health, Health::Dead) {
+                return Some((link, cause));
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,124 @@
+//! What a device keeps for each peer.
+
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use super::bell::{Attention, STRICT};
+use super::lane::Lane;
+use super::pool::Lease;
+use super::segment::{Memfd, Segment};
+use crate::address::DeviceId;
+
+/// How far this end has got with greeting the peer.
+pub(super) enum Greeting {
+    NotStarted,
+    /// The segment is made, and the socket has not yet taken its descriptor.
+    Waiting(Memfd),
+    Sent,
+}
+
+/// What came with the peer's greeting.
+pub(super) struct Inbound {
+    pub ring: Segment,
+    pub device: Segment,
+    pub pid: i32,
+    /// The peer's number for this link.
+    pub link: u32,
+    /// Whether the peer must fence after each frame.
+    pub strict: bool,
+}
+
+pub(super) enum Health {
+    Alive,
+    /// Nothing more will be sent. Frames that have arrived are still to be read.
+    Dying(String),
+    /// The loss has been reported.
+    Dead,
+}
+
+/// An arena of the peer's, mapped here.
+pub(super) struct PeerArena {
+    pub key: u64,
+    /// Its address in the peer.
+    pub base: u64,
+    pub segment: Segment,
+}
+
+/// The fields that every small message uses come first. The size makes indexing a shift.
+#[repr(C, align(512))]
+pub(super) struct Pair {
+    pub lane: Lane,
+    /// The word in the outbound segment, by which the peer asks for the bell.
+    pub attention: Attention,
+    pub lease: Lease,
+    pub id: DeviceId,
+    pub greeting: Greeting,
+    /// Both segments stay mapped as long as the pair, because the lane points into them.
+    pub outbound: Option<Segment>,
+    pub inbound: Option<Inbound>,
+    pub health: Health,
+    pub seen_alive: Duration,
+    pub active: bool,
+    /// A frame found no room, and none has been sent by the slow path since.
+    pub starved: bool,
+    /// The lane's mileage when idle links were last looked for.
+    pub mileage: usize,
+    pub kernel_copy_works: bool,
+    /// A bit for each tally that is open, and how many have ever been.
+    pub open_tallies: u16,
+    pub tallies_opened: u32,
+    /// A bit for each of this device's arenas that the peer has been given.
+    pub granted: u64,
+    pub arenas: Vec<PeerArena>,
+    /// Regions that the peer has sent and nobody has asked for yet. Without a descriptor to spare,
+    /// one arrives as `None`.
+    pub regions: Vec<(u64, Option<OwnedFd>)>,
+}
+
+const _: () = assert!(size_of::<Pair>() == 512);
+
+impl Pair {
+    pub fn new(id: DeviceId) -> Pair {
+        Pair {
+            lane: Lane::closed(),
+            attention: Attention::nobody(),
+            lease: Lease::default(),
+            id,
+            greeting: Greeting::NotStarted,
+            outbound: None,
+            inbound: None,
+            health: Health::Alive,
+            seen_alive: Duration::ZERO,
+            active: false,
+            starved: false,
+            mileage: 0,
+            kernel_copy_works: true,
+            open_tallies: 0,
+            tallies_opened: 0,
+            granted: 0,
+            arenas: Vec::new(),
+            regions: Vec::new(),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        matches!(self.health, Health::Alive)
+    }
+
+    pub fn is_greeted(&self) -> bool {
+        matches!(self.greeting, Greeting::Sent)
+    }
+
+    /// Tells the peer when to ring.
+    pub fn mark(&self, marks: u64) {
+        if let Some(inbound) = &self.inbound {
+            // SAFETY: the segment was checked for length, and outlives this call.
+            let attention = Attention::of(unsafe { inbound.ring.cell() });
+            attention.mark(if inbound.strict {
+                marks | STRICT
+            } else {
+                marks
+            });
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Anonymous shared memory. It has no name, so nothing is left behind however a process ends.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
+use rustix::process::{Resource, getrlimit};
+
+use super::cell::Cell;
+
+/// Moves a descriptor above the standard three, which a program may have closed and may still use.
+pub(super) fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
+    Ok(rustix::io::fcntl_dupfd_cloexec(descriptor, 3)?)
+}
+
+/// Memory that can be handed to another process.
+pub(super) struct Memfd(OwnedFd);
+
+impl Memfd {
+    /// `len` zero bytes, which take no memory until they are used or reserved.
+    pub fn new(name: &str, len: usize) -> io::Result<Memfd> {
+        // Growing past this limit would raise SIGXFSZ.
+        if getrlimit(Resource::Fsize)
+            .current
+            .is_some_and(|limit| len as u64 > limit)
+        {
+            return Err(rustix::io::Errno::FBIG.into());
+        }
+        let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        fs::ftruncate(&file, len as u64)?;
+        fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        Ok(Memfd(out_of_the_way(file)?))
+    }
+
+    /// Gets the pages now, so that a shortage is an error here and not a signal later.
+    pub fn reserve(&self, offset: usize, len: usize) -> io::Result<()> {
+        self.fallocate(FallocateFlags::empty(), offset, len)
+    }
+
+    /// Gives the pages back. They read as zeros from then on.
+    pub fn release(&self, offset: usize, len: usize) -> io::Result<()> {
+        self.fallocate(
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            offset,
+            len,
+        )
+    }
+
+    fn fallocate(&self, flags: FallocateFlags, offset: usize, len: usize) -> io::Result<()> {
+        let call = || fs::fallocate(&self.0, flags, offset as u64, len as u64);
+        Ok(rustix::io::retry_on_intr(call)?)
+    }
+}
+
+impl AsFd for Memfd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// A mapping of shared memory, which lasts as long as any process has it mapped.
+pub struct Segment(MmapRaw);
+
+impl Segment {
+    /// Maps all of a [`Memfd`], this process's or another's, that has at least `least` bytes.
+    pub(super) fn map(file: impl AsFd, least: usize) -> io::Result<Segment> {
+        let file = file.as_fd();
+        // If it could shrink, a load from it could raise SIGBUS.
+        let sealed = fs::fcntl_get_seals(file)?.contains(SealFlags::SHRINK);
+        let mapping = MmapOptions::new().map_raw(&file)?;
+        if !sealed || mapping.len() < least {
+            return Err(io::Error::other("the segment is too short, or not sealed"));
+        }
+        Ok(Segment(mapping))
+    }
+
+    /// Makes and maps memory whose pages are all reserved.
+    pub(super) fn reserved(name: &str, len: usize) -> io::Result<(Memfd, Segment)> {
+        let file = Memfd::new(name, len)?;
+        file.reserve(0, len)?;
+        let segment = Segment::map(&file, len)?;
+        segment.populate(0, len);
+        Ok((file, segment))
+    }
+
+    /// Takes a range's page faults in one call. A kernel that cannot takes them as they come.
+    pub(super) fn populate(&self, offset: usize, len: usize) {
+        let _ = self.0.advise_range(Advice::PopulateWrite, offset, len);
+    }
+
+    /// The first byte, which starts a page.
+    #[inline(always)]
+    pub fn base(&self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
+
+    /// The size in bytes.
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The address of a range, if all of it is in the segment.
+    #[inline]
+    pub(super) fn range(&self, offset: usize, len: usize) -> Option<*mut u8> {
+        (offset.checked_add(len)? <= self.size()).then(|| self.base().wrapping_add(offset))
+    }
+
+    /// # Safety
+    /// The segment outlives every use of the cell, and is as long as its layout says.
+    pub(super) unsafe fn cell(&self) -> Cell {
+        // SAFETY: the caller's. A page is aligned for anything.
+        unsafe { Cell::new(self.base()) }
+    }
+}

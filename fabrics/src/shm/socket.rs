@@ -1,0 +1,212 @@
+//! A device's one socket. It carries segments' descriptors and wake-ups, and never a message.
+//!
+//! It is a datagram socket in the abstract namespace, so it has no file, and a peer costs no
+//! descriptor. Its name lasts exactly as long as the device, which makes it the sign of life.
+
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use bytemuck::{Pod, Zeroable};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+
+use super::segment::out_of_the_way;
+use crate::address::{DeviceId, VERSION};
+
+/// What a datagram says.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Note {
+    /// Comes with the sender's pair segment and device segment.
+    Hello { link: u32, fences: bool },
+    /// The receiver was asleep.
+    Wake,
+    /// Comes with an arena of the sender's allocator, which it has mapped at `base`.
+    Arena { key: u64, base: u64 },
+    /// Comes with a region that the receiver is to share.
+    Region { key: u64 },
+    /// The sender cannot use the link, because of this error number.
+    Refusal { errno: i32 },
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Datagram {
+    version: u32,
+    kind: u32,
+    from: DeviceId,
+    words: [u64; 2],
+}
+
+impl Note {
+    fn encode(self) -> (u32, [u64; 2]) {
+        match self {
+            Note::Hello { link, fences } => (0, [link.into(), fences.into()]),
+            Note::Wake => (1, [0, 0]),
+            Note::Arena { key, base } => (2, [key, base]),
+            Note::Region { key } => (3, [key, 0]),
+            Note::Refusal { errno } => (4, [errno as u64, 0]),
+        }
+    }
+
+    fn decode(kind: u32, [first, second]: [u64; 2]) -> Option<Note> {
+        Some(match kind {
+            0 => Note::Hello {
+                link: first as u32,
+                fences: second != 0,
+            },
+            1 => Note::Wake,
+            2 => Note::Arena {
+                key: first,
+                base: second,
+            },
+            3 => Note::Region { key: first },
+            4 => Note::Refusal {
+                errno: first as i32,
+            },
+            _ => return None,
+        })
+    }
+}
+
+/// A note from a process of the same user.
+pub(super) struct Letter {
+    pub from: DeviceId,
+    pub pid: i32,
+    pub note: Note,
+    /// Fewer than were sent, if this process is out of descriptors.
+    pub files: Vec<OwnedFd>,
+}
+
+/// What became of a note.
+#[derive(Debug)]
+pub(super) enum Delivery {
+    Queued,
+    /// A queue is full, or the user has too many descriptors in flight.
+    TryLater,
+    /// The device has closed.
+    Gone,
+    Failed(Errno),
+}
+
+pub(super) struct Socket {
+    id: DeviceId,
+    user: u32,
+    socket: OwnedFd,
+    /// Connects to peers, to see whether they are there. That sends nothing.
+    prober: OwnedFd,
+}
+
+fn name(id: DeviceId) -> SocketAddrUnix {
+    let name = format!("ringway-{:016x}{:016x}", id[0], id[1]);
+    SocketAddrUnix::new_abstract_name(name.as_bytes()).expect("the name is short")
+}
+
+impl Socket {
+    pub fn bind(id: DeviceId, user: u32) -> io::Result<Socket> {
+        let open = || {
+            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+            out_of_the_way(net::socket_with(
+                AddressFamily::UNIX,
+                SocketType::DGRAM,
+                flags,
+                None,
+            )?)
+        };
+        let (socket, prober) = (open()?, open()?);
+        net::sockopt::set_socket_passcred(&socket, true)?;
+        // Notes count against their sender until they are read, and a rank may greet hundreds.
+        net::sockopt::set_socket_send_buffer_size(&socket, 4 << 20)?;
+        net::bind(&socket, &name(id))?;
+        Ok(Socket {
+            id,
+            user,
+            socket,
+            prober,
+        })
+    }
+
+    pub fn send(&self, to: DeviceId, note: Note, files: &[BorrowedFd<'_>]) -> Delivery {
+        let (kind, words) = note.encode();
+        let datagram = Datagram {
+            version: VERSION,
+            kind,
+            from: self.id,
+            words,
+        };
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !files.is_empty() {
+            control.push(SendAncillaryMessage::ScmRights(files));
+        }
+        let bytes = [IoSlice::new(bytemuck::bytes_of(&datagram))];
+        match net::sendmsg_addr(
+            &self.socket,
+            &name(to),
+            &bytes,
+            &mut control,
+            SendFlags::NOSIGNAL,
+        ) {
+            Ok(_) => Delivery::Queued,
+            Err(Errno::AGAIN | Errno::TOOMANYREFS | Errno::NOBUFS | Errno::INTR) => {
+                Delivery::TryLater
+            }
+            Err(Errno::CONNREFUSED) => Delivery::Gone,
+            Err(errno) => Delivery::Failed(errno),
+        }
+    }
+
+    /// The next letter. Datagrams of other users, and any that make no sense, are dropped.
+    pub fn receive(&self) -> Option<Letter> {
+        loop {
+            let mut datagram = Datagram::zeroed();
+            let mut space =
+                [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2), ScmCredentials(1))];
+            let mut control = RecvAncillaryBuffer::new(&mut space);
+            let mut bytes = [IoSliceMut::new(bytemuck::bytes_of_mut(&mut datagram))];
+            let flags = RecvFlags::CMSG_CLOEXEC;
+            let len = net::recvmsg(&self.socket, &mut bytes, &mut control, flags)
+                .ok()?
+                .bytes;
+            let (mut files, mut sender) = (Vec::new(), None);
+            for message in control.drain() {
+                match message {
+                    RecvAncillaryMessage::ScmRights(rights) => files.extend(rights),
+                    RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
+                    _ => {}
+                }
+            }
+            if let Some(sender) = sender.filter(|sender| sender.uid.as_raw() == self.user)
+                && (len, datagram.version) == (size_of::<Datagram>(), VERSION)
+                && let Some(note) = Note::decode(datagram.kind, datagram.words)
+            {
+                let pid = sender.pid.as_raw_nonzero().get();
+                return Some(Letter {
+                    from: datagram.from,
+                    pid,
+                    note,
+                    files,
+                });
+            }
+        }
+    }
+
+    pub fn is_alive(&self, id: DeviceId) -> bool {
+        net::connect(&self.prober, &name(id)) != Err(Errno::CONNREFUSED)
+    }
+
+    /// Waits for a datagram, a signal or the time.
+    pub fn wait(&self, longest: Duration) {
+        let timeout = Timespec::try_from(longest).expect("the wait is short");
+        // A failure is an early return, which every caller allows for.
+        let _ = poll(
+            &mut [PollFd::new(&self.socket, PollFlags::IN)],
+            Some(&timeout),
+        );
+    }
+}
