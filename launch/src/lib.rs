@@ -1,9 +1,12 @@
 //! Starting a job, and a rank's joining it.
 //!
-//! [`Job`] is a rank's end: a PMI-1 client that learns its rank and swaps addresses with the
-//! others, under Ringway's launcher, MPICH's Hydra, or none.
+//! [`Launch`] runs a job on this host and serves it PMI-1. [`Job`] is a rank's end: a PMI-1 client
+//! that learns its rank and swaps addresses with the others, under Ringway's launcher, MPICH's
+//! Hydra, or none.
 
 mod job;
+mod launcher;
 mod pmi;
 
 pub use job::{Job, JoinError};
+pub use launcher::{Launch, LaunchError, Program};

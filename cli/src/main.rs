@@ -1,0 +1,73 @@
+//! The `ringway` program, which is also `mpiexec` and `mpirun`.
+
+mod run;
+
+use std::env;
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// A subcommand, given the arguments after its name.
+type Main = fn(Vec<OsString>) -> ExitCode;
+
+#[rustfmt::skip]
+const COMMANDS: &[(&str, Main, &str)] = &[
+    ("run", run::main, "Start a job on this host (also called mpiexec and mpirun)"),
+];
+
+/// The status for a command line that makes no sense.
+const USAGE: u8 = 2;
+const VERSION: &str = concat!("Ringway ", env!("CARGO_PKG_VERSION"), "\n");
+
+fn main() -> ExitCode {
+    let mut args = env::args_os();
+    let called = args.next().unwrap_or_default();
+    // The stem, so that a packager's `mpiexec.ringway` works too.
+    let called = Path::new(&called).file_stem().unwrap_or_default();
+    if called == "mpiexec" || called == "mpirun" {
+        return run::main(args.collect());
+    }
+    let Some(name) = args.next() else {
+        return refuse(USAGE, format!("say what to do\n\n{}", help().trim_end()));
+    };
+    let find = |name: &OsString| COMMANDS.iter().find(|(known, ..)| name == known);
+    match (find(&name), name.to_str()) {
+        (Some((_, main, _)), _) => main(args.collect()),
+        (_, Some("help" | "--help" | "-h")) => match args.next().as_ref().and_then(find) {
+            Some((_, main, _)) => main(vec!["--help".into()]),
+            None => show(&help()),
+        },
+        (_, Some("--version" | "-V")) => show(VERSION),
+        _ => refuse(
+            USAGE,
+            format!("{name:?} is not a command\n\n{}", help().trim_end()),
+        ),
+    }
+}
+
+fn help() -> String {
+    let mut text = String::from("Usage: ringway COMMAND [ARGS...]\n\n");
+    for (name, _, summary) in COMMANDS {
+        text += &format!("  {name:<7}{summary}\n");
+    }
+    text + "\n`ringway COMMAND --help` lists a command's options.\n"
+}
+
+fn show(text: &str) -> ExitCode {
+    match io::stdout().write_all(text.as_bytes()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn say(message: impl Display) {
+    // There is nowhere to report that standard error has failed.
+    let _ = io::stderr().write_all(format!("ringway: {message}\n").as_bytes());
+}
+
+fn refuse(status: u8, message: impl Display) -> ExitCode {
+    say(message);
+    ExitCode::from(status)
+}

@@ -1,0 +1,193 @@
+//! `mpiexec`'s command line. Its long options with one dash, pairs of values and `:` between
+//! programs are beyond the usual parsers.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::vec::IntoIter;
+
+pub type Variable = (OsString, OsString);
+
+const PINNING: &str = "RINGWAY_PINNING_POLICY";
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Run(Job),
+    Help,
+    Version,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Job {
+    pub parts: Vec<Part>,
+    pub variables: Vec<Variable>,
+    /// Settings given as flags, which win over every variable.
+    pub overrides: Vec<Variable>,
+    pub folder: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub label: bool,
+    pub keep_mpi: bool,
+}
+
+/// What stands between two colons.
+#[derive(Debug, Default, PartialEq)]
+pub struct Part {
+    pub ranks: Option<usize>,
+    pub variables: Vec<Variable>,
+    pub folder: Option<PathBuf>,
+    pub program: OsString,
+    pub args: Vec<OsString>,
+}
+
+pub fn parse(args: Vec<OsString>) -> Result<Request, String> {
+    let mut rest = args.into_iter();
+    let mut job = Job::default();
+    loop {
+        let mut part = Part::default();
+        let program = loop {
+            match rest.next() {
+                Some(word) if word == "--" => break rest.next(),
+                Some(word) if word.as_bytes().starts_with(b"-") => {
+                    let flag = Flag::new(&word, &mut rest);
+                    if let Some(request) = flag.apply(&mut job, &mut part)? {
+                        return Ok(request);
+                    }
+                }
+                word => break word.filter(|word| word != ":"),
+            }
+        };
+        part.program = program.ok_or(match job.parts.is_empty() {
+            true => "name a program to run, as in `ringway run -n 2 ./program`",
+            false => "a program must follow `:`",
+        })?;
+        let more = rest.as_slice().iter().any(|word| word == ":");
+        part.args = rest.by_ref().take_while(|word| word != ":").collect();
+        job.parts.push(part);
+        if !more {
+            return Ok(Request::Run(job));
+        }
+    }
+}
+
+/// An option, with the words after it.
+struct Flag<'a> {
+    typed: String,
+    /// What followed `=` in the same word.
+    attached: Option<OsString>,
+    rest: &'a mut IntoIter<OsString>,
+}
+
+impl<'a> Flag<'a> {
+    fn new(word: &OsStr, rest: &'a mut IntoIter<OsString>) -> Flag<'a> {
+        let (name, mut attached) = split_at_equals(word);
+        let mut typed = name.to_string_lossy().into_owned();
+        // `-n4`, as Slurm's users type it.
+        let bare = typed.trim_end_matches(|it: char| it.is_ascii_digit()).len();
+        if attached.is_none() && bare < typed.len() && matches!(&typed[..bare], "-n" | "-np") {
+            attached = Some(typed.split_off(bare).into());
+        }
+        Flag {
+            typed,
+            attached,
+            rest,
+        }
+    }
+
+    /// Every option may have one dash or two.
+    fn apply(mut self, job: &mut Job, part: &mut Part) -> Result<Option<Request>, String> {
+        let typed = self.typed.clone();
+        match typed.strip_prefix("--").unwrap_or(&typed[1..]) {
+            "h" | "help" => return Ok(Some(Request::Help)),
+            "V" | "version" => return Ok(Some(Request::Version)),
+            "n" | "np" | "c" => part.ranks = Some(self.count()?),
+            "env" => part.variables.push(self.assignment()?),
+            "genv" => job.variables.push(self.assignment()?),
+            // `-x NAME` asks for what every variable gets anyway.
+            "x" => {
+                if let (name, Some(value)) = self.variable()? {
+                    job.variables.push((name, value));
+                }
+            }
+            "wdir" | "wd" => part.folder = Some(self.value("a folder")?.into()),
+            "gwdir" => job.folder = Some(self.value("a folder")?.into()),
+            "config" => job.config = Some(self.value("a file")?.into()),
+            "l" | "label" | "prepend-rank" | "tag-output" => job.label = true,
+            "keep-mpi" => job.keep_mpi = true,
+            "bind-to" => {
+                let policy = match self.value("`none` or `core`")? {
+                    target if target == "none" => "none",
+                    target if target == "core" => "auto",
+                    other => return Err(format!("{typed} takes `none` or `core`, not {other:?}")),
+                };
+                job.overrides.push((PINNING.into(), policy.into()));
+            }
+            // Other launchers must be asked for these.
+            "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
+            name => return Err(format!("{typed} is not an option here; {}", remedy(name))),
+        }
+        match self.attached {
+            Some(_) => Err(format!("{typed} takes no value")),
+            None => Ok(None),
+        }
+    }
+
+    fn value(&mut self, what: &str) -> Result<OsString, String> {
+        let value = self.attached.take().or_else(|| self.rest.next());
+        value.ok_or_else(|| format!("{} needs {what}", self.typed))
+    }
+
+    fn count(&mut self) -> Result<usize, String> {
+        let what = "a number of ranks, from 1";
+        let text = self.value(what)?;
+        let count = text.to_str().and_then(|text| text.trim().parse().ok());
+        let count = count.filter(|&count| count > 0);
+        count.ok_or_else(|| format!("{} needs {what}, not {text:?}", self.typed))
+    }
+
+    fn variable(&mut self) -> Result<(OsString, Option<OsString>), String> {
+        let word = self.value("a variable's name")?;
+        let (name, value) = split_at_equals(&word);
+        if matches!(name.as_bytes(), [] | [b'-', ..]) {
+            let typed = &self.typed;
+            return Err(format!("{typed} needs a variable's name, not {word:?}"));
+        }
+        Ok((name.into(), value))
+    }
+
+    fn assignment(&mut self) -> Result<Variable, String> {
+        match self.variable()? {
+            (name, Some(value)) => Ok((name, value)),
+            (name, None) => {
+                let value = self.value(&format!("a value for {}", name.display()))?;
+                Ok((name, value))
+            }
+        }
+    }
+}
+
+fn split_at_equals(word: &OsStr) -> (&OsStr, Option<OsString>) {
+    let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=');
+    let mut half = || halves.next().map(OsStr::from_bytes);
+    (half().unwrap_or_default(), half().map(OsString::from))
+}
+
+/// What to tell someone who typed another launcher's option.
+fn remedy(name: &str) -> &'static str {
+    match name {
+        "H" | "host" | "hosts" | "f" | "hostfile" | "machinefile" | "N" | "ppn" | "perhost"
+        | "npernode" | "launcher" | "bootstrap" | "iface" | "localhost" => {
+            "every rank runs on this host, so give only -n"
+        }
+        "mca" | "gmca" | "prtemca" | "pmixmca" | "tune" => {
+            "Open MPI's parameters mean nothing to Ringway, so leave it out"
+        }
+        "map-by" | "rank-by" | "cpu-set" | "cpu-list" | "binding" | "use-hwthread-cpus" => {
+            "ranks share the launcher's CPUs, so choose those with `taskset`, or give \
+             `--bind-to none`"
+        }
+        "envlist" | "genvlist" | "envnone" | "genvnone" => {
+            "ranks get the launcher's whole environment, so trim that with `env`"
+        }
+        _ => "`ringway run --help` lists them",
+    }
+}

@@ -1,0 +1,111 @@
+//! How a rank can fail, and which of several failures the job is said to have died of.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use super::signals;
+
+/// Failures this close together have no order that would hold from one run to the next.
+pub(super) const TIE: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Cause {
+    Exited(u8),
+    Killed(i32),
+    Aborted {
+        status: u8,
+        reason: String,
+    },
+    /// It sent this on its PMI socket.
+    Nonsense(String),
+    SkippedFinalize,
+    /// It is gone, and others wait for it in `MPI_Init`.
+    NeverCame,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Failure {
+    pub rank: usize,
+    pub cause: Cause,
+}
+
+impl Failure {
+    pub(super) fn status(&self) -> u8 {
+        match self.cause {
+            Cause::Exited(status) | Cause::Aborted { status, .. } => status,
+            Cause::Killed(signal) => 128 + signal as u8,
+            Cause::Nonsense(_) | Cause::SkippedFinalize | Cause::NeverCame => 1,
+        }
+    }
+
+    /// In a tie, a rank with a status of its own says more than one that merely left.
+    fn precedence(&self) -> (bool, usize) {
+        let merely_left = matches!(self.cause, Cause::SkippedFinalize | Cause::NeverCame);
+        (merely_left, self.rank)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "rank {} ", self.rank)?;
+        match &self.cause {
+            Cause::Exited(status) => write!(f, "exited with status {status}"),
+            Cause::Killed(signal) => write!(f, "was killed by {}", signals::describe(*signal)),
+            Cause::Aborted { status, reason } if reason.is_empty() => {
+                write!(f, "aborted with status {status}")
+            }
+            Cause::Aborted { reason, .. } => write!(f, "aborted: {reason}"),
+            Cause::Nonsense(what) => write!(f, "misused its PMI socket (PMI_FD): {what}"),
+            Cause::SkippedFinalize => write!(f, "ended without calling MPI_Finalize"),
+            Cause::NeverCame => {
+                write!(f, "left before MPI_Init, where other ranks wait for it")
+            }
+        }
+    }
+}
+
+/// The first failure so far.
+pub(super) struct Verdict {
+    pub failure: Failure,
+    since: Instant,
+}
+
+impl Verdict {
+    pub(super) fn new(failure: Failure, since: Instant) -> Verdict {
+        Verdict { failure, since }
+    }
+
+    pub(super) fn consider(&mut self, failure: Failure, now: Instant) {
+        if now < self.since + TIE && failure.precedence() < self.failure.precedence() {
+            self.failure = failure;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blamed(failures: &[(u64, usize, Cause)]) -> usize {
+        let start = Instant::now();
+        let mut timed = failures.iter().cloned().map(|(millis, rank, cause)| {
+            let at = start + Duration::from_millis(millis);
+            (Failure { rank, cause }, at)
+        });
+        let (failure, at) = timed.next().unwrap();
+        let mut verdict = Verdict::new(failure, at);
+        timed.for_each(|(failure, at)| verdict.consider(failure, at));
+        verdict.failure.rank
+    }
+
+    #[test]
+    fn the_first_failure_is_blamed_and_a_tie_goes_to_the_lowest_rank_with_a_status() {
+        use Cause::*;
+        assert_eq!(blamed(&[(0, 3, Exited(1)), (60, 0, Killed(11))]), 3);
+        assert_eq!(blamed(&[(0, 3, Exited(1)), (40, 1, Exited(2))]), 1);
+        assert_eq!(blamed(&[(0, 1, Exited(2)), (40, 3, Exited(1))]), 1);
+        assert_eq!(blamed(&[(0, 0, SkippedFinalize), (9, 2, Killed(6))]), 2);
+        let creeping = [(0, 2, Exited(1)), (40, 1, Exited(1)), (80, 0, Exited(1))];
+        assert_eq!(blamed(&creeping), 1);
+    }
+}

@@ -1,0 +1,100 @@
+//! Making a program load Ringway's MPI library in place of the one it was built against.
+//!
+//! `LD_LIBRARY_PATH` loses to an RPATH. The audit library wins over one but slows each start a
+//! little, so it is left out where the executable shows that it is not needed.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use elf::ElfStream;
+use elf::abi::{DT_NEEDED, DT_RPATH};
+use elf::endian::AnyEndian;
+
+use super::plan::{Environment, Executable};
+
+const NAMES: [&str; 2] = ["libmpi.so.12", "libmpich.so.12"];
+const OPEN_MPI: &str = "libmpi.so.40";
+const AUDIT: &str = "ringway/libringway_audit.so";
+
+/// Changes the executable's environment. Returns a warning if it will keep another MPI.
+pub(super) fn substitute(executable: &mut Executable) -> Option<String> {
+    let name = &executable.name;
+    let linkage = Linkage::of(&executable.path).unwrap_or_default();
+    if linkage.needs(OPEN_MPI) {
+        return Some(format!(
+            "{name:?} is built for Open MPI, so each rank will run as a job of its own; rebuild \
+             it with Ringway's or MPICH's mpicc"
+        ));
+    }
+    let is_mpi = NAMES.iter().any(|name| linkage.needs(name));
+    let lib = match installed() {
+        Ok(lib) => lib,
+        Err(why) => return is_mpi.then(|| format!("{name:?} keeps its own MPI library: {why}")),
+    };
+    prepend(&mut executable.environment, "LD_LIBRARY_PATH", &lib);
+    // A script, an interpreter or a wrapper may go on to load anything.
+    if !is_mpi || linkage.has_rpath {
+        prepend(&mut executable.environment, "LD_AUDIT", &lib.join(AUDIT));
+    }
+    None
+}
+
+/// The `lib` folder of the tree that holds the running executable, wherever that now is.
+fn installed() -> Result<PathBuf, String> {
+    let program = env::current_exe().map_err(|error| format!("cannot find Ringway's: {error}"))?;
+    let lib = program.ancestors().nth(2).unwrap_or(&program).join("lib");
+    for file in [NAMES[0], AUDIT].map(|name| lib.join(name)) {
+        if !file.exists() {
+            return Err(format!("{file:?} is missing; run `make install`"));
+        }
+    }
+    let bytes = lib.as_os_str().as_bytes();
+    if bytes.iter().any(|byte| b":;".contains(byte)) {
+        return Err(format!(
+            "the loader cannot search {lib:?}; move Ringway to a path with no `:` or `;`"
+        ));
+    }
+    Ok(lib)
+}
+
+fn prepend(environment: &mut Environment, variable: &str, entry: &Path) {
+    let mut list = OsString::from(entry);
+    // An empty entry would stand for the working folder.
+    let earlier = environment.get(OsStr::new(variable));
+    if let Some(earlier) = earlier.filter(|earlier| !earlier.is_empty()) {
+        for other in env::split_paths(earlier).filter(|other| other != entry) {
+            list.push(":");
+            list.push(other);
+        }
+    }
+    environment.insert(variable.into(), list);
+}
+
+/// What an executable asks of the dynamic loader.
+#[derive(Default)]
+struct Linkage {
+    needed: Vec<String>,
+    has_rpath: bool,
+}
+
+impl Linkage {
+    fn of(path: &Path) -> Option<Linkage> {
+        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+        let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
+        let names = *file.section_header_by_name(".dynstr").ok()??;
+        let names = file.section_data_as_strtab(&names).ok()?;
+        let needed = entries.iter().filter(|entry| entry.d_tag == DT_NEEDED);
+        let needed = needed.filter_map(|entry| names.get(entry.d_val() as usize).ok());
+        Some(Linkage {
+            needed: needed.map(String::from).collect(),
+            has_rpath: entries.iter().any(|entry| entry.d_tag == DT_RPATH),
+        })
+    }
+
+    fn needs(&self, library: &str) -> bool {
+        self.needed.iter().any(|name| name == library)
+    }
+}

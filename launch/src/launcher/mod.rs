@@ -1,0 +1,158 @@
+//! Running a job on this host.
+//!
+//! ```text
+//! launcher   serves PMI, judges failures; a thread for each output destination
+//!  `- keeper   parent of the ranks; ends all that they started when the launcher goes
+//!      `- ranks   in the launcher's process group, so a terminal treats the job as one program
+//! ```
+
+mod channel;
+mod connection;
+mod failure;
+mod family;
+mod keeper;
+mod library;
+mod output;
+mod plan;
+mod ranks;
+mod server;
+mod signals;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use ringway_tuning::PinningPolicy;
+
+/// Why a job could not start. No process of it is left.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct LaunchError {
+    message: String,
+    status: u8,
+}
+
+impl LaunchError {
+    /// The status to exit with: as in a shell, 127 for a missing program and 126 for one that
+    /// cannot be run; otherwise 1.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
+    fn new(status: u8, message: String) -> LaunchError {
+        LaunchError { message, status }
+    }
+
+    fn system(error: impl Into<io::Error>) -> LaunchError {
+        LaunchError::new(1, format!("cannot run the job: {}", error.into()))
+    }
+}
+
+/// One program of a job, and how many ranks run it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    name: OsString,
+    args: Vec<OsString>,
+    ranks: usize,
+    variables: Vec<(OsString, OsString)>,
+    folder: Option<PathBuf>,
+}
+
+impl Program {
+    /// One rank of `name`. A name with no slash is sought on `PATH`, then in the working folder.
+    pub fn new(name: impl Into<OsString>) -> Program {
+        Program {
+            name: name.into(),
+            args: Vec::new(),
+            ranks: 1,
+            variables: Vec::new(),
+            folder: None,
+        }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Program {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets the number of ranks.
+    pub fn ranks(mut self, ranks: usize) -> Program {
+        self.ranks = ranks;
+        self
+    }
+
+    /// Sets a variable on top of this process's environment. The last value of a name wins.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Program {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the ranks' working folder.
+    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Program {
+        self.folder = Some(folder.into());
+        self
+    }
+}
+
+/// A job to run on this host. Ranks are numbered through its programs in order.
+///
+/// ```
+/// use ringway_launch::{Launch, Program};
+///
+/// let program = Program::new("sh").args(["-c", "exit $((PMI_RANK * 7))"]);
+/// let status = Launch::new([program.ranks(2)]).run()?;
+/// assert_eq!(status.code(), Some(7));
+/// # Ok::<(), ringway_launch::LaunchError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Launch {
+    programs: Vec<Program>,
+    pinning: PinningPolicy,
+    label: bool,
+    keep_mpi: bool,
+}
+
+impl Launch {
+    /// A job of these programs.
+    pub fn new(programs: impl IntoIterator<Item = Program>) -> Launch {
+        Launch {
+            programs: programs.into_iter().collect(),
+            pinning: PinningPolicy::Auto,
+            label: false,
+            keep_mpi: false,
+        }
+    }
+
+    /// Sets whether the calling thread's CPUs are shared out among the ranks, as by default.
+    pub fn pinning(mut self, policy: PinningPolicy) -> Launch {
+        self.pinning = policy;
+        self
+    }
+
+    /// Sets whether each line of output starts with its rank, as in `[3] `.
+    pub fn label(mut self, label: bool) -> Launch {
+        self.label = label;
+        self
+    }
+
+    /// Sets whether programs keep the MPI library that they would load by themselves. By default
+    /// they get the one installed with the running executable, in `../lib`.
+    pub fn keep_mpi(mut self, keep: bool) -> Launch {
+        self.keep_mpi = keep;
+        self
+    }
+
+    /// Runs the job to its end, on this process's standard streams.
+    ///
+    /// The first failure ends the job, is named on standard error, and gives the status its code.
+    /// While the job runs, the calling thread takes the signals that would end this process. One
+    /// of those, or a closed pipe on the output, ends the job and is the status's signal.
+    ///
+    /// It raises this process's limit on open files if the job needs more.
+    pub fn run(&self) -> Result<ExitStatus, LaunchError> {
+        supervisor::run(&plan::Plan::new(self)?)
+    }
+}

@@ -1,0 +1,171 @@
+//! Merging the ranks' bytes into one stream in which no two share a line. No I/O, and no clock.
+//!
+//! Whole lines pass at once. An unfinished one is held back, in the hope of its end, and shown if
+//! that does not come soon. Its rank then has the floor, and the others wait for the line's end.
+//! If they have waited too long, the line is ended for it.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use memchr::{memchr, memrchr};
+
+/// How long an unfinished line is held before it is taken for a prompt.
+const PROMPT_DELAY: Duration = Duration::from_millis(50);
+/// How long others wait for the end of a line that has been shown.
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// A rank with this much held is not read until some has been shown.
+const HOLD_LIMIT: usize = 1 << 20;
+/// A piece this large comes from a full buffer, which ends in mid-line by chance.
+const BULK: usize = 4096;
+
+#[derive(Default)]
+struct Source {
+    held: Vec<u8>,
+    /// How much of `held` is whole lines.
+    whole: usize,
+    /// When the unfinished line in `held` is to be shown, if before its end.
+    due: Option<Instant>,
+    closed: bool,
+}
+
+impl Source {
+    /// How much of `held` is ready to be shown.
+    fn ready(&self, now: Instant) -> usize {
+        let full = self.whole == 0 && self.held.len() >= HOLD_LIMIT;
+        match self.closed || full || self.due.is_some_and(|due| due <= now) {
+            true => self.held.len(),
+            false => self.whole,
+        }
+    }
+}
+
+pub(super) struct Lines {
+    sources: Vec<Source>,
+    label: bool,
+    /// The rank whose unfinished line ends the output so far.
+    floor: Option<usize>,
+    /// When that line will be ended, because others are waiting.
+    cut_at: Option<Instant>,
+}
+
+impl Lines {
+    pub(super) fn new(ranks: usize, label: bool) -> Lines {
+        Lines {
+            sources: (0..ranks).map(|_| Source::default()).collect(),
+            label,
+            floor: None,
+            cut_at: None,
+        }
+    }
+
+    pub(super) fn has_room(&self, rank: usize) -> bool {
+        self.sources[rank].held.len() < HOLD_LIMIT
+    }
+
+    pub(super) fn push(&mut self, rank: usize, bytes: &[u8], now: Instant) {
+        let alone = self.sources.len() == 1;
+        let source = &mut self.sources[rank];
+        if let Some(at) = memrchr(b'\n', bytes) {
+            source.whole = source.held.len() + at + 1;
+            source.due = None;
+        }
+        source.held.extend(bytes);
+        let bulk = bytes.len() >= BULK;
+        source.due = if source.whole == source.held.len() {
+            None
+        } else if alone {
+            Some(now)
+        } else if bulk && rank > 0 {
+            // Only rank 0 has input, so only it can be stuck behind an unseen prompt.
+            None
+        } else {
+            source.due.or(Some(now + PROMPT_DELAY))
+        };
+        if bulk && self.floor == Some(rank) {
+            // A long line is on its way, not stalled.
+            self.cut_at = None;
+        }
+    }
+
+    pub(super) fn close(&mut self, rank: usize) {
+        self.sources[rank].closed = true;
+    }
+
+    /// Appends what can be shown to `out`, and returns when to ask again if nothing arrives.
+    pub(super) fn pull(&mut self, now: Instant, out: &mut Vec<u8>) -> Option<Instant> {
+        if let Some(rank) = self.floor {
+            let held = &self.sources[rank].held;
+            let len = memchr(b'\n', held).map_or(held.len(), |at| at + 1);
+            self.show(rank, len, out);
+        }
+        if let Some(rank) = self.floor
+            && !self.sources[rank].closed
+        {
+            // One stalled line is not worth cutting for another, unless that may be a prompt.
+            let insists = |(rank, source): (usize, &Source)| {
+                source.whole > 0 || !self.has_room(rank) || (rank == 0 && source.ready(now) > 0)
+            };
+            if self.sources.iter().enumerate().any(insists) {
+                let cut_at = *self.cut_at.get_or_insert(now + PATIENCE);
+                if now < cut_at {
+                    return Some(cut_at);
+                }
+            } else {
+                return self.sources[0].due;
+            }
+        }
+        for rank in 0..self.sources.len() {
+            self.show(rank, self.sources[rank].whole, out);
+        }
+        for rank in 0..self.sources.len() {
+            if self.sources[rank].closed {
+                self.show(rank, self.sources[rank].held.len(), out);
+            }
+        }
+        let unfinished = |source: &Source| source.ready(now) > 0;
+        if let Some(rank) = self.sources.iter().position(unfinished) {
+            self.show(rank, self.sources[rank].held.len(), out);
+            return self.pull(now, out);
+        }
+        self.sources.iter().filter_map(|source| source.due).min()
+    }
+
+    /// Ends the last line, if it is unfinished.
+    pub(super) fn end_line(&mut self, out: &mut Vec<u8>) {
+        self.cut_at = None;
+        if self.floor.take().is_some() {
+            out.push(b'\n');
+        }
+    }
+
+    fn show(&mut self, rank: usize, len: usize, out: &mut Vec<u8>) {
+        if len == 0 {
+            return;
+        }
+        if self.floor != Some(rank) {
+            self.end_line(out);
+        }
+        let source = &mut self.sources[rank];
+        let bytes = &source.held[..len];
+        if self.label {
+            for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
+                if index > 0 || self.floor.is_none() {
+                    // Writing to a vector cannot fail.
+                    let _ = write!(out, "[{rank}] ");
+                }
+                out.extend(line);
+            }
+        } else {
+            out.extend(bytes);
+        }
+        self.floor = (bytes[len - 1] != b'\n').then_some(rank);
+        if self.floor.is_none() {
+            self.cut_at = None;
+        }
+        source.held.drain(..len);
+        source.whole = source.whole.saturating_sub(len);
+        if source.held.is_empty() {
+            source.due = None;
+        }
+    }
+}
