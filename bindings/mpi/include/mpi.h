@@ -1,0 +1,449 @@
+/* Ringway's MPI, with MPICH's ABI.
+ * Generated from bindings/mpi/ by `UPDATE_DOCS=1 cargo test -p ringway-mpich`. */
+#ifndef RINGWAY_MPI_H
+#define RINGWAY_MPI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef long MPI_Aint;
+typedef long long MPI_Count;
+typedef long long MPI_Offset;
+typedef int MPI_Fint;
+
+typedef struct MPI_Status {
+    int ringway_private[2];
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+} MPI_Status;
+
+typedef int MPI_Comm;
+#define MPI_COMM_NULL ((MPI_Comm)0x04000000)
+#define MPI_Comm_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Comm_f2c(number) ((MPI_Comm)(number))
+
+typedef int MPI_Datatype;
+#define MPI_DATATYPE_NULL ((MPI_Datatype)0x0c000000)
+#define MPI_Type_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Type_f2c(number) ((MPI_Datatype)(number))
+
+typedef int MPI_Errhandler;
+#define MPI_ERRHANDLER_NULL ((MPI_Errhandler)0x14000000)
+#define MPI_Errhandler_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Errhandler_f2c(number) ((MPI_Errhandler)(number))
+
+typedef int MPI_Group;
+#define MPI_GROUP_NULL ((MPI_Group)0x08000000)
+#define MPI_Group_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Group_f2c(number) ((MPI_Group)(number))
+
+typedef int MPI_Info;
+#define MPI_INFO_NULL ((MPI_Info)0x1c000000)
+#define MPI_Info_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Info_f2c(number) ((MPI_Info)(number))
+
+typedef int MPI_Message;
+#define MPI_MESSAGE_NULL ((MPI_Message)0x2c000000)
+#define MPI_Message_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Message_f2c(number) ((MPI_Message)(number))
+
+typedef int MPI_Op;
+#define MPI_OP_NULL ((MPI_Op)0x18000000)
+#define MPI_Op_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Op_f2c(number) ((MPI_Op)(number))
+
+typedef int MPI_Request;
+#define MPI_REQUEST_NULL ((MPI_Request)0x2c000000)
+#define MPI_Request_c2f(handle) ((MPI_Fint)(handle))
+#define MPI_Request_f2c(number) ((MPI_Request)(number))
+
+typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
+
+/* Predefined objects */
+#define MPI_COMM_WORLD ((MPI_Comm)0x44000000)
+#define MPI_COMM_SELF ((MPI_Comm)0x44000001)
+#define MPI_GROUP_EMPTY ((MPI_Group)0x48000000)
+#define MPI_INFO_ENV ((MPI_Info)0x5c000001)
+#define MPI_MESSAGE_NO_PROC ((MPI_Message)0x6c000000)
+#define MPI_ERRORS_ARE_FATAL ((MPI_Errhandler)0x54000000)
+#define MPI_ERRORS_RETURN ((MPI_Errhandler)0x54000001)
+#define MPI_ERRORS_ABORT ((MPI_Errhandler)0x54000003)
+#define MPI_MAX ((MPI_Op)0x58000001)
+#define MPI_MIN ((MPI_Op)0x58000002)
+#define MPI_SUM ((MPI_Op)0x58000003)
+#define MPI_PROD ((MPI_Op)0x58000004)
+#define MPI_LAND ((MPI_Op)0x58000005)
+#define MPI_BAND ((MPI_Op)0x58000006)
+#define MPI_LOR ((MPI_Op)0x58000007)
+#define MPI_BOR ((MPI_Op)0x58000008)
+#define MPI_LXOR ((MPI_Op)0x58000009)
+#define MPI_BXOR ((MPI_Op)0x5800000a)
+#define MPI_MINLOC ((MPI_Op)0x5800000b)
+#define MPI_MAXLOC ((MPI_Op)0x5800000c)
+#define MPI_REPLACE ((MPI_Op)0x5800000d)
+#define MPI_NO_OP ((MPI_Op)0x5800000e)
+#define MPI_CHAR ((MPI_Datatype)0x4c000101)
+#define MPI_UNSIGNED_CHAR ((MPI_Datatype)0x4c000102)
+#define MPI_SHORT ((MPI_Datatype)0x4c000203)
+#define MPI_UNSIGNED_SHORT ((MPI_Datatype)0x4c000204)
+#define MPI_INT ((MPI_Datatype)0x4c000405)
+#define MPI_UNSIGNED ((MPI_Datatype)0x4c000406)
+#define MPI_LONG ((MPI_Datatype)0x4c000807)
+#define MPI_UNSIGNED_LONG ((MPI_Datatype)0x4c000808)
+#define MPI_LONG_LONG_INT ((MPI_Datatype)0x4c000809)
+#define MPI_FLOAT ((MPI_Datatype)0x4c00040a)
+#define MPI_DOUBLE ((MPI_Datatype)0x4c00080b)
+#define MPI_LONG_DOUBLE ((MPI_Datatype)0x4c00100c)
+#define MPI_BYTE ((MPI_Datatype)0x4c00010d)
+#define MPI_WCHAR ((MPI_Datatype)0x4c00040e)
+#define MPI_PACKED ((MPI_Datatype)0x4c00010f)
+#define MPI_2INT ((MPI_Datatype)0x4c000816)
+#define MPI_SIGNED_CHAR ((MPI_Datatype)0x4c000118)
+#define MPI_UNSIGNED_LONG_LONG ((MPI_Datatype)0x4c000819)
+#define MPI_CHARACTER ((MPI_Datatype)0x4c00011a)
+#define MPI_INTEGER ((MPI_Datatype)0x4c00041b)
+#define MPI_REAL ((MPI_Datatype)0x4c00041c)
+#define MPI_LOGICAL ((MPI_Datatype)0x4c00041d)
+#define MPI_COMPLEX ((MPI_Datatype)0x4c00081e)
+#define MPI_DOUBLE_PRECISION ((MPI_Datatype)0x4c00081f)
+#define MPI_2INTEGER ((MPI_Datatype)0x4c000820)
+#define MPI_2REAL ((MPI_Datatype)0x4c000821)
+#define MPI_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001022)
+#define MPI_2DOUBLE_PRECISION ((MPI_Datatype)0x4c001023)
+#define MPI_REAL2 ((MPI_Datatype)0x4c000226)
+#define MPI_REAL4 ((MPI_Datatype)0x4c000427)
+#define MPI_COMPLEX8 ((MPI_Datatype)0x4c000828)
+#define MPI_REAL8 ((MPI_Datatype)0x4c000829)
+#define MPI_COMPLEX16 ((MPI_Datatype)0x4c00102a)
+#define MPI_REAL16 ((MPI_Datatype)0x4c00102b)
+#define MPI_COMPLEX32 ((MPI_Datatype)0x4c00202c)
+#define MPI_INTEGER1 ((MPI_Datatype)0x4c00012d)
+#define MPI_COMPLEX4 ((MPI_Datatype)0x4c00042e)
+#define MPI_INTEGER2 ((MPI_Datatype)0x4c00022f)
+#define MPI_INTEGER4 ((MPI_Datatype)0x4c000430)
+#define MPI_INTEGER8 ((MPI_Datatype)0x4c000831)
+#define MPI_INTEGER16 ((MPI_Datatype)0x4c001032)
+#define MPI_CXX_BOOL ((MPI_Datatype)0x4c000133)
+#define MPI_CXX_FLOAT_COMPLEX ((MPI_Datatype)0x4c000834)
+#define MPI_CXX_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001035)
+#define MPI_CXX_LONG_DOUBLE_COMPLEX ((MPI_Datatype)0x4c002036)
+#define MPI_INT8_T ((MPI_Datatype)0x4c000137)
+#define MPI_INT16_T ((MPI_Datatype)0x4c000238)
+#define MPI_INT32_T ((MPI_Datatype)0x4c000439)
+#define MPI_INT64_T ((MPI_Datatype)0x4c00083a)
+#define MPI_UINT8_T ((MPI_Datatype)0x4c00013b)
+#define MPI_UINT16_T ((MPI_Datatype)0x4c00023c)
+#define MPI_UINT32_T ((MPI_Datatype)0x4c00043d)
+#define MPI_UINT64_T ((MPI_Datatype)0x4c00083e)
+#define MPI_C_BOOL ((MPI_Datatype)0x4c00013f)
+#define MPI_C_FLOAT_COMPLEX ((MPI_Datatype)0x4c000840)
+#define MPI_C_DOUBLE_COMPLEX ((MPI_Datatype)0x4c001041)
+#define MPI_C_LONG_DOUBLE_COMPLEX ((MPI_Datatype)0x4c002042)
+#define MPI_AINT ((MPI_Datatype)0x4c000843)
+#define MPI_OFFSET ((MPI_Datatype)0x4c000844)
+#define MPI_COUNT ((MPI_Datatype)0x4c000845)
+#define MPI_LOGICAL1 ((MPI_Datatype)0x4c000147)
+#define MPI_LOGICAL2 ((MPI_Datatype)0x4c000248)
+#define MPI_LOGICAL4 ((MPI_Datatype)0x4c000449)
+#define MPI_LOGICAL8 ((MPI_Datatype)0x4c00084a)
+#define MPI_LOGICAL16 ((MPI_Datatype)0x4c00104b)
+#define MPI_FLOAT_INT ((MPI_Datatype)0x8c000000)
+#define MPI_DOUBLE_INT ((MPI_Datatype)0x8c000001)
+#define MPI_LONG_INT ((MPI_Datatype)0x8c000002)
+#define MPI_SHORT_INT ((MPI_Datatype)0x8c000003)
+#define MPI_LONG_DOUBLE_INT ((MPI_Datatype)0x8c000004)
+#define MPI_LONG_LONG MPI_LONG_LONG_INT
+#define MPI_C_COMPLEX MPI_C_FLOAT_COMPLEX
+
+/* Special arguments and results */
+#define MPI_VERSION 3
+#define MPI_SUBVERSION 1
+#define MPI_ANY_SOURCE (-2)
+#define MPI_ANY_TAG (-1)
+#define MPI_PROC_NULL (-1)
+#define MPI_UNDEFINED (-32766)
+#define MPI_BOTTOM ((void *)0)
+#define MPI_IN_PLACE ((void *)-1)
+#define MPI_STATUS_IGNORE ((MPI_Status *)1)
+#define MPI_STATUSES_IGNORE ((MPI_Status *)1)
+#define MPI_THREAD_SINGLE 0
+#define MPI_THREAD_FUNNELED 1
+#define MPI_THREAD_SERIALIZED 2
+#define MPI_THREAD_MULTIPLE 3
+#define MPI_IDENT 0
+#define MPI_CONGRUENT 1
+#define MPI_SIMILAR 2
+#define MPI_UNEQUAL 3
+#define MPI_TAG_UB 0x64400001
+#define MPI_HOST 0x64400003
+#define MPI_IO 0x64400005
+#define MPI_WTIME_IS_GLOBAL 0x64400007
+#define MPI_UNIVERSE_SIZE 0x64400009
+#define MPI_LASTUSEDCODE 0x6440000b
+#define MPI_APPNUM 0x6440000d
+
+/* Sizes of strings */
+#define MPI_MAX_ERROR_STRING 512
+#define MPI_MAX_LIBRARY_VERSION_STRING 8192
+#define MPI_MAX_OBJECT_NAME 128
+#define MPI_MAX_PROCESSOR_NAME 128
+
+/* Error classes */
+#define MPI_SUCCESS 0
+#define MPI_ERR_BUFFER 1
+#define MPI_ERR_COUNT 2
+#define MPI_ERR_TYPE 3
+#define MPI_ERR_TAG 4
+#define MPI_ERR_COMM 5
+#define MPI_ERR_RANK 6
+#define MPI_ERR_ROOT 7
+#define MPI_ERR_GROUP 8
+#define MPI_ERR_OP 9
+#define MPI_ERR_TOPOLOGY 10
+#define MPI_ERR_DIMS 11
+#define MPI_ERR_ARG 12
+#define MPI_ERR_UNKNOWN 13
+#define MPI_ERR_TRUNCATE 14
+#define MPI_ERR_OTHER 15
+#define MPI_ERR_INTERN 16
+#define MPI_ERR_IN_STATUS 17
+#define MPI_ERR_PENDING 18
+#define MPI_ERR_REQUEST 19
+#define MPI_ERR_ACCESS 20
+#define MPI_ERR_AMODE 21
+#define MPI_ERR_BAD_FILE 22
+#define MPI_ERR_CONVERSION 23
+#define MPI_ERR_DUP_DATAREP 24
+#define MPI_ERR_FILE_EXISTS 25
+#define MPI_ERR_FILE_IN_USE 26
+#define MPI_ERR_FILE 27
+#define MPI_ERR_INFO 28
+#define MPI_ERR_INFO_KEY 29
+#define MPI_ERR_INFO_VALUE 30
+#define MPI_ERR_INFO_NOKEY 31
+#define MPI_ERR_IO 32
+#define MPI_ERR_NAME 33
+#define MPI_ERR_NO_MEM 34
+#define MPI_ERR_NOT_SAME 35
+#define MPI_ERR_NO_SPACE 36
+#define MPI_ERR_NO_SUCH_FILE 37
+#define MPI_ERR_PORT 38
+#define MPI_ERR_QUOTA 39
+#define MPI_ERR_READ_ONLY 40
+#define MPI_ERR_SERVICE 41
+#define MPI_ERR_SPAWN 42
+#define MPI_ERR_UNSUPPORTED_DATAREP 43
+#define MPI_ERR_UNSUPPORTED_OPERATION 44
+#define MPI_ERR_WIN 45
+#define MPI_ERR_BASE 46
+#define MPI_ERR_LOCKTYPE 47
+#define MPI_ERR_KEYVAL 48
+#define MPI_ERR_RMA_CONFLICT 49
+#define MPI_ERR_RMA_SYNC 50
+#define MPI_ERR_SIZE 51
+#define MPI_ERR_DISP 52
+#define MPI_ERR_ASSERT 53
+#define MPI_ERR_RMA_RANGE 55
+#define MPI_ERR_RMA_ATTACH 56
+#define MPI_ERR_RMA_SHARED 57
+#define MPI_ERR_RMA_FLAVOR 58
+#define MPI_ERR_SESSION 75
+#define MPI_ERR_PROC_ABORTED 76
+#define MPI_ERR_VALUE_TOO_LARGE 77
+#define MPI_ERR_ERRHANDLER 80
+#define MPI_ERR_LASTCODE 0x3fffffff
+
+/* Start-up and environment */
+int MPI_Init( int  *argc, char ***argv);
+int MPI_Init_thread( int  *argc, char ***argv, int required,  int  *provided);
+int MPI_Initialized( int  *flag);
+int MPI_Query_thread( int  *provided);
+int MPI_Is_thread_main( int  *flag);
+int MPI_Finalize(void);
+int MPI_Finalized( int  *flag);
+int MPI_Abort(MPI_Comm comm, int errorcode);
+int MPI_Get_version( int  *version,  int  *subversion);
+int MPI_Get_library_version(char *version,  int  *resultlen);
+int MPI_Get_processor_name(char *name,  int  *resultlen);
+double MPI_Wtime(void);
+double MPI_Wtick(void);
+int MPI_Pcontrol(int level, ...);
+int MPI_Alloc_mem(MPI_Aint size, MPI_Info info,  Address  *baseptr);
+int MPI_Free_mem(void *base);
+int PMPI_Init( int  *argc, char ***argv);
+int PMPI_Init_thread( int  *argc, char ***argv, int required,  int  *provided);
+int PMPI_Initialized( int  *flag);
+int PMPI_Query_thread( int  *provided);
+int PMPI_Is_thread_main( int  *flag);
+int PMPI_Finalize(void);
+int PMPI_Finalized( int  *flag);
+int PMPI_Abort(MPI_Comm comm, int errorcode);
+int PMPI_Get_version( int  *version,  int  *subversion);
+int PMPI_Get_library_version(char *version,  int  *resultlen);
+int PMPI_Get_processor_name(char *name,  int  *resultlen);
+double PMPI_Wtime(void);
+double PMPI_Wtick(void);
+int PMPI_Pcontrol(int level, ...);
+int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info,  Address  *baseptr);
+int PMPI_Free_mem(void *base);
+
+/* Errors */
+int MPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,  MPI_Errhandler  *errhandler);
+int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
+int MPI_Comm_get_errhandler(MPI_Comm comm,  MPI_Errhandler  *errhandler);
+int MPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
+int MPI_Errhandler_free( MPI_Errhandler  *errhandler);
+int MPI_Error_class(int errorcode,  int  *errorclass);
+int MPI_Error_string(int errorcode, char *string,  int  *resultlen);
+int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,  MPI_Errhandler  *errhandler);
+int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler);
+int PMPI_Comm_get_errhandler(MPI_Comm comm,  MPI_Errhandler  *errhandler);
+int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode);
+int PMPI_Errhandler_free( MPI_Errhandler  *errhandler);
+int PMPI_Error_class(int errorcode,  int  *errorclass);
+int PMPI_Error_string(int errorcode, char *string,  int  *resultlen);
+
+/* Point to point */
+int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int MPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int MPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int MPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int MPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status);
+int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,  MPI_Request  *request);
+int MPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int MPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
+int MPI_Iprobe(int source, int tag, MPI_Comm comm,  int  *flag, MPI_Status *status);
+int MPI_Mprobe(int source, int tag, MPI_Comm comm,  MPI_Message  *message, MPI_Status *status);
+int MPI_Improbe(int source, int tag, MPI_Comm comm,  int  *flag,  MPI_Message  *message, MPI_Status *status);
+int MPI_Mrecv(void *buf, int count, MPI_Datatype datatype,  MPI_Message  *message, MPI_Status *status);
+int MPI_Imrecv(void *buf, int count, MPI_Datatype datatype,  MPI_Message  *message,  MPI_Request  *request);
+int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int PMPI_Ssend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int PMPI_Rsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,  MPI_Request  *request);
+int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,  MPI_Request  *request);
+int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status);
+int PMPI_Iprobe(int source, int tag, MPI_Comm comm,  int  *flag, MPI_Status *status);
+int PMPI_Mprobe(int source, int tag, MPI_Comm comm,  MPI_Message  *message, MPI_Status *status);
+int PMPI_Improbe(int source, int tag, MPI_Comm comm,  int  *flag,  MPI_Message  *message, MPI_Status *status);
+int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype,  MPI_Message  *message, MPI_Status *status);
+int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype,  MPI_Message  *message,  MPI_Request  *request);
+
+/* Requests and statuses */
+int MPI_Wait( MPI_Request  *request, MPI_Status *status);
+int MPI_Waitall(int count,  MPI_Request  *array_of_requests, MPI_Status *array_of_statuses);
+int MPI_Waitany(int count,  MPI_Request  *array_of_requests,  int  *indx, MPI_Status *status);
+int MPI_Waitsome(int incount,  MPI_Request  *array_of_requests,  int  *outcount,  int  *array_of_indices, MPI_Status *array_of_statuses);
+int MPI_Test( MPI_Request  *request,  int  *flag, MPI_Status *status);
+int MPI_Testall(int count,  MPI_Request  *array_of_requests,  int  *flag, MPI_Status *array_of_statuses);
+int MPI_Testany(int count,  MPI_Request  *array_of_requests,  int  *indx,  int  *flag, MPI_Status *status);
+int MPI_Testsome(int incount,  MPI_Request  *array_of_requests,  int  *outcount,  int  *array_of_indices, MPI_Status *array_of_statuses);
+int MPI_Request_get_status(MPI_Request request,  int  *flag, MPI_Status *status);
+int MPI_Request_free( MPI_Request  *request);
+int MPI_Cancel( MPI_Request  *request);
+int MPI_Test_cancelled(const MPI_Status *status,  int  *flag);
+int MPI_Get_count(const MPI_Status *status, MPI_Datatype datatype,  int  *count);
+int MPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype,  int  *count);
+int PMPI_Wait( MPI_Request  *request, MPI_Status *status);
+int PMPI_Waitall(int count,  MPI_Request  *array_of_requests, MPI_Status *array_of_statuses);
+int PMPI_Waitany(int count,  MPI_Request  *array_of_requests,  int  *indx, MPI_Status *status);
+int PMPI_Waitsome(int incount,  MPI_Request  *array_of_requests,  int  *outcount,  int  *array_of_indices, MPI_Status *array_of_statuses);
+int PMPI_Test( MPI_Request  *request,  int  *flag, MPI_Status *status);
+int PMPI_Testall(int count,  MPI_Request  *array_of_requests,  int  *flag, MPI_Status *array_of_statuses);
+int PMPI_Testany(int count,  MPI_Request  *array_of_requests,  int  *indx,  int  *flag, MPI_Status *status);
+int PMPI_Testsome(int incount,  MPI_Request  *array_of_requests,  int  *outcount,  int  *array_of_indices, MPI_Status *array_of_statuses);
+int PMPI_Request_get_status(MPI_Request request,  int  *flag, MPI_Status *status);
+int PMPI_Request_free( MPI_Request  *request);
+int PMPI_Cancel( MPI_Request  *request);
+int PMPI_Test_cancelled(const MPI_Status *status,  int  *flag);
+int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype,  int  *count);
+int PMPI_Get_elements(const MPI_Status *status, MPI_Datatype datatype,  int  *count);
+
+/* Datatypes */
+int MPI_Type_contiguous(int count, MPI_Datatype oldtype,  MPI_Datatype  *newtype);
+int MPI_Type_commit( MPI_Datatype  *datatype);
+int MPI_Type_free( MPI_Datatype  *datatype);
+int MPI_Type_size(MPI_Datatype datatype,  int  *size);
+int MPI_Type_size_x(MPI_Datatype datatype,  MPI_Count  *size);
+int MPI_Type_get_extent(MPI_Datatype datatype,  MPI_Aint  *lb,  MPI_Aint  *extent);
+int MPI_Type_get_name(MPI_Datatype datatype, char *type_name,  int  *resultlen);
+int MPI_Type_set_name(MPI_Datatype datatype, const char *type_name);
+int MPI_Get_address(const void *location,  MPI_Aint  *address);
+int PMPI_Type_contiguous(int count, MPI_Datatype oldtype,  MPI_Datatype  *newtype);
+int PMPI_Type_commit( MPI_Datatype  *datatype);
+int PMPI_Type_free( MPI_Datatype  *datatype);
+int PMPI_Type_size(MPI_Datatype datatype,  int  *size);
+int PMPI_Type_size_x(MPI_Datatype datatype,  MPI_Count  *size);
+int PMPI_Type_get_extent(MPI_Datatype datatype,  MPI_Aint  *lb,  MPI_Aint  *extent);
+int PMPI_Type_get_name(MPI_Datatype datatype, char *type_name,  int  *resultlen);
+int PMPI_Type_set_name(MPI_Datatype datatype, const char *type_name);
+int PMPI_Get_address(const void *location,  MPI_Aint  *address);
+
+/* Communicators and groups */
+int MPI_Comm_rank(MPI_Comm comm,  int  *rank);
+int MPI_Comm_size(MPI_Comm comm,  int  *size);
+int MPI_Comm_dup(MPI_Comm comm,  MPI_Comm  *newcomm);
+int MPI_Comm_split(MPI_Comm comm, int color, int key,  MPI_Comm  *newcomm);
+int MPI_Comm_free( MPI_Comm  *comm);
+int MPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2,  int  *result);
+int MPI_Comm_get_name(MPI_Comm comm, char *comm_name,  int  *resultlen);
+int MPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+int MPI_Comm_get_attr(MPI_Comm comm, int comm_keyval,  Address  *attribute_val,  int  *flag);
+int MPI_Comm_group(MPI_Comm comm,  MPI_Group  *group);
+int MPI_Group_rank(MPI_Group group,  int  *rank);
+int MPI_Group_size(MPI_Group group,  int  *size);
+int MPI_Group_translate_ranks(MPI_Group group1, int n,  int  *ranks1, MPI_Group group2,  int  *ranks2);
+int MPI_Group_free( MPI_Group  *group);
+int PMPI_Comm_rank(MPI_Comm comm,  int  *rank);
+int PMPI_Comm_size(MPI_Comm comm,  int  *size);
+int PMPI_Comm_dup(MPI_Comm comm,  MPI_Comm  *newcomm);
+int PMPI_Comm_split(MPI_Comm comm, int color, int key,  MPI_Comm  *newcomm);
+int PMPI_Comm_free( MPI_Comm  *comm);
+int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2,  int  *result);
+int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name,  int  *resultlen);
+int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name);
+int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval,  Address  *attribute_val,  int  *flag);
+int PMPI_Comm_group(MPI_Comm comm,  MPI_Group  *group);
+int PMPI_Group_rank(MPI_Group group,  int  *rank);
+int PMPI_Group_size(MPI_Group group,  int  *size);
+int PMPI_Group_translate_ranks(MPI_Group group1, int n,  int  *ranks1, MPI_Group group2,  int  *ranks2);
+int PMPI_Group_free( MPI_Group  *group);
+
+/* Collectives */
+int MPI_Barrier(MPI_Comm comm);
+int MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm);
+int MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm);
+int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
+int MPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
+int MPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int MPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+int MPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+int PMPI_Barrier(MPI_Comm comm);
+int PMPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm);
+int PMPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, int root, MPI_Comm comm);
+int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
+int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op);
+int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int PMPI_Scatter(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm);
+int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,192 @@
+//! Generates `mpi.h` and the coverage page, and tests that the committed ones are current.
+
+use std::path::Path;
+
+use ringway_mpi::abi::{Abi, Builtin, Class, Kind};
+use ringway_mpi::{environment, table};
+
+use crate::Mpich;
+use crate::values::{CLASSES, DATATYPES, ERRHANDLERS, FIRST_OP, KEYS, OPS};
+
+const OPENING: &str = r#"/* Ringway's MPI, with MPICH's ABI.
+ * Generated from bindings/mpi/ by `UPDATE_DOCS=1 cargo test -p ringway-mpich`. */
+#ifndef RINGWAY_MPI_H
+#define RINGWAY_MPI_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef long MPI_Aint;
+typedef long long MPI_Count;
+typedef long long MPI_Offset;
+typedef int MPI_Fint;
+
+typedef struct MPI_Status {
+    int ringway_private[2];
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+} MPI_Status;
+"#;
+
+const CALLBACKS: &str = "
+typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
+";
+
+const CLOSING: &str = "
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+";
+
+#[derive(Default)]
+struct Header(String);
+
+impl Header {
+    fn section(&mut self, title: &str) {
+        self.0 += &format!("\n/* {title} */\n");
+    }
+
+    fn define(&mut self, name: &str, value: impl std::fmt::Display) {
+        let value = value.to_string();
+        self.0 += &match value.starts_with('-') {
+            true => format!("#define {name} ({value})\n"),
+            false => format!("#define {name} {value}\n"),
+        };
+    }
+
+    fn handle(&mut self, name: &str, kind: Kind, value: u32) {
+        self.define(name, format!("((MPI_{kind:?}){value:#010x})"));
+    }
+
+    fn handles(&mut self) {
+        for &kind in Kind::ALL {
+            let (name, short) = (format!("MPI_{kind:?}"), format!("MPI_{kind:?}"));
+            let short = short.replace("Datatype", "Type");
+            self.0 += &format!("\ntypedef int {name};\n");
+            self.handle(kind.null_name(), kind, Mpich::null(kind));
+            self.define(&format!("{short}_c2f(handle)"), "((MPI_Fint)(handle))");
+            self.define(
+                &format!("{short}_f2c(number)"),
+                format!("(({name})(number))"),
+            );
+        }
+        self.0 += CALLBACKS;
+
+        self.section("Predefined objects");
+        self.handle("MPI_COMM_WORLD", Kind::Comm, Mpich::handle(Kind::Comm, 0));
+        self.handle("MPI_COMM_SELF", Kind::Comm, Mpich::handle(Kind::Comm, 1));
+        self.handle(
+            "MPI_GROUP_EMPTY",
+            Kind::Group,
+            Mpich::handle(Kind::Group, 0),
+        );
+        self.handle("MPI_INFO_ENV", Kind::Info, Mpich::INFO_ENV);
+        self.handle("MPI_MESSAGE_NO_PROC", Kind::Message, Mpich::MESSAGE_NO_PROC);
+        for &(handler, value) in ERRHANDLERS {
+            self.handle(handler.name(), Kind::Errhandler, value);
+        }
+        for (op, value) in OPS.iter().zip(FIRST_OP..) {
+            self.handle(op.name(), Kind::Op, value);
+        }
+        for &(builtin, value) in DATATYPES {
+            self.handle(builtin.name(), Kind::Datatype, value);
+        }
+        self.define("MPI_LONG_LONG", Builtin::LongLongInt.name());
+        self.define("MPI_C_COMPLEX", Builtin::CFloatComplex.name());
+    }
+
+    fn numbers(&mut self) {
+        self.section("Special arguments and results");
+        self.define("MPI_VERSION", environment::STANDARD.0);
+        self.define("MPI_SUBVERSION", environment::STANDARD.1);
+        self.define("MPI_ANY_SOURCE", Mpich::ANY_SOURCE);
+        self.define("MPI_ANY_TAG", Mpich::ANY_TAG);
+        self.define("MPI_PROC_NULL", Mpich::PROC_NULL);
+        self.define("MPI_UNDEFINED", Mpich::UNDEFINED);
+        self.define("MPI_BOTTOM", "((void *)0)");
+        self.define("MPI_IN_PLACE", format!("((void *){})", Mpich::IN_PLACE));
+        for name in ["MPI_STATUS_IGNORE", "MPI_STATUSES_IGNORE"] {
+            self.define(name, format!("((MPI_Status *){})", Mpich::STATUS_IGNORE));
+        }
+        let levels = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"];
+        for (name, value) in levels.iter().zip(Mpich::THREAD_LEVELS) {
+            self.define(&format!("MPI_THREAD_{name}"), value);
+        }
+        let comparisons = ["MPI_IDENT", "MPI_CONGRUENT", "MPI_SIMILAR", "MPI_UNEQUAL"];
+        for (name, value) in comparisons.iter().zip(Mpich::COMPARISONS) {
+            self.define(name, value);
+        }
+        for (key, value) in KEYS {
+            self.define(key.name(), format!("{value:#x}"));
+        }
+
+        self.section("Sizes of strings");
+        for (name, value) in [
+            ("ERROR_STRING", Mpich::MAX_ERROR_STRING),
+            ("LIBRARY_VERSION_STRING", Mpich::MAX_LIBRARY_VERSION_STRING),
+            ("OBJECT_NAME", Mpich::MAX_OBJECT_NAME),
+            ("PROCESSOR_NAME", Mpich::MAX_PROCESSOR_NAME),
+        ] {
+            self.define(&format!("MPI_MAX_{name}"), value);
+        }
+
+        self.section("Error classes");
+        self.define("MPI_SUCCESS", 0);
+        for (class, value) in CLASSES {
+            self.define(class.name(), value);
+        }
+        self.define("MPI_ERR_LASTCODE", format!("{:#x}", Mpich::LAST_CODE));
+    }
+}
+
+fn assert_current(file: &str, text: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../..")
+        .join(file);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).is_ok_and(|committed| committed == text),
+        "{file} is out of date; run `UPDATE_DOCS=1 cargo test -p ringway-mpich`"
+    );
+}
+
+#[test]
+fn the_committed_header_is_current() {
+    let mut header = Header::default();
+    header.handles();
+    header.numbers();
+    let text = [OPENING, &header.0, &table::prototypes(), CLOSING].concat();
+    assert_current("bindings/mpi/include/mpi.h", &text);
+}
+
+#[test]
+fn the_committed_coverage_page_is_current() {
+    assert_current("docs/mpi-coverage.md", &table::coverage());
+}
+
+#[test]
+fn every_datatype_and_class_has_one_value_that_leads_back_to_it() {
+    assert_eq!(DATATYPES.len(), Builtin::ALL.len());
+    for &(builtin, handle) in DATATYPES {
+        assert_eq!(Mpich::builtin(handle), Some(builtin));
+        assert_eq!(DATATYPES.iter().filter(|it| it.0 == builtin).count(), 1);
+    }
+    let known = |handle| DATATYPES.iter().any(|it| it.1 == handle);
+    for handle in [0, 0x0c00_0000, 0x4c00_0000, 0x8c00_0000].map(|base| base..base + 0x4000) {
+        for handle in handle {
+            assert_eq!(Mpich::builtin(handle).is_some(), known(handle));
+        }
+    }
+    for class in Class::ALL {
+        assert_eq!(CLASSES.iter().filter(|it| it.0 == *class).count(), 1);
+    }
+}

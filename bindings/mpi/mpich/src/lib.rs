@@ -1,0 +1,174 @@
+//! `libmpi.so.12`: Ringway's MPI with MPICH's ABI, which Intel MPI shares.
+
+#[cfg(test)]
+mod header;
+mod values;
+
+use std::ffi::c_int;
+
+use ringway_mpi::abi::{Abi, Builtin, Class, Key, Kind, Op, Predefined, Request, Status};
+use values::{DATATYPES, OPS};
+
+ringway_mpi::export!(Mpich);
+
+#[derive(Clone, Copy)]
+struct Mpich;
+
+/// `MPI_Status`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RawStatus {
+    count_low: u32,
+    /// Bit 0 says cancelled, and the others are the count's from bit 32 up.
+    count_high: u32,
+    source: c_int,
+    tag: c_int,
+    error: c_int,
+}
+
+const REQUEST_NULL: u32 = 0x2c00_0000;
+const REQUEST_SENT: u32 = 0x6c00_0001;
+const REQUEST_FROM_NOBODY: u32 = 0x6c00_0002;
+
+/// The handle of a kind's object 0. Those of its other objects follow, clear of every constant.
+#[inline(always)]
+const fn first(kind: Kind) -> u32 {
+    match kind {
+        Kind::Comm => 0x4400_0000,
+        Kind::Group => 0x4800_0000,
+        Kind::Datatype => 0xcc00_0000,
+        Kind::Errhandler => 0x9400_0000,
+        Kind::Op => 0x9800_0000,
+        Kind::Info => 0x9c00_0000,
+        Kind::Request => 0xac00_0000,
+        Kind::Message => 0xec00_0000,
+    }
+}
+
+/// Most predefined datatypes are `0x4c00SSII`: their size, and an index. This has their handles
+/// by index. Any other entry differs from its index in the low byte, and so equals no handle.
+static HANDLES: [u32; 256] = BY_INDEX.0;
+static BUILTINS: [Builtin; 256] = BY_INDEX.1;
+
+const BY_INDEX: ([u32; 256], [Builtin; 256]) = {
+    let mut tables = ([0; 256], [Builtin::Byte; 256]);
+    tables.0[0] = 1;
+    let mut row = 0;
+    while row < DATATYPES.len() {
+        let (builtin, handle) = DATATYPES[row];
+        if handle >> 16 == 0x4c00 {
+            assert!((handle >> 8) as u8 as usize == builtin.extent());
+            tables.0[handle as u8 as usize] = handle;
+            tables.1[handle as u8 as usize] = builtin;
+        }
+        row += 1;
+    }
+    tables
+};
+
+impl Abi for Mpich {
+    type Handle = u32;
+    type Status = RawStatus;
+
+    const NAME: &str = "MPICH";
+    const ANY_SOURCE: c_int = -2;
+    const ANY_TAG: c_int = -1;
+    const PROC_NULL: c_int = -1;
+    const UNDEFINED: c_int = -32766;
+    const IN_PLACE: isize = -1;
+    const STATUS_IGNORE: isize = 1;
+    const THREAD_LEVELS: [c_int; 4] = [0, 1, 2, 3];
+    const COMPARISONS: [c_int; 4] = [0, 1, 2, 3];
+    const LAST_CODE: c_int = 0x3fff_ffff;
+    const MAX_ERROR_STRING: usize = 512;
+    const MAX_LIBRARY_VERSION_STRING: usize = 8192;
+    const MAX_OBJECT_NAME: usize = 128;
+    const MAX_PROCESSOR_NAME: usize = 128;
+    const INFO_ENV: u32 = 0x5c00_0001;
+    const MESSAGE_NO_PROC: u32 = 0x6c00_0000;
+    const CLASSES: &[(Class, c_int)] = values::CLASSES;
+    const ERRHANDLERS: &[(Predefined, u32)] = values::ERRHANDLERS;
+    const KEYS: &[(Key, c_int)] = values::KEYS;
+
+    #[inline(always)]
+    fn null(kind: Kind) -> u32 {
+        // A handle's bits 26 to 29 are its kind, and a null one has no others.
+        first(kind) & 0x3c00_0000
+    }
+
+    #[inline(always)]
+    fn handle(kind: Kind, id: u32) -> u32 {
+        first(kind).wrapping_add(id)
+    }
+
+    #[inline(always)]
+    fn id(kind: Kind, handle: u32) -> u32 {
+        handle.wrapping_sub(first(kind))
+    }
+
+    #[inline(always)]
+    fn request_handle(request: Request) -> u32 {
+        match request {
+            Request::Null => REQUEST_NULL,
+            Request::Sent => REQUEST_SENT,
+            Request::FromNobody => REQUEST_FROM_NOBODY,
+            Request::Posted(index) => Self::handle(Kind::Request, index),
+        }
+    }
+
+    #[inline(always)]
+    fn request(handle: u32) -> Request {
+        match handle {
+            // Tickets have the top bit, so one test finds them.
+            0x8000_0000.. => Request::Posted(Self::id(Kind::Request, handle)),
+            REQUEST_SENT => Request::Sent,
+            REQUEST_NULL => Request::Null,
+            REQUEST_FROM_NOBODY => Request::FromNobody,
+            _ => Request::Posted(u32::MAX),
+        }
+    }
+
+    #[inline(always)]
+    fn builtin(handle: u32) -> Option<Builtin> {
+        match Self::builtin_extent(handle) {
+            Some(_) => Some(BUILTINS[handle as u8 as usize]),
+            None => values::pair(handle),
+        }
+    }
+
+    #[inline(always)]
+    fn builtin_extent(handle: u32) -> Option<usize> {
+        (HANDLES[handle as u8 as usize] == handle).then_some((handle >> 8) as u8 as usize)
+    }
+
+    #[inline(always)]
+    fn op(handle: u32) -> Option<Op> {
+        let index = handle.wrapping_sub(values::FIRST_OP);
+        OPS.get(index as usize).copied()
+    }
+
+    fn status(from: &RawStatus) -> Status {
+        Status {
+            source: from.source,
+            tag: from.tag,
+            len: (from.count_high as usize >> 1) << 32 | from.count_low as usize,
+            cancelled: from.count_high & 1 != 0,
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_status(to: *mut RawStatus, status: Status) {
+        // SAFETY: the caller vouches for `to`.
+        unsafe {
+            (*to).count_low = status.len as u32;
+            (*to).count_high = ((status.len >> 32) as u32) << 1 | u32::from(status.cancelled);
+            (*to).source = status.source;
+            (*to).tag = status.tag;
+        }
+    }
+
+    unsafe fn write_error(to: *mut RawStatus, code: c_int) {
+        // SAFETY: the caller vouches for `to`.
+        unsafe { (*to).error = code };
+    }
+}

@@ -1,0 +1,147 @@
+//! The symbols that C calls, and the way back from them.
+
+use std::ffi::c_int;
+use std::panic::{self, AssertUnwindSafe};
+
+use super::{Abi, Class, value_of};
+use crate::error::{Result, error};
+use crate::{errhandler, library};
+
+/// What a function of the table may return.
+pub trait Outcome {
+    /// What C gets.
+    type C;
+
+    /// Converts it, passing a failure of `call` through the error handler.
+    fn finish<A: Abi>(self, call: &'static str) -> Self::C;
+}
+
+impl Outcome for Result {
+    type C = c_int;
+
+    #[inline(always)]
+    fn finish<A: Abi>(self, call: &'static str) -> c_int {
+        match self {
+            Ok(()) => 0,
+            Err(error) => errhandler::raise::<A>(call, error),
+        }
+    }
+}
+
+impl Outcome for f64 {
+    type C = f64;
+
+    #[inline(always)]
+    fn finish<A: Abi>(self, _: &'static str) -> f64 {
+        self
+    }
+}
+
+/// Runs the body of `call`. A panic ends the job, since the library's state is then unknown.
+#[inline(always)]
+pub fn enter<A: Abi, O: Outcome>(call: &'static str, body: impl FnOnce() -> O) -> O::C {
+    match panic::catch_unwind(AssertUnwindSafe(body)) {
+        Ok(outcome) => outcome.finish::<A>(call),
+        Err(payload) => {
+            // Its destructor could panic again.
+            std::mem::forget(payload);
+            panicked::<A>(call)
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn panicked<A: Abi>(call: &str) -> ! {
+    let message = format!("{call}: a bug in Ringway; please report it, with the panic's message");
+    library::end_job(value_of(A::CLASSES, Class::Intern), &message)
+}
+
+/// The body of a function that exists only so that programs load.
+pub fn unsupported() -> Result {
+    Err(error!(
+        UnsupportedOperation,
+        "Ringway does not have this function"
+    ))
+}
+
+/// Defines the `MPI_` and `PMPI_` symbol of every function in the table, for the given
+/// [`Abi`](crate::abi::Abi).
+#[macro_export]
+macro_rules! export {
+    ($abi:ty) => {
+        #[allow(non_camel_case_types)]
+        const _: &[()] = {
+            use $crate::abi::*;
+            use $crate::*;
+
+            type A = $abi;
+            type int = ::std::ffi::c_int;
+            type double = f64;
+            type Address = *mut ::std::ffi::c_void;
+            type Arguments = *mut ::std::ffi::c_void;
+            type MPI_Aint = isize;
+            type MPI_Count = i64;
+            type MPI_Comm = CommHandle<A>;
+            type MPI_Datatype = DatatypeHandle<A>;
+            type MPI_Errhandler = ErrhandlerHandle<A>;
+            type MPI_Group = GroupHandle<A>;
+            type MPI_Info = InfoHandle<A>;
+            type MPI_Message = MessageHandle<A>;
+            type MPI_Op = OpHandle<A>;
+            type MPI_Request = RequestHandle<A>;
+            type ErrhandlerFunction = Option<errhandler::Function>;
+            type StatusOut = Statuses<A>;
+            type ConstStatus = Statuses<A>;
+
+            $crate::missing_functions!(export_missing);
+            &$crate::areas!(export_area)
+        };
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_area {
+    ($title:literal $(
+        $(#[doc = $note:literal])*
+        fn $name:ident $parameters:tt $([$dots:tt])? $(-> $returns:ty)? = $body:path;
+    )+) => {{
+        $(
+            $crate::export_symbol!("MPI_" $name $parameters [$($returns)?] $body);
+            $crate::export_symbol!("PMPI_" $name $parameters [$($returns)?] $body);
+        )+
+    }};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_missing {
+    ($($name:ident)+) => {
+        // The C calling convention lets a function ignore its arguments.
+        $(
+            $crate::export_symbol!("MPI_" $name () [] unsupported);
+            $crate::export_symbol!("PMPI_" $name () [] unsupported);
+        )+
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_symbol {
+    ($prefix:literal $name:ident $parameters:tt [] $body:path) => {
+        $crate::export_symbol!($prefix $name $parameters [int] $body);
+    };
+    ($prefix:literal $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, stringify!($name)))]
+            extern "C" fn symbol($($parameter: $type),*) -> $returns {
+                enter::<A, _>(
+                    concat!("MPI_", stringify!($name)),
+                    #[inline(always)]
+                    || $body($($parameter),*),
+                )
+            }
+        };
+    };
+}

@@ -1,0 +1,122 @@
+//! The C boundary: what a skin supplies, and the types that a call's arguments arrive in.
+
+mod entry;
+mod handle;
+mod pointer;
+
+use std::ffi::c_int;
+use std::fmt::LowerHex;
+
+pub use crate::attribute::Key;
+pub use crate::datatype::builtin::Builtin;
+pub use crate::errhandler::Predefined;
+pub use crate::error::Class;
+pub use crate::op::Op;
+pub use crate::request::Request;
+pub use crate::status::Status;
+#[doc(hidden)]
+pub use entry::{enter, unsupported};
+pub use handle::*;
+pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};
+
+/// One C ABI of MPI: its values, and how its handles and statuses are laid out.
+///
+/// Objects are numbered from 0 within their [`Kind`]. Communicators 0 and 1 are `MPI_COMM_WORLD`
+/// and `MPI_COMM_SELF`, and group 0 is `MPI_GROUP_EMPTY`. Predefined objects of other kinds have
+/// no number. The methods are on the small-message path, and should be inlined.
+pub trait Abi: Copy + 'static {
+    /// What every kind of handle is in C.
+    type Handle: Copy + Eq + LowerHex + 'static;
+    /// `MPI_Status`.
+    type Status: Copy;
+
+    /// The ABI's name, for the library's version string.
+    const NAME: &str;
+    /// `MPI_ANY_SOURCE`.
+    const ANY_SOURCE: c_int;
+    /// `MPI_ANY_TAG`.
+    const ANY_TAG: c_int;
+    /// `MPI_PROC_NULL`.
+    const PROC_NULL: c_int;
+    /// `MPI_UNDEFINED`.
+    const UNDEFINED: c_int;
+    /// The address `MPI_IN_PLACE`.
+    const IN_PLACE: isize;
+    /// The address `MPI_STATUS_IGNORE`, and `MPI_STATUSES_IGNORE`.
+    const STATUS_IGNORE: isize;
+    /// `MPI_THREAD_SINGLE`, `_FUNNELED`, `_SERIALIZED` and `_MULTIPLE`.
+    const THREAD_LEVELS: [c_int; 4];
+    /// `MPI_IDENT`, `MPI_CONGRUENT`, `MPI_SIMILAR` and `MPI_UNEQUAL`.
+    const COMPARISONS: [c_int; 4];
+    /// `MPI_ERR_LASTCODE`.
+    const LAST_CODE: c_int;
+    /// `MPI_MAX_ERROR_STRING`.
+    const MAX_ERROR_STRING: usize;
+    /// `MPI_MAX_LIBRARY_VERSION_STRING`.
+    const MAX_LIBRARY_VERSION_STRING: usize;
+    /// `MPI_MAX_OBJECT_NAME`.
+    const MAX_OBJECT_NAME: usize;
+    /// `MPI_MAX_PROCESSOR_NAME`.
+    const MAX_PROCESSOR_NAME: usize;
+    /// `MPI_INFO_ENV`.
+    const INFO_ENV: Self::Handle;
+    /// `MPI_MESSAGE_NO_PROC`.
+    const MESSAGE_NO_PROC: Self::Handle;
+    /// The code of every error class.
+    const CLASSES: &[(Class, c_int)];
+    /// The handle of every predefined error handler.
+    const ERRHANDLERS: &[(Predefined, Self::Handle)];
+    /// The value of every predefined attribute key.
+    const KEYS: &[(Key, c_int)];
+
+    /// The null handle of a kind.
+    fn null(kind: Kind) -> Self::Handle;
+
+    /// The handle of an object.
+    fn handle(kind: Kind, id: u32) -> Self::Handle;
+
+    /// The inverse of [`handle`](Abi::handle). Any other value gives a number too large to be used.
+    fn id(kind: Kind, handle: Self::Handle) -> u32;
+
+    /// The handle of a request.
+    fn request_handle(request: Request) -> Self::Handle;
+
+    /// The inverse of [`request_handle`](Abi::request_handle). Any other value gives a ticket
+    /// too large to be used.
+    fn request(handle: Self::Handle) -> Request;
+
+    /// The predefined datatype that a handle names.
+    fn builtin(handle: Self::Handle) -> Option<Builtin>;
+
+    /// A predefined datatype's extent, in the fewest instructions. It may miss uncommon types.
+    fn builtin_extent(handle: Self::Handle) -> Option<usize>;
+
+    /// The predefined operation that a handle names.
+    fn op(handle: Self::Handle) -> Option<Op>;
+
+    /// Reads a status.
+    fn status(from: &Self::Status) -> Status;
+
+    /// Writes all of a status but `MPI_ERROR`.
+    ///
+    /// # Safety
+    /// `to` must be valid for writes.
+    unsafe fn write_status(to: *mut Self::Status, status: Status);
+
+    /// Writes a status's `MPI_ERROR`.
+    ///
+    /// # Safety
+    /// `to` must be valid for writes.
+    unsafe fn write_error(to: *mut Self::Status, code: c_int);
+}
+
+/// The ABI's value for `name`, from one of its tables.
+pub(crate) fn value_of<N: PartialEq, V: Copy>(table: &[(N, V)], name: N) -> V {
+    let row = table.iter().find(|row| row.0 == name);
+    row.expect("an ABI's tables are complete").1
+}
+
+/// What `value` stands for in one of an ABI's tables.
+pub(crate) fn name_of<N: Copy, V: PartialEq>(table: &[(N, V)], value: V) -> Option<N> {
+    table.iter().find(|row| row.1 == value).map(|row| row.0)
+}

@@ -1,0 +1,201 @@
+//! The pointers that C passes.
+//!
+//! Only a C caller can make a value of these types, and MPI obliges it to pass memory that fits
+//! the call's other arguments. That is what makes their methods safe. What can be checked is:
+//! null, and sentinels where they do not belong.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use super::{Abi, Status};
+use crate::error::{Error, Result, error};
+use crate::span::Span;
+
+/// Every ABI's sentinels are in the first page or negative, where no program has memory.
+#[inline(always)]
+fn is_memory<T>(pointer: *const T) -> bool {
+    pointer as isize >= 4096
+}
+
+#[cold]
+#[inline(never)]
+fn not_memory(argument: &str, address: isize) -> Error {
+    match address {
+        0 => error!(Arg, "{argument} is a null pointer"),
+        _ => error!(Arg, "{argument} is {address}, which is not an address"),
+    }
+}
+
+#[inline(always)]
+fn check<T>(pointer: *const T, argument: &str) -> Result {
+    match is_memory(pointer) {
+        true => Ok(()),
+        false => Err(not_memory(argument, pointer as isize)),
+    }
+}
+
+/// A message buffer: `void *`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Buffer(*mut c_void);
+
+/// A message buffer that is only read: `const void *`.
+pub type ConstBuffer = Buffer;
+
+impl Buffer {
+    pub(crate) fn address(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_in_place<A: Abi>(self) -> bool {
+        self.0 as isize == A::IN_PLACE
+    }
+
+    /// Its bytes, where `len` is what the call's count and datatype come to.
+    #[inline(always)]
+    pub(crate) fn span(self, len: usize) -> Option<Span> {
+        // SAFETY: the caller of MPI vouches for the memory.
+        (is_memory(self.0) || len == 0).then(|| unsafe { Span::new(self.0.cast(), len) })
+    }
+}
+
+/// A place for one result: `T *`.
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    #[inline(always)]
+    pub(crate) fn cell(&self) -> Option<&Cell<T>> {
+        // SAFETY: the caller of MPI vouches for the memory, and a `Cell` tolerates aliases.
+        is_memory(self.0).then(|| unsafe { &*self.0.cast() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(&self, argument: &str) -> Result<&Cell<T>> {
+        self.cell()
+            .ok_or_else(|| not_memory(argument, self.0 as isize))
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, argument: &str, value: T) -> Result {
+        self.check(argument).map(|place| place.set(value))
+    }
+}
+
+/// An array whose length is another argument: `T *`.
+#[repr(transparent)]
+pub struct Array<T>(*mut T);
+
+/// An array that is only read: `const T *`.
+pub type ConstArray<T> = Array<T>;
+
+impl<T> Array<T> {
+    #[inline(always)]
+    pub(crate) fn check(&self, argument: &str, len: usize) -> Result<&[Cell<T>]> {
+        if len == 0 {
+            return Ok(&[]);
+        }
+        check(self.0, argument)?;
+        // SAFETY: as for `Out`.
+        Ok(unsafe { std::slice::from_raw_parts(self.0.cast(), len) })
+    }
+}
+
+/// Room for a string, of the size that the call's `MPI_MAX_` constant gives: `char *`.
+#[repr(transparent)]
+pub struct Text(*mut c_char);
+
+impl Text {
+    /// Stores as much of `text` as fits in `room` bytes with a terminator, and its length.
+    pub(crate) fn set(&self, argument: &str, room: usize, text: &[u8], len: Out<c_int>) -> Result {
+        let text = &text[..text.len().min(room - 1)];
+        check(self.0, argument)?;
+        len.set("resultlen", text.len() as c_int)?;
+        // SAFETY: the caller of MPI vouches for `room` bytes.
+        unsafe {
+            self.0.copy_from(text.as_ptr().cast(), text.len());
+            self.0.add(text.len()).write(0);
+        }
+        Ok(())
+    }
+}
+
+/// A string: `const char *`.
+#[repr(transparent)]
+pub struct ConstText(*const c_char);
+
+impl ConstText {
+    pub(crate) fn check(&self, argument: &str) -> Result<&[u8]> {
+        check(self.0, argument)?;
+        // SAFETY: the caller of MPI vouches for a terminated string.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+}
+
+/// One status or several, unless they are to be ignored: `MPI_Status *`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Statuses<A: Abi>(*mut A::Status);
+
+impl<A: Abi> Statuses<A> {
+    #[inline(always)]
+    pub(crate) fn is_valid(self) -> bool {
+        !self.0.is_null() || A::STATUS_IGNORE == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(self, argument: &str) -> Result {
+        match self.is_valid() {
+            true => Ok(()),
+            false => Err(null_status(argument)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_ignored(self) -> bool {
+        !is_memory(self.0)
+    }
+
+    /// The status at `index`, which the call's count must cover.
+    #[inline(always)]
+    pub(crate) fn at(self, index: usize) -> Self {
+        match self.is_ignored() {
+            true => self,
+            false => Statuses(self.0.wrapping_add(index)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(self, status: Status) {
+        if !self.is_ignored() {
+            // SAFETY: the caller of MPI vouches for the memory.
+            unsafe { A::write_status(self.0, status) };
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_error(self, code: c_int) {
+        if !self.is_ignored() {
+            // SAFETY: as in `set`.
+            unsafe { A::write_error(self.0, code) };
+        }
+    }
+
+    pub(crate) fn get(self, argument: &str) -> Result<Status> {
+        if self.0 as isize == A::STATUS_IGNORE {
+            return Err(error!(Arg, "{argument} is MPI_STATUS_IGNORE"));
+        }
+        check(self.0, argument)?;
+        // SAFETY: as in `set`.
+        Ok(A::status(unsafe { &*self.0 }))
+    }
+}
+
+#[cold]
+fn null_status(argument: &str) -> Error {
+    error!(
+        Arg,
+        "{argument} is a null pointer; to do without, pass MPI_STATUS_IGNORE or MPI_STATUSES_IGNORE"
+    )
+}

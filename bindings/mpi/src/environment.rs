@@ -1,0 +1,47 @@
+//! Versions, the host's name and the clock. All work outside the library's life too.
+
+use std::ffi::c_int;
+
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
+
+use crate::abi::{Abi, Out, Text};
+use crate::error::Result;
+
+/// The edition of the standard that the functions follow. A later one would make programs
+/// choose calls that are not here.
+pub const STANDARD: (c_int, c_int) = (3, 1);
+
+pub fn version(version: Out<c_int>, subversion: Out<c_int>) -> Result {
+    version.set("version", STANDARD.0)?;
+    subversion.set("subversion", STANDARD.1)
+}
+
+pub fn library_version<A: Abi>(version: Text, len: Out<c_int>) -> Result {
+    let text = format!("Ringway {} ({} ABI)", env!("CARGO_PKG_VERSION"), A::NAME);
+    let room = A::MAX_LIBRARY_VERSION_STRING;
+    version.set("version", room, text.as_bytes(), len)
+}
+
+pub fn processor_name<A: Abi>(name: Text, len: Out<c_int>) -> Result {
+    let system = rustix::system::uname();
+    let host = system.nodename().to_bytes();
+    name.set("name", A::MAX_PROCESSOR_NAME, host, len)
+}
+
+#[inline]
+fn seconds(time: Timespec) -> f64 {
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+#[inline]
+pub fn time() -> f64 {
+    seconds(clock_gettime(ClockId::Monotonic))
+}
+
+pub fn tick() -> f64 {
+    seconds(clock_getres(ClockId::Monotonic))
+}
+
+pub fn pcontrol(_level: c_int) -> Result {
+    Ok(())
+}

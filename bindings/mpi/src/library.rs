@@ -1,0 +1,194 @@
+//! The library's life: joining the job, opening the device, and the two ways of ending.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::{c_int, c_void};
+use std::io::Write;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use ringway::{Address, Device, ThreadLevel};
+use ringway_launch::Job;
+
+use crate::abi::{Abi, CommHandle, Out};
+use crate::error::{Error, Result, error};
+use crate::serial::Serial;
+use crate::{attribute, collective, communicator, datatype, group, scratch};
+
+const UNBORN: u8 = 0;
+const RUNNING: u8 = 1;
+const FINISHED: u8 = 2;
+
+/// Atomic, because any thread may ask at any time. Its release and acquire publish `DEVICE`.
+static PHASE: AtomicU8 = AtomicU8::new(UNBORN);
+
+/// Initialised exactly while the phase is `RUNNING`.
+static DEVICE: Serial<UnsafeCell<MaybeUninit<Device>>> =
+    Serial::new(UnsafeCell::new(MaybeUninit::uninit()));
+
+/// Locked, because programs abort from any thread.
+static JOB: Mutex<Option<Job>> = Mutex::new(None);
+
+static MAIN_THREAD: OnceLock<(libc::pthread_t, ThreadLevel)> = OnceLock::new();
+
+/// In the order of [`Abi::THREAD_LEVELS`].
+const LEVELS: [ThreadLevel; 4] = [
+    ThreadLevel::Single,
+    ThreadLevel::Funneled,
+    ThreadLevel::Serialized,
+    ThreadLevel::Multiple,
+];
+
+fn phase() -> u8 {
+    PHASE.load(Ordering::Acquire)
+}
+
+/// The device, for the length of one call.
+#[inline(always)]
+pub(crate) fn device() -> Result<&'static Device> {
+    match PHASE.load(Ordering::Acquire) {
+        // SAFETY: the phase says so.
+        RUNNING => Ok(unsafe { running_device() }),
+        _ => Err(not_running()),
+    }
+}
+
+/// # Safety
+/// The library must be running, as it is while any communicator exists.
+#[inline(always)]
+pub(crate) unsafe fn running_device() -> &'static Device {
+    // SAFETY: `start` has written it, and only `finalize` takes it.
+    unsafe { (*DEVICE.get()).assume_init_ref() }
+}
+
+#[cold]
+#[inline(never)]
+fn not_running() -> Error {
+    match phase() {
+        UNBORN => error!(Other, "called before MPI_Init"),
+        _ => error!(Other, "called after MPI_Finalize"),
+    }
+}
+
+fn start<A: Abi>(wanted: ThreadLevel) -> Result {
+    match phase() {
+        UNBORN => {}
+        RUNNING => return Err(error!(Other, "MPI is already initialised")),
+        _ => return Err(not_running()),
+    }
+    // Joined first, so that any later failure ends the whole job with one message.
+    let mut job = JOB.lock().unwrap_or_else(PoisonError::into_inner);
+    let job = job.insert(Job::join()?);
+
+    let mut prepared = ringway::pre_init(wanted)?.crowded(job.crowded());
+    if let Some(pid) = job.launcher_pid() {
+        prepared = prepared.launched_by(pid);
+    }
+    let level = prepared.thread_level();
+    let device = ringway::init(prepared)?;
+    let cards = job.exchange(device.address().as_bytes())?;
+    let peers = (cards.iter())
+        .map(|card| Ok(device.add_peer(&Address::from_bytes(card)?)?))
+        .collect::<Result<_>>()?;
+
+    // SAFETY: nothing refers to the device before the phase changes.
+    unsafe { (*DEVICE.get()).write(device) };
+    // SAFETY: `pthread_self` has no preconditions.
+    MAIN_THREAD.get_or_init(|| (unsafe { libc::pthread_self() }, level));
+    communicator::predefine(peers, job.rank());
+    group::predefine();
+    datatype::predefine();
+    attribute::predefine::<A>(job.appnum());
+    PHASE.store(RUNNING, Ordering::Release);
+    Ok(())
+}
+
+pub fn init<A: Abi>(_argc: Out<c_int>, _argv: *mut c_void) -> Result {
+    start::<A>(ThreadLevel::Single)
+}
+
+pub fn init_thread<A: Abi>(
+    _argc: Out<c_int>,
+    _argv: *mut c_void,
+    required: c_int,
+    provided: Out<c_int>,
+) -> Result {
+    let index = A::THREAD_LEVELS.iter().position(|&it| it == required);
+    let index = index.ok_or_else(|| error!(Arg, "required is {required}, not a thread level"))?;
+    start::<A>(LEVELS[index])?;
+    // MPICH lets `provided` be null, and programs rely on it.
+    provided.cell().map_or(Ok(()), report_level::<A>)
+}
+
+fn report_level<A: Abi>(provided: &Cell<c_int>) -> Result {
+    let level = main_thread()?.1;
+    let below = LEVELS.iter().filter(|&&it| it < level).count();
+    provided.set(A::THREAD_LEVELS[below]);
+    Ok(())
+}
+
+fn main_thread() -> Result<(libc::pthread_t, ThreadLevel)> {
+    device()?;
+    MAIN_THREAD.get().copied().ok_or_else(not_running)
+}
+
+pub fn query_thread<A: Abi>(provided: Out<c_int>) -> Result {
+    report_level::<A>(provided.check("provided")?)
+}
+
+pub fn is_thread_main(flag: Out<c_int>) -> Result {
+    // SAFETY: `pthread_self` has no preconditions.
+    let this = unsafe { libc::pthread_self() };
+    flag.set("flag", (main_thread()?.0 == this).into())
+}
+
+pub fn initialized(flag: Out<c_int>) -> Result {
+    flag.set("flag", (phase() != UNBORN).into())
+}
+
+pub fn finalized(flag: Out<c_int>) -> Result {
+    flag.set("flag", (phase() == FINISHED).into())
+}
+
+pub fn finalize() -> Result {
+    // The first barrier serves peers until each has what it needs, freed sends included.
+    // The launcher's keeps this device open until all have read the first one's messages.
+    collective::synchronise(&*communicator::world()?)?;
+    let job = || JOB.lock().unwrap_or_else(PoisonError::into_inner);
+    job().as_mut().map_or(Ok(()), Job::barrier)?;
+
+    communicator::forget_all();
+    group::forget_all();
+    datatype::forget_all();
+    scratch::release();
+    PHASE.store(FINISHED, Ordering::Release);
+    // SAFETY: the library was running, and with no communicator left nothing reaches the device.
+    unsafe { (*DEVICE.get()).assume_init_drop() };
+    Ok(job().take().map_or(Ok(()), Job::finish)?)
+}
+
+pub fn abort<A: Abi>(_comm: CommHandle<A>, code: c_int) -> Result {
+    end_job(code, &format!("MPI_Abort was called with code {code}"))
+}
+
+/// Ends every rank, and shows the user `message`.
+pub(crate) fn end_job(status: c_int, message: &str) -> ! {
+    // Not `lock`: this may be a signal handler, on top of the call that holds it.
+    if let Ok(mut job) = JOB.try_lock()
+        && let Some(job) = job.as_mut()
+    {
+        job.abort(status, message);
+    }
+    // A failure must not read as success once the system has cut it to eight bits.
+    let status = if status != 0 && status as u8 == 0 {
+        1
+    } else {
+        status
+    };
+    // SAFETY: a null stream means every open one.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    // There is nowhere to report a failure of this write.
+    let _ = std::io::stderr().write_all(format!("ringway: {message}\n").as_bytes());
+    // SAFETY: `_exit` has no preconditions. It skips `atexit` handlers, which may call MPI.
+    unsafe { libc::_exit(status) }
+}

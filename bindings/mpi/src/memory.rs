@@ -1,0 +1,44 @@
+//! `MPI_Alloc_mem`: memory from the device's allocator, which peers can map.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+
+use ringway::Memory;
+
+use crate::abi::{Abi, Buffer, InfoHandle, Out};
+use crate::error::{Result, error};
+use crate::library;
+use crate::serial::Serial;
+
+/// By address. It outlives `MPI_Finalize`, after which programs may still read their results.
+static ALLOCATED: Serial<RefCell<BTreeMap<usize, Memory>>> =
+    Serial::new(RefCell::new(BTreeMap::new()));
+
+pub fn allocate<A: Abi>(size: isize, info: InfoHandle<A>, base: Out<*mut c_void>) -> Result {
+    let device = library::device()?;
+    let len = usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))?;
+    if info.0 != InfoHandle::<A>::null().0 && info.0 != A::INFO_ENV {
+        return Err(info.invalid("info"));
+    }
+    let base = base.check("baseptr")?;
+    // An empty allocation still needs an address of its own.
+    let memory = device.allocate(len.max(1));
+    let mut memory = memory.map_err(|cause| error!(NoMem, "size is {size}: {cause}"))?;
+    let start = memory.as_mut_ptr();
+    ALLOCATED.borrow_mut().insert(start as usize, memory);
+    base.set(start.cast());
+    Ok(())
+}
+
+pub fn free(base: Buffer) -> Result {
+    library::device()?;
+    let address = base.address();
+    if ALLOCATED.borrow_mut().remove(&address).is_none() && address != 0 {
+        return Err(error!(
+            Base,
+            "base is {address:#x}, which did not come from MPI_Alloc_mem, or has been freed"
+        ));
+    }
+    Ok(())
+}

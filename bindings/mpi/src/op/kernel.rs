@@ -1,0 +1,274 @@
+//! The loops that reduce, one for each operation and type, at the CPU's vector width.
+
+use std::mem::MaybeUninit;
+use std::ops::{Add, Mul, Sub};
+
+use super::Op;
+#[cfg(target_arch = "x86_64")]
+use super::long_double::LongDouble;
+use crate::datatype::builtin::Scalar;
+
+/// `out[i] = a[i] op b[i]` for `count` elements, which need no alignment.
+/// `out` may be `a` or `b`.
+pub(crate) type Kernel = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, count: usize);
+
+/// Two vectors of the widest kind.
+#[repr(align(64))]
+struct Block {
+    _bytes: [u8; 128],
+}
+
+/// Each block is computed aside and then stored. A plain loop would fail the compiler's run-time
+/// overlap test when `out` is an input, and fall back to one element at a time.
+///
+/// # Safety
+/// Each pointer must be valid for `count` elements.
+#[inline(always)]
+unsafe fn sweep<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl Fn(T, T) -> T) {
+    let lanes = size_of::<Block>() / size_of::<T>();
+    let whole = count - count % lanes;
+    // SAFETY: every index is below `count`, and a block holds `lanes` aligned elements.
+    unsafe {
+        let result = |at| op(a.add(at).read_unaligned(), b.add(at).read_unaligned());
+        let mut at = 0;
+        while at < whole {
+            let mut block = MaybeUninit::<Block>::uninit();
+            let block = block.as_mut_ptr();
+            for lane in 0..lanes {
+                block.cast::<T>().add(lane).write(result(at + lane));
+            }
+            let to = out.add(at).cast::<u8>();
+            to.copy_from_nonoverlapping(block.cast(), size_of::<Block>());
+            at += lanes;
+        }
+        for at in whole..count {
+            out.add(at).write_unaligned(result(at));
+        }
+    }
+}
+
+macro_rules! sweep_with {
+    ($name:ident $features:literal) => {
+        /// # Safety
+        /// As for [`sweep`], on a CPU with these features.
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = $features)]
+        unsafe fn $name<T>(
+            a: *const T,
+            b: *const T,
+            out: *mut T,
+            n: usize,
+            op: impl Fn(T, T) -> T,
+        ) {
+            // SAFETY: passed on to the caller.
+            unsafe { sweep(a, b, out, n, op) }
+        }
+    };
+}
+sweep_with!(sweep_avx2 "avx2");
+sweep_with!(sweep_avx512 "avx512f,avx512bw,avx512dq");
+
+/// # Safety
+/// As for [`sweep`].
+#[inline(always)]
+unsafe fn widest<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl Fn(T, T) -> T) {
+    // SAFETY: the CPU is asked before each width, and the rest is passed on to the caller.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if count >= size_of::<Block>() / size_of::<T>() {
+            use std::is_x86_feature_detected as has;
+            if has!("avx512f") && has!("avx512bw") && has!("avx512dq") {
+                return sweep_avx512(a, b, out, count, op);
+            }
+            if has!("avx2") {
+                return sweep_avx2(a, b, out, count, op);
+            }
+        }
+        sweep(a, b, out, count, op)
+    }
+}
+
+/// The kernel that applies a closure to elements of a type.
+macro_rules! kernel {
+    ($type:ty, $op:expr) => {{
+        /// # Safety
+        /// Each pointer must be valid for `count` elements.
+        unsafe fn kernel(a: *const u8, b: *const u8, out: *mut u8, count: usize) {
+            // SAFETY: passed on to the caller.
+            unsafe { widest::<$type>(a.cast(), b.cast(), out.cast(), count, $op) }
+        }
+        Some(kernel as Kernel)
+    }};
+}
+
+macro_rules! ordered {
+    ($op:ident, $type:ty, $otherwise:expr) => {
+        match $op {
+            Op::Max => kernel!($type, |a, b| if a > b { a } else { b }),
+            Op::Min => kernel!($type, |a, b| if a < b { a } else { b }),
+            _ => $otherwise,
+        }
+    };
+}
+
+macro_rules! field {
+    ($op:ident, $type:ty) => {
+        match $op {
+            Op::Sum => kernel!($type, |a, b| a + b),
+            Op::Prod => kernel!($type, |a, b| a * b),
+            _ => None,
+        }
+    };
+}
+
+macro_rules! located {
+    ($op:ident, $type:ty, $index:ty) => {
+        match $op {
+            Op::Maxloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, b.value > a.value)),
+            Op::Minloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, b.value < a.value)),
+            _ => None,
+        }
+    };
+}
+
+/// Defines a function that finds the kernels of an unsigned type, which but for the order serve
+/// the signed one too.
+macro_rules! ring {
+    ($($name:ident $type:ty),+) => {$(
+        #[inline]
+        fn $name(op: Op) -> Option<Kernel> {
+            match op {
+                Op::Sum => kernel!($type, <$type>::wrapping_add),
+                Op::Prod => kernel!($type, <$type>::wrapping_mul),
+                Op::Land => kernel!($type, |a, b| <$type>::from((a != 0) & (b != 0))),
+                Op::Lor => kernel!($type, |a, b| <$type>::from((a != 0) | (b != 0))),
+                Op::Lxor => kernel!($type, |a, b| <$type>::from((a != 0) ^ (b != 0))),
+                Op::Band => kernel!($type, |a, b| a & b),
+                Op::Bor => kernel!($type, |a, b| a | b),
+                Op::Bxor => kernel!($type, |a, b| a ^ b),
+                _ => None,
+            }
+        }
+    )+};
+}
+ring!(ring8 u8, ring16 u16, ring32 u32, ring64 u64, ring128 u128);
+
+/// The kernel of `op` on `scalar`, if MPI defines one.
+pub(super) fn find(op: Op, scalar: Scalar) -> Option<Kernel> {
+    let logical = matches!(op, Op::Land | Op::Lor | Op::Lxor);
+    match scalar {
+        Scalar::I8 => ordered!(op, i8, ring8(op)),
+        Scalar::I16 => ordered!(op, i16, ring16(op)),
+        Scalar::I32 => ordered!(op, i32, ring32(op)),
+        Scalar::I64 => ordered!(op, i64, ring64(op)),
+        Scalar::I128 => ordered!(op, i128, ring128(op)),
+        Scalar::U8 => ordered!(op, u8, ring8(op)),
+        Scalar::U16 => ordered!(op, u16, ring16(op)),
+        Scalar::U32 => ordered!(op, u32, ring32(op)),
+        Scalar::U64 => ordered!(op, u64, ring64(op)),
+        Scalar::F32 => ordered!(op, f32, field!(op, f32)),
+        Scalar::F64 => ordered!(op, f64, field!(op, f64)),
+        Scalar::ComplexF32 => field!(op, Complex<f32>),
+        Scalar::ComplexF64 => field!(op, Complex<f64>),
+        Scalar::Logical8 if logical => ring8(op),
+        Scalar::Logical16 if logical => ring16(op),
+        Scalar::Logical32 if logical => ring32(op),
+        Scalar::Logical64 if logical => ring64(op),
+        Scalar::Logical128 if logical => ring128(op),
+        Scalar::Byte if matches!(op, Op::Band | Op::Bor | Op::Bxor) => ring8(op),
+        Scalar::PairI16 => located!(op, i16, i32),
+        Scalar::PairI32 => located!(op, i32, i32),
+        Scalar::PairI64 => located!(op, i64, i32),
+        Scalar::PairF32 => located!(op, f32, i32),
+        Scalar::PairF64 => located!(op, f64, i32),
+        Scalar::TwoF32 => located!(op, f32, f32),
+        Scalar::TwoF64 => located!(op, f64, f64),
+        #[cfg(target_arch = "x86_64")]
+        Scalar::LongDouble => ordered!(op, LongDouble, field!(op, LongDouble)),
+        #[cfg(target_arch = "x86_64")]
+        Scalar::ComplexLongDouble => field!(op, Complex<LongDouble>),
+        #[cfg(target_arch = "x86_64")]
+        Scalar::PairLongDouble => located!(op, LongDouble, i32),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Complex<T> {
+    re: T,
+    im: T,
+}
+
+impl<T: Add<Output = T>> Add for Complex<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Complex {
+            re: self.re + other.re,
+            im: self.im + other.im,
+        }
+    }
+}
+
+impl<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Mul for Complex<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, other: Self) -> Self {
+        Complex {
+            re: self.re * other.re - self.im * other.im,
+            im: self.re * other.im + self.im * other.re,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Pair<T, I> {
+    value: T,
+    index: I,
+}
+
+impl<T: PartialEq, I: PartialOrd> Pair<T, I> {
+    /// `other` if it `is_better`, or is as good and has the lower index.
+    #[inline(always)]
+    fn or(self, other: Self, is_better: bool) -> Self {
+        match is_better || (other.value == self.value && other.index < self.index) {
+            true => other,
+            false => self,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Sweep = unsafe fn(*const u16, *const u16, *mut u16, usize, fn(u16, u16) -> u16);
+
+    #[test]
+    fn every_width_agrees_whichever_input_is_overwritten() {
+        let mut sweeps: Vec<Sweep> = vec![sweep, widest];
+        #[cfg(target_arch = "x86_64")]
+        if std::is_x86_feature_detected!("avx2") {
+            sweeps.push(sweep_avx2);
+        }
+        for (sweep, count) in sweeps.iter().flat_map(|it| (0..200).map(move |n| (it, n))) {
+            for target in 0..3 {
+                let mut rows =
+                    [3_u16, 5, 7].map(|step| Vec::from_iter((0..=200).map(|i| i * step)));
+                let mut expected = rows.clone();
+                for at in 0..count {
+                    expected[target][at] = rows[0][at].wrapping_sub(rows[1][at]);
+                }
+                let rows_at = rows.each_mut().map(Vec::as_mut_ptr);
+                let (a, b, out) = (rows_at[0], rows_at[1], rows_at[target]);
+                // SAFETY: each row is longer than `count`, and the CPU was asked.
+                unsafe { sweep(a, b, out, count, u16::wrapping_sub) };
+                assert_eq!(rows, expected, "{count} elements into row {target}");
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! From a communicator, a rank and a tag to the engine's terms, and the engine calls themselves.
+
+use std::ffi::c_int;
+
+use ringway::raw::{Raw, Ticket};
+use ringway::{Filter, Label, Peer};
+
+use crate::abi::{Abi, CommHandle, Request, Statuses};
+use crate::communicator::{self, Communicator, Context};
+use crate::datatype::Items;
+use crate::error::{Class, Error, Result, error};
+use crate::span::Span;
+use crate::status;
+
+/// A send whose arguments are good.
+#[derive(Clone, Copy)]
+pub(super) struct Outgoing {
+    raw: Raw<'static>,
+    to: Peer,
+    label: Label,
+    pub span: Span,
+}
+
+impl Outgoing {
+    #[inline(always)]
+    fn new(comm: &Communicator, span: Span, dest: c_int, tag: c_int) -> Option<Outgoing> {
+        Some(Outgoing {
+            raw: comm.device().raw(),
+            to: *comm.peers.get(dest as usize)?,
+            label: Label {
+                tag: comm.context.tag(tag.try_into().ok()?),
+                data: comm.rank() as u32,
+            },
+            span,
+        })
+    }
+
+    #[inline(always)]
+    pub fn plain<A: Abi>(
+        items: Items<A>,
+        dest: c_int,
+        tag: c_int,
+        comm: CommHandle<A>,
+    ) -> Option<Outgoing> {
+        // SAFETY: the reference ends here.
+        let comm = unsafe { communicator::peek(comm) }?;
+        Outgoing::new(comm, items.plain()?, dest, tag)
+    }
+
+    /// None if `dest` is `MPI_PROC_NULL`.
+    pub fn check<A: Abi>(
+        comm: &Communicator,
+        span: Span,
+        dest: c_int,
+        (argument, tag): (&str, c_int),
+    ) -> Result<Option<Outgoing>> {
+        match Outgoing::new(comm, span, dest, tag) {
+            None if tag < 0 => Err(error!(Tag, "{argument} is {tag}, below 0")),
+            None if dest != A::PROC_NULL => Err(comm.no_such_rank(Class::Rank, "dest", dest)),
+            found => Ok(found),
+        }
+    }
+
+    /// Sends it if that can be done at once.
+    #[inline(always)]
+    pub fn try_send(self) -> bool {
+        let (data, len) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        unsafe { self.raw.try_send(self.to, self.label, data, len) }
+    }
+
+    #[inline(always)]
+    pub fn send(self) -> Result {
+        let (data, len) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        let sent = unsafe { self.raw.send(self.to, self.label, data, len) };
+        sent.map_err(|cause| Error::of_transfer(cause, self.label.tag))
+    }
+
+    /// None if it is complete already.
+    #[inline(always)]
+    pub fn post(self) -> Option<Ticket> {
+        let (data, len) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        unsafe { self.raw.post_send(self.to, self.label, data, len) }
+    }
+
+    pub fn post_synchronous(self) -> Ticket {
+        let (data, len) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        unsafe { self.raw.post_send_sync(self.to, self.label, data, len) }
+    }
+
+    pub fn wait(self, ticket: Ticket) -> Result {
+        let sent = self.raw.wait(ticket).map(drop);
+        sent.map_err(|cause| Error::of_transfer(cause, self.label.tag))
+    }
+}
+
+/// What a receive or a probe matches. None if `source` is `MPI_PROC_NULL`.
+#[inline]
+pub(super) fn filter<A: Abi>(
+    comm: &Communicator,
+    source: c_int,
+    (argument, tag): (&str, c_int),
+) -> Result<Option<Filter>> {
+    let (tag, ignore) = match u32::try_from(tag) {
+        Ok(tag) => (tag, 0),
+        Err(_) if tag == A::ANY_TAG => (0, Context::TAG_BITS),
+        Err(_) => {
+            return Err(error!(
+                Tag,
+                "{argument} is {tag}, but must be MPI_ANY_TAG or at least 0"
+            ));
+        }
+    };
+    let from = match comm.peers.get(source as usize) {
+        Some(&peer) => Some(peer),
+        None if source == A::ANY_SOURCE => None,
+        None if source == A::PROC_NULL => return Ok(None),
+        None => return Err(comm.no_such_rank(Class::Rank, "source", source)),
+    };
+    let tag = comm.context.tag(tag);
+    Ok(Some(Filter { from, tag, ignore }))
+}
+
+/// A receive whose arguments are good.
+#[derive(Clone, Copy)]
+pub(super) struct Incoming {
+    raw: Raw<'static>,
+    filter: Filter,
+    span: Span,
+}
+
+impl Incoming {
+    #[inline(always)]
+    pub fn plain<A: Abi>(
+        items: Items<A>,
+        source: c_int,
+        tag: c_int,
+        comm: CommHandle<A>,
+    ) -> Option<Incoming> {
+        // SAFETY: the reference ends here.
+        let comm = unsafe { communicator::peek(comm) }?;
+        Some(Incoming {
+            raw: comm.device().raw(),
+            filter: Filter {
+                from: Some(*comm.peers.get(source as usize)?),
+                tag: comm.context.tag(tag.try_into().ok()?),
+                ignore: 0,
+            },
+            span: items.plain()?,
+        })
+    }
+
+    /// None if `source` is `MPI_PROC_NULL`.
+    #[inline]
+    pub fn check<A: Abi>(
+        comm: &Communicator,
+        span: Span,
+        source: c_int,
+        tag: (&str, c_int),
+    ) -> Result<Option<Incoming>> {
+        let raw = comm.device().raw();
+        Ok(filter::<A>(comm, source, tag)?.map(|filter| Incoming { raw, filter, span }))
+    }
+
+    #[inline(always)]
+    pub fn receive<A: Abi>(self, status: Statuses<A>) -> Result {
+        let (buffer, capacity) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        let result = unsafe { self.raw.receive(self.filter, buffer, capacity) };
+        status::report(result, self.filter.tag, status)
+    }
+
+    #[inline(always)]
+    pub fn post(self) -> Request {
+        let (buffer, capacity) = (self.span.start(), self.span.len());
+        // SAFETY: a span outlives the operation.
+        unsafe { self.raw.post_receive(self.filter, buffer, capacity) }.into()
+    }
+}

@@ -1,0 +1,155 @@
+//! Probes, matched probes, and the receives of what the latter found.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+
+use ringway::{Device, Filter};
+
+use super::envelope::filter;
+use crate::abi::{
+    Abi, Buffer, CommHandle, DatatypeHandle, MessageHandle, Out, Request, RequestHandle, Status,
+    Statuses,
+};
+use crate::datatype::{BUF, Items};
+use crate::error::Result;
+use crate::{communicator, library, request};
+
+type Found<T> = std::result::Result<Option<T>, ringway::Error>;
+
+/// Checks a probe's arguments, lets `search` look, and says whether there was a message.
+fn look<A: Abi>(
+    comm: &communicator::Communicator,
+    source: c_int,
+    tag: c_int,
+    status: Statuses<A>,
+    search: impl FnOnce(&Device, Filter) -> Found<ringway::Status>,
+) -> Result<bool> {
+    let filter = filter::<A>(comm, source, ("tag", tag))?;
+    status.check("status")?;
+    let found = match filter {
+        Some(filter) => search(comm.device(), filter)?.map(Status::of_message),
+        None => Some(Status::of_nobody::<A>()),
+    };
+    Ok(found.map(|found| status.set(found)).is_some())
+}
+
+/// As [`look`], and takes the message out of matching, into `handle`.
+fn claim<A: Abi>(
+    comm: &communicator::Communicator,
+    source: c_int,
+    tag: c_int,
+    handle: Out<MessageHandle<A>>,
+    status: Statuses<A>,
+    search: impl FnOnce(&Device, Filter) -> Found<ringway::Message<'_>>,
+) -> Result<bool> {
+    let handle = handle.check("message")?;
+    let mut claimed = MessageHandle(A::MESSAGE_NO_PROC);
+    let found = look(comm, source, tag, status, |device, filter| {
+        Ok(search(device, filter)?.map(|message| {
+            let status = message.status();
+            claimed = MessageHandle::new(message.into_raw().index());
+            status
+        }))
+    })?;
+    handle.set(if found {
+        claimed
+    } else {
+        MessageHandle::null()
+    });
+    Ok(found)
+}
+
+pub fn probe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    status: Statuses<A>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let search = |device: &Device, filter| device.probe(filter).map(Some);
+        look(comm, source, tag, status, search).map(drop)
+    })
+}
+
+pub fn iprobe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    flag: Out<c_int>,
+    status: Statuses<A>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let flag = flag.check("flag")?;
+        flag.set(look(comm, source, tag, status, Device::try_probe)?.into());
+        Ok(())
+    })
+}
+
+pub fn mprobe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    message: Out<MessageHandle<A>>,
+    status: Statuses<A>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        claim(comm, source, tag, message, status, |device, filter| {
+            device.claim(filter).map(Some)
+        })
+        .map(drop)
+    })
+}
+
+pub fn improbe<A: Abi>(
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    flag: Out<c_int>,
+    message: Out<MessageHandle<A>>,
+    status: Statuses<A>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let flag = flag.check("flag")?;
+        flag.set(claim(comm, source, tag, message, status, Device::try_claim)?.into());
+        Ok(())
+    })
+}
+
+fn start<A: Abi>(items: Items<A>, message: Out<MessageHandle<A>>) -> Result<Request> {
+    let raw = library::device()?.raw();
+    let span = items.check(BUF)?;
+    let place = message.check("message")?;
+    let message = place.get();
+    let request = match raw.claim(message.id()) {
+        // SAFETY: a span outlives the operation.
+        Some(claim) => unsafe { raw.receive_claimed(claim, span.start(), span.len()) }.into(),
+        None if message.0 == A::MESSAGE_NO_PROC => Request::FromNobody,
+        None => return Err(message.invalid("message")),
+    };
+    place.set(MessageHandle::null());
+    Ok(request)
+}
+
+pub fn mrecv<A: Abi>(
+    buf: Buffer,
+    count: c_int,
+    datatype: DatatypeHandle<A>,
+    message: Out<MessageHandle<A>>,
+    status: Statuses<A>,
+) -> Result {
+    status.check("status")?;
+    let request = Cell::new(start(Items(buf, count, datatype), message)?.handle());
+    request::wait_for(&request, status)
+}
+
+pub fn imrecv<A: Abi>(
+    buf: Buffer,
+    count: c_int,
+    datatype: DatatypeHandle<A>,
+    message: Out<MessageHandle<A>>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    let request = request.check("request")?;
+    request.set(start(Items(buf, count, datatype), message)?.handle());
+    Ok(())
+}

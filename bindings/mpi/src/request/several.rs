@@ -1,0 +1,262 @@
+//! Waiting for, and testing, an array of requests.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+
+use ringway::Device;
+use ringway::raw::Raw;
+
+use super::Live;
+use crate::abi::{Abi, Array, Class, Out, RequestHandle, Status, Statuses};
+use crate::error::{Error, Result};
+use crate::{datatype, errhandler, library};
+
+struct Requests<'a, A: Abi> {
+    device: &'static Device,
+    handles: &'a [Cell<RequestHandle<A>>],
+}
+
+/// How many of an array's requests are not null, and how many of those are done.
+#[derive(Clone, Copy)]
+struct Census {
+    active: usize,
+    done: usize,
+}
+
+impl<'a, A: Abi> Requests<'a, A> {
+    #[inline(always)]
+    fn new(argument: &str, count: c_int, array: &'a Array<RequestHandle<A>>) -> Result<Self> {
+        Ok(Requests {
+            device: library::device()?,
+            handles: array.check("array_of_requests", datatype::count(argument, count)?)?,
+        })
+    }
+
+    #[inline(always)]
+    fn raw(&self) -> Raw<'static> {
+        self.device.raw()
+    }
+
+    #[inline(always)]
+    fn live(&self, index: usize) -> Result<Live> {
+        let handle = self.handles[index].get();
+        Live::of(self.raw(), handle).ok_or_else(|| invalid(handle, index))
+    }
+
+    /// Checks every handle, too.
+    fn census(&self) -> Result<Census> {
+        let mut census = Census { active: 0, done: 0 };
+        for index in 0..self.handles.len() {
+            let live = self.live(index)?;
+            census.active += usize::from(!live.is_null());
+            census.done += usize::from(!live.is_null() && live.is_done(self.raw()));
+        }
+        Ok(census)
+    }
+
+    /// The first request from `start` on that is done and not null.
+    fn next_done(&self, start: usize) -> Option<usize> {
+        (start..self.handles.len()).find(|&index| {
+            let live = Live::of(self.raw(), self.handles[index].get());
+            live.is_some_and(|live| !live.is_null() && live.is_done(self.raw()))
+        })
+    }
+
+    /// Gives the first request that is done a chance to be: for good if `block`, or for one turn.
+    /// It says whether any is not null.
+    fn advance(&self, block: bool) -> Result<bool> {
+        let census = self.census()?;
+        match census {
+            Census { active: 0, .. } | Census { done: 1.., .. } => {}
+            _ if block => self.device.wait_until(|| self.next_done(0).is_some()),
+            _ => self.device.progress(),
+        }
+        Ok(census.active != 0)
+    }
+
+    /// Waits for the requests at `indices`, which get one status each, in turn.
+    #[inline(always)]
+    fn finish(
+        &self,
+        call: &str,
+        indices: impl Iterator<Item = usize>,
+        statuses: Statuses<A>,
+    ) -> Result {
+        let mut indices = indices.enumerate();
+        while let Some((place, index)) = indices.next() {
+            let live = self.live(index)?;
+            self.handles[index].set(RequestHandle::null());
+            if let Err(error) = live.finish(self.raw(), statuses.at(place)) {
+                let failed = (place, index, error);
+                return self.finish_after(call, failed, &mut { indices }, statuses);
+            }
+        }
+        Ok(())
+    }
+
+    /// The rest of [`finish`](Self::finish) once a request has failed. Only then does MPI let
+    /// a call write the statuses' error fields.
+    #[cold]
+    #[inline(never)]
+    fn finish_after(
+        &self,
+        call: &str,
+        (place, index, error): (usize, usize, Error),
+        rest: &mut dyn Iterator<Item = (usize, usize)>,
+        statuses: Statuses<A>,
+    ) -> Result {
+        let first = error.about(element(index));
+        if errhandler::is_fatal(&first) {
+            return Err(first);
+        }
+        (0..place).for_each(|earlier| statuses.at(earlier).set_error(0));
+        (statuses.at(place)).set_error(errhandler::record::<A>(call, &first));
+        for (place, index) in rest {
+            let live = self.live(index)?;
+            self.handles[index].set(RequestHandle::null());
+            let code = match live.finish(self.raw(), statuses.at(place)) {
+                Ok(()) => 0,
+                Err(error) => errhandler::record::<A>(call, &error.about(element(index))),
+            };
+            statuses.at(place).set_error(code);
+        }
+        Err(first.into_class(Class::InStatus))
+    }
+
+    /// Finishes one request if it can, and says whether the call is complete.
+    fn any(&self, block: bool, index: Out<c_int>, status: Statuses<A>) -> (bool, Result) {
+        let checked = (index.check("indx"))
+            .and_then(|index| Ok((index, status.check("status")?, self.advance(block)?)));
+        let (index, (), active) = match checked {
+            Ok(checked) => checked,
+            Err(error) => return (false, Err(error)),
+        };
+        let Some(found) = self.next_done(0) else {
+            index.set(A::UNDEFINED);
+            if !active {
+                status.set(Status::empty::<A>());
+            }
+            return (!active, Ok(()));
+        };
+        index.set(found as c_int);
+        let finished = super::wait_for(&self.handles[found], status);
+        (true, finished.map_err(|it| it.about(element(found))))
+    }
+
+    fn some(
+        &self,
+        call: &str,
+        block: bool,
+        outcount: Out<c_int>,
+        indices: Array<c_int>,
+        statuses: Statuses<A>,
+    ) -> Result {
+        let outcount = outcount.check("outcount")?;
+        let indices = indices.check("array_of_indices", self.handles.len())?;
+        self.check_statuses(statuses)?;
+        if !self.advance(block)? {
+            outcount.set(A::UNDEFINED);
+            return Ok(());
+        }
+        let done = std::iter::successors(self.next_done(0), |index| self.next_done(index + 1));
+        let noted = done.zip(indices).map(|(index, to)| to.set(index as c_int));
+        let indices = &indices[..noted.count()];
+        outcount.set(indices.len() as c_int);
+        self.finish(call, indices.iter().map(|it| it.get() as usize), statuses)
+    }
+
+    #[inline(always)]
+    fn check_statuses(&self, statuses: Statuses<A>) -> Result {
+        match self.handles.is_empty() {
+            true => Ok(()),
+            false => statuses.check("array_of_statuses"),
+        }
+    }
+}
+
+fn element(index: usize) -> String {
+    format!("array_of_requests[{index}]")
+}
+
+#[cold]
+#[inline(never)]
+fn invalid<A: Abi>(handle: RequestHandle<A>, index: usize) -> Error {
+    handle.invalid(&element(index))
+}
+
+pub fn wait_all<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?;
+    requests.check_statuses(statuses)?;
+    requests.finish("MPI_Waitall", 0..requests.handles.len(), statuses)
+}
+
+pub fn test_all<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    flag: Out<c_int>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?;
+    let flag = flag.check("flag")?;
+    requests.check_statuses(statuses)?;
+    let all_done = || requests.census().map(|it| it.done == it.active);
+    let done = all_done()? || {
+        requests.device.progress();
+        all_done()?
+    };
+    flag.set(done.into());
+    match done {
+        true => requests.finish("MPI_Testall", 0..requests.handles.len(), statuses),
+        false => Ok(()),
+    }
+}
+
+pub fn wait_any<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    index: Out<c_int>,
+    status: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?;
+    requests.any(true, index, status).1
+}
+
+pub fn test_any<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?;
+    let flag = flag.check("flag")?;
+    let (complete, result) = requests.any(false, index, status);
+    flag.set(complete.into());
+    result
+}
+
+pub fn wait_some<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    outcount: Out<c_int>,
+    indices: Array<c_int>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("incount", count, &requests)?;
+    requests.some("MPI_Waitsome", true, outcount, indices, statuses)
+}
+
+pub fn test_some<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    outcount: Out<c_int>,
+    indices: Array<c_int>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("incount", count, &requests)?;
+    requests.some("MPI_Testsome", false, outcount, indices, statuses)
+}

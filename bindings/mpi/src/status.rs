@@ -1,0 +1,116 @@
+//! Statuses: what a receive or a probe found.
+
+use std::ffi::c_int;
+
+use crate::abi::{Abi, DatatypeHandle, Out, Statuses};
+use crate::datatype;
+use crate::error::{Error, Result};
+
+/// An `MPI_Status` without its error field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// `MPI_SOURCE`
+    pub source: c_int,
+    /// `MPI_TAG`
+    pub tag: c_int,
+    /// The bytes received.
+    pub len: usize,
+    /// Whether the operation was cancelled.
+    pub cancelled: bool,
+}
+
+impl Status {
+    #[inline(always)]
+    pub(crate) fn empty<A: Abi>() -> Status {
+        Status {
+            source: A::ANY_SOURCE,
+            tag: A::ANY_TAG,
+            len: 0,
+            cancelled: false,
+        }
+    }
+
+    /// That of a receive from `MPI_PROC_NULL`.
+    #[inline(always)]
+    pub(crate) fn of_nobody<A: Abi>() -> Status {
+        Status {
+            source: A::PROC_NULL,
+            ..Status::empty::<A>()
+        }
+    }
+
+    /// A message carries its sender's rank as immediate data, so this needs no communicator.
+    #[inline(always)]
+    pub(crate) fn of_message(status: ringway::Status) -> Status {
+        Status {
+            source: status.data as c_int,
+            tag: status.tag as c_int,
+            len: status.len,
+            cancelled: false,
+        }
+    }
+}
+
+/// Writes the engine's `result` of an operation that had `tag` into `status`.
+#[inline(always)]
+pub(crate) fn report<A: Abi>(
+    result: std::result::Result<ringway::Status, ringway::Error>,
+    tag: u64,
+    status: Statuses<A>,
+) -> Result {
+    match result {
+        Ok(found) => {
+            status.set(Status::of_message(found));
+            Ok(())
+        }
+        Err(cause) => report_failure(cause, tag, status),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn report_failure<A: Abi>(cause: ringway::Error, tag: u64, place: Statuses<A>) -> Result {
+    match cause {
+        ringway::Error::Cancelled => {
+            place.set(Status {
+                cancelled: true,
+                ..Status::empty::<A>()
+            });
+            return Ok(());
+        }
+        ringway::Error::Truncated { status, capacity } => place.set(Status {
+            len: capacity,
+            ..Status::of_message(status)
+        }),
+        _ => place.set(Status::empty::<A>()),
+    }
+    Err(Error::of_transfer(cause, tag))
+}
+
+/// How many times `unit` goes into `len`, times `each`, if that is whole and fits.
+fn whole<A: Abi>(len: usize, unit: usize, each: usize) -> c_int {
+    match len.checked_div(unit) {
+        None if len == 0 => 0,
+        Some(units) if units * unit == len => (units * each).try_into().unwrap_or(A::UNDEFINED),
+        _ => A::UNDEFINED,
+    }
+}
+
+pub fn count<A: Abi>(status: Statuses<A>, datatype: DatatypeHandle<A>, out: Out<c_int>) -> Result {
+    let extent = datatype::layout("datatype", datatype)?.extent();
+    out.set("count", whole::<A>(status.get("status")?.len, extent, 1))
+}
+
+pub fn elements<A: Abi>(
+    status: Statuses<A>,
+    datatype: DatatypeHandle<A>,
+    count: Out<c_int>,
+) -> Result {
+    let element = datatype::layout("datatype", datatype)?.element;
+    let len = status.get("status")?.len;
+    count.set("count", whole::<A>(len, element.extent(), element.values()))
+}
+
+pub fn test_cancelled<A: Abi>(status: Statuses<A>, flag: Out<c_int>) -> Result {
+    flag.set("flag", status.get("status")?.cancelled.into())
+}

@@ -1,0 +1,117 @@
+//! The table as text.
+
+struct Area {
+    title: &'static str,
+    functions: &'static [Function],
+}
+
+struct Function {
+    name: &'static str,
+    note: &'static str,
+    /// Each one's name and type.
+    parameters: &'static [(&'static str, &'static str)],
+    /// `...`, or nothing.
+    dots: &'static str,
+    /// Nothing stands for `int`.
+    returns: &'static str,
+}
+
+macro_rules! describe_area {
+    ($title:literal $(
+        $(#[doc = $note:literal])*
+        fn $name:ident($($parameter:ident: $type:ty),*)
+            $([$dots:tt])? $(-> $returns:ty)? = $body:path;
+    )+) => {
+        Area {
+            title: $title,
+            functions: &[$(Function {
+                name: stringify!($name),
+                note: concat!($($note),*),
+                parameters: &[$((stringify!($parameter), stringify!($type))),*],
+                dots: stringify!($($dots)?),
+                returns: stringify!($($returns)?),
+            }),+],
+        }
+    };
+}
+
+macro_rules! describe_missing {
+    ($($name:ident)+) => {
+        const MISSING: &[&str] = &[$(stringify!($name)),+];
+    };
+}
+
+const AREAS: &[Area] = &crate::areas!(describe_area);
+crate::missing_functions!(describe_missing);
+
+/// A type of the table as C spells it, ready for a name to follow.
+fn c_type(name: &str) -> String {
+    let pointer = name.strip_suffix('>').and_then(|it| it.split_once('<'));
+    match (name, pointer) {
+        // MPI declares a pointer to a pointer as `void *`, to spare its callers a cast.
+        ("Buffer" | "Out<Address>", _) => "void *".into(),
+        ("ConstBuffer", _) => "const void *".into(),
+        ("Text", _) => "char *".into(),
+        ("ConstText", _) => "const char *".into(),
+        ("Arguments", _) => "char ***".into(),
+        ("StatusOut", _) => "MPI_Status *".into(),
+        ("ConstStatus", _) => "const MPI_Status *".into(),
+        ("ErrhandlerFunction", _) => "MPI_Comm_errhandler_function *".into(),
+        (_, Some(("ConstArray", target))) => format!("const {target} *"),
+        (_, Some((_, target))) => format!("{target} *"),
+        ("", _) => "int ".into(),
+        _ => format!("{name} "),
+    }
+}
+
+impl Function {
+    fn prototype(&self, prefix: &str) -> String {
+        let mut parameters: Vec<String> = (self.parameters.iter())
+            .map(|(name, kind)| c_type(kind) + name)
+            .collect();
+        if !self.dots.is_empty() {
+            parameters.push(self.dots.into());
+        } else if parameters.is_empty() {
+            parameters.push("void".into());
+        }
+        let (returns, name) = (c_type(self.returns), self.name);
+        format!("{returns}{prefix}{name}({});\n", parameters.join(", "))
+    }
+}
+
+/// The C declaration of every function and of its `PMPI_` twin, one to a line.
+pub fn prototypes() -> String {
+    let mut text = String::new();
+    for area in AREAS {
+        text += &format!("\n/* {} */\n", area.title);
+        for prefix in ["MPI_", "PMPI_"] {
+            text.extend(area.functions.iter().map(|it| it.prototype(prefix)));
+        }
+    }
+    text
+}
+
+/// The page `docs/mpi-coverage.md`.
+pub fn coverage() -> String {
+    let count: usize = AREAS.iter().map(|area| area.functions.len()).sum();
+    let mut text = format!(
+        "<!-- Generated from bindings/mpi/src/table/ by \
+         `UPDATE_DOCS=1 cargo test -p ringway-mpich`. -->\n\
+         # MPI coverage\n\n\
+         Ringway has these {count} functions, each with its `PMPI_` twin. A function that is not \
+         on this page\nis not in the library: a program that needs it stops with the loader's \
+         `undefined symbol` message.\n[mpi.md](mpi.md) describes the library.\n"
+    );
+    for area in AREAS {
+        text += &format!("\n## {}\n\n| Function | Note |\n|---|---|\n", area.title);
+        for Function { name, note, .. } in area.functions {
+            text += &format!("| `MPI_{name}` |{note} |\n");
+        }
+    }
+    text += "\n## Missing\n\n\
+        These symbols exist only so that programs which mention them can load. A call gives\n\
+        `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler, and `mpi.h` does not declare \
+        them.\n\n";
+    text.extend(MISSING.iter().map(|name| format!("- `MPI_{name}`\n")));
+    text
+}
