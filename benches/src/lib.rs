@@ -1,1 +1,43 @@
-//! Ringway's latency and bandwidth suites.
+//! The latency and bandwidth suites behind `ringway bench`.
+//!
+//! Both ranks of a job call [`measure`], and rank 0 gets a [`Report`]. `docs/benchmarks.md` gives
+//! the method and the formats.
+
+mod burst;
+mod line;
+mod payload;
+mod plot;
+mod report;
+mod rounds;
+mod tally;
+
+pub use report::Report;
+pub use rounds::{Plan, measure};
+
+/// Why a measurement or a plot could not be made.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(#[from] Cause);
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error("the benchmark needs 2 ranks, not {0}; `ringway bench` alone starts them itself")]
+    Ranks(usize),
+    #[error("a size of {0} bytes is beyond the limit of 64 MiB")]
+    TooLarge(usize),
+    #[error(
+        "a message of {len} bytes arrived corrupted: {how}. This is a fault in Ringway or in the \
+         machine; please report it"
+    )]
+    Corrupted { len: usize, how: String },
+    #[error("cannot share a page with the other rank, which must be on this host: {0}")]
+    Line(std::io::Error),
+    #[error("cannot draw a plot: {0}")]
+    Plot(String),
+    #[error(transparent)]
+    Engine(#[from] ringway::Error),
+    #[error(transparent)]
+    Settings(#[from] ringway::SettingsError),
+    #[error(transparent)]
+    Job(#[from] ringway_launch::JoinError),
+}

@@ -1,0 +1,67 @@
+//! Payloads that differ in every message and at every offset, so that a lost, repeated or
+//! misplaced piece shows.
+
+/// Odd, so that no word repeats within a message.
+const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+fn first_word(serial: u64) -> u64 {
+    let mixed = serial.wrapping_add(1).wrapping_mul(0xd134_2543_de82_ef95);
+    mixed ^ (mixed >> 32)
+}
+
+/// Writes the payload of message number `serial`.
+pub fn fill(message: &mut [u8], serial: u64) {
+    let mut word = first_word(serial);
+    let (whole, rest) = message.as_chunks_mut();
+    for chunk in whole {
+        *chunk = word.to_le_bytes();
+        word = word.wrapping_add(STEP);
+    }
+    rest.copy_from_slice(&word.to_le_bytes()[..rest.len()]);
+}
+
+/// The offset of the first byte that [`fill`] would not have written.
+pub fn first_wrong_byte(message: &[u8], serial: u64) -> Option<usize> {
+    let mut word = first_word(serial);
+    let (whole, rest) = message.as_chunks();
+    // With no early exit, this loop is vectorised.
+    let mut differences = 0;
+    for chunk in whole {
+        differences |= u64::from_le_bytes(*chunk) ^ word;
+        word = word.wrapping_add(STEP);
+    }
+    if differences == 0 && *rest == word.to_le_bytes()[..rest.len()] {
+        return None;
+    }
+    let mut expected = vec![0; message.len()];
+    fill(&mut expected, serial);
+    message.iter().zip(expected).position(|(&a, b)| a != b)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flipped_bit_is_found_at_any_offset_of_any_length() {
+        for len in 0..70 {
+            let mut message = vec![0; len];
+            fill(&mut message, 7);
+            assert_eq!(first_wrong_byte(&message, 7), None);
+            for at in 0..len {
+                message[at] ^= 1 << (at % 8);
+                assert_eq!(first_wrong_byte(&message, 7), Some(at));
+                message[at] ^= 1 << (at % 8);
+            }
+        }
+    }
+
+    #[test]
+    fn another_messages_bytes_and_swapped_pages_are_found() {
+        let mut message = vec![0; 3 * 4096];
+        fill(&mut message, 7);
+        assert!((8..5000).all(|serial| first_wrong_byte(&message[..8], serial).is_some()));
+        message[4096..].rotate_left(4096);
+        assert!(matches!(first_wrong_byte(&message, 7), Some(4096..4104)));
+    }
+}

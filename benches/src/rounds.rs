@@ -1,0 +1,170 @@
+//! The course of a run: rounds over all sizes, so that a passing disturbance touches each alike.
+
+use std::time::{Duration, Instant};
+
+use ringway::{Address, ThreadLevel};
+use ringway_launch::Job;
+
+use crate::burst::{End, Link, Shape, Suite};
+use crate::line::Line;
+use crate::tally::{Distance, Tally};
+use crate::{Cause, Error, Report};
+
+const LARGEST: usize = 64 << 20;
+const BATCH_TIME: Duration = Duration::from_millis(5);
+/// Rounds stop at this many, which bounds the samples that are kept.
+const MOST_ROUNDS: usize = 200;
+/// Long messages need this many a batch to reach a 99th percentile in an ordinary run.
+const FEWEST_ROUND_TRIPS: usize = 12;
+const MOST_SAMPLES: usize = 10_000;
+/// A batch during which the CPUs moved is taken again, but not for ever.
+const ATTEMPTS: usize = 3;
+
+/// What to measure, and for how long.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    sizes: Vec<usize>,
+    time: Duration,
+}
+
+impl Plan {
+    /// Messages of these sizes, each at most 64 MiB; with none given, 0 B and the powers of two up
+    /// to 4 MiB. The run ends with the first round that ends after `time`, or with the 200th.
+    pub fn new(sizes: &[usize], time: Duration) -> Result<Plan, Error> {
+        let mut sizes = sizes.to_vec();
+        if sizes.is_empty() {
+            sizes.push(0);
+            sizes.extend((0..=22).map(|power| 1 << power));
+        }
+        sizes.sort_unstable();
+        sizes.dedup();
+        match sizes.last() {
+            Some(&size) if size > LARGEST => Err(Cause::TooLarge(size).into()),
+            _ => Ok(Plan { sizes, time }),
+        }
+    }
+
+    fn batches(&self) -> impl Iterator<Item = (usize, Suite)> {
+        let suites = |&len| Suite::ALL.map(|suite| (len, suite));
+        self.sizes.iter().flat_map(suites)
+    }
+}
+
+/// Runs the plan between the two ranks of `job`, with the user's settings. Rank 0 gets the report,
+/// and calls `progress` now and then with the part that is done, from 0 to 1.
+pub fn measure(
+    job: &mut Job,
+    plan: &Plan,
+    progress: impl FnMut(f64),
+) -> Result<Option<Report>, Error> {
+    Ok(connect_and_measure(job, plan, progress)?)
+}
+
+fn connect_and_measure(
+    job: &mut Job,
+    plan: &Plan,
+    progress: impl FnMut(f64),
+) -> Result<Option<Report>, Cause> {
+    if job.size() != 2 {
+        return Err(Cause::Ranks(job.size()));
+    }
+    let (rank, crowded) = (job.rank(), job.crowded());
+    let mut prepared = ringway::pre_init(ThreadLevel::Single)?.crowded(crowded);
+    if let Some(pid) = job.launcher_pid() {
+        prepared = prepared.launched_by(pid);
+    }
+    let device = &ringway::init(prepared)?;
+    let addresses = job.exchange(device.address().as_bytes())?;
+    let peer = device.add_peer(&Address::from_bytes(&addresses[1 - rank])?)?;
+    let link = Link { device, peer, rank };
+
+    let footprint = |(len, suite)| Shape::new(suite, len).footprint();
+    let mut run = Run {
+        link,
+        end: End::new(link, plan.batches().map(footprint).max().unwrap_or(0)),
+        line: share_line(job)?,
+        crowded,
+        tally: Tally::default(),
+    };
+    run.rounds(plan, progress)?;
+
+    let counts = job.exchange(run.end.checked.to_string().as_bytes())?;
+    let count = |text: &Vec<u8>| str::from_utf8(text).ok()?.parse::<u64>().ok();
+    let checked = counts.iter().filter_map(count).sum();
+    Ok((rank == 0).then(|| Report::new(run.tally.into_sections(), checked)))
+}
+
+fn share_line(job: &mut Job) -> Result<Line, Cause> {
+    if job.rank() == 0 {
+        let line = Line::create().map_err(Cause::Line)?;
+        job.exchange(line.path().as_bytes())?;
+        return Ok(line);
+    }
+    let paths = job.exchange(&[])?;
+    Line::open(&String::from_utf8_lossy(&paths[0])).map_err(Cause::Line)
+}
+
+/// Both ranks take every step; rank 0's clock makes every decision.
+struct Run<'d> {
+    link: Link<'d>,
+    end: End<'d>,
+    line: Line,
+    crowded: bool,
+    tally: Tally,
+}
+
+impl Run<'_> {
+    fn rounds(&mut self, plan: &Plan, mut progress: impl FnMut(f64)) -> Result<(), Cause> {
+        let start = Instant::now();
+        let batches = plan.batches().count() as f64;
+        for round in 0..MOST_ROUNDS {
+            for (index, (len, suite)) in plan.batches().enumerate() {
+                if self.link.rank == 0 {
+                    let rounds = round as f64 + index as f64 / batches;
+                    let by_time = start.elapsed().div_duration_f64(plan.time);
+                    // The first round is always finished, however long it takes.
+                    progress(by_time.min(rounds).clamp(rounds / MOST_ROUNDS as f64, 1.0));
+                }
+                self.batch(len, suite)?;
+            }
+            if !self.link.agree(start.elapsed() < plan.time)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn batch(&mut self, len: usize, suite: Suite) -> Result<(), Cause> {
+        let shape = Shape::new(suite, len);
+        let fewest = match suite {
+            Suite::Latency => FEWEST_ROUND_TRIPS,
+            _ => 1,
+        };
+        // The caches still hold the batch before.
+        self.end.burst(shape, &mut Vec::new())?;
+        for attempt in 1..=ATTEMPTS {
+            let before = self.crossing_ns()?;
+            let (start, mut samples) = (Instant::now(), Vec::new());
+            let wanted = |n| n < fewest || (n < MOST_SAMPLES && start.elapsed() < BATCH_TIME);
+            while self.link.agree(wanted(samples.len()))? {
+                self.end.burst(shape, &mut samples)?;
+            }
+            let after = self.crossing_ns()?;
+            let steady = before.max(after) < 2.0 * before.min(after);
+            if self.link.agree(steady || attempt == ATTEMPTS)? {
+                let crossing = before.max(after);
+                let distance = Distance::of(crossing, self.crowded);
+                self.tally
+                    .add(distance, [before, after], len, suite, samples);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn crossing_ns(&mut self) -> Result<f64, Cause> {
+        // Nothing may be left for the device to do while both ranks are outside it.
+        self.link.agree(true)?;
+        Ok(self.line.crossing_ns(self.crowded))
+    }
+}
