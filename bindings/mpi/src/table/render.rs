@@ -46,6 +46,7 @@ crate::missing_functions!(describe_missing);
 
 /// A type of the table as C spells it, ready for a name to follow.
 fn c_type(name: &str) -> String {
+    let name = &*name.replace(' ', "");
     let pointer = name.strip_suffix('>').and_then(|it| it.split_once('<'));
     match (name, pointer) {
         // MPI declares a pointer to a pointer as `void *`, to spare its callers a cast.
