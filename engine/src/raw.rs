@@ -5,8 +5,7 @@
 //! ticket is done. A pointer may be null when its length is 0.
 //!
 //! **Tickets** are numbers, and are reused. One is good from the call that gave it until
-//! [`Raw::wait`] or [`Raw::detach`]. Using a stale one panics, or acts on another request; so do not
-//! make up numbers on a device on which the safe nonblocking calls are used too.
+//! [`Raw::wait`] or [`Raw::detach`]. Using a stale one panics, or acts on another request.
 
 use ringway_fabrics::shm::Shm;
 

@@ -127,6 +127,13 @@ impl Requests {
         }
     }
 
+    /// Keeps a pending request until it is released. So a waiter never returns while its buffer
+    /// is in use, whatever was done with a copy of its ticket.
+    pub fn hold(&mut self, id: u32) {
+        assert!(self[id].is_pending(), "the ticket is stale");
+        self[id].detached = false;
+    }
+
     /// Whether a caller has a ticket with this number.
     #[inline(always)]
     pub fn is_held(&self, id: u32) -> bool {

@@ -1,1 +1,501 @@
+//! The protocols over the simulated fabric, with tiny queues, delays and failing copies.
 
+use fastrand::Rng;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use ringway_fabrics::sim::{Conditions, Sim};
+use ringway_fabrics::{Header, Link, Reach};
+use ringway_tuning::{CopyMethod, Settings};
+
+use super::{Core, OVERHEAD, send_bytes};
+use crate::{Error, Filter, Label, Peer, Status};
+
+const DEVICES: usize = 3;
+/// Stands in for a watchdog: no scenario needs this many rounds.
+const ROUNDS: usize = 200_000;
+const GUARD: u8 = 0xA5;
+
+fn peer(nth: usize) -> Peer {
+    Peer(Link(nth as u32))
+}
+
+fn content(number: u32, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    Rng::with_seed(number.into()).fill(&mut bytes);
+    bytes
+}
+
+struct Sent {
+    from: usize,
+    status: Status,
+    sync: bool,
+    buffer: Vec<u8>,
+    request: Option<u32>,
+    result: Option<Result<(), Error>>,
+    cancel_asked: bool,
+}
+
+struct Received {
+    by: usize,
+    filter: Filter,
+    capacity: usize,
+    buffer: Vec<u8>,
+    request: u32,
+    result: Option<Result<Status, Error>>,
+}
+
+impl Received {
+    fn status(&self) -> Option<Status> {
+        match self.result {
+            Some(Ok(status) | Err(Error::Truncated { status, .. })) => Some(status),
+            _ => None,
+        }
+    }
+}
+
+/// A message's `data` is its place in `sent`.
+struct World {
+    cores: Vec<Option<Core<Sim>>>,
+    sent: Vec<Sent>,
+    received: Vec<Received>,
+}
+
+impl World {
+    fn new(conditions: Conditions, settings: &[Settings], crowded: bool) -> World {
+        let fabrics = Sim::network(settings.len(), conditions);
+        let open = |(fabric, settings)| {
+            let mut core = Core::new(fabric, settings, crowded);
+            core.meet_new_links();
+            Some(core)
+        };
+        World {
+            cores: fabrics.into_iter().zip(settings).map(open).collect(),
+            sent: Vec::new(),
+            received: Vec::new(),
+        }
+    }
+
+    fn core(&mut self, nth: usize) -> &mut Core<Sim> {
+        self.cores[nth].as_mut().unwrap()
+    }
+
+    fn send(&mut self, from: usize, to: usize, tag: u64, len: usize, sync: bool) {
+        let data = self.sent.len() as u32;
+        let (buffer, label, core) = (content(data, len), Label { tag, data }, self.core(from));
+        // SAFETY: the world keeps the buffer.
+        let request = unsafe {
+            (sync || !core.try_send(peer(to), label, buffer.as_ptr(), len))
+                .then(|| core.post_send(peer(to), label, buffer.as_ptr(), len, sync))
+        };
+        let (status, result) = (
+            Status {
+                peer: peer(to),
+                tag,
+                data,
+                len,
+            },
+            request.is_none().then_some(Ok(())),
+        );
+        self.sent.push(Sent {
+            from,
+            status,
+            sync,
+            buffer,
+            request,
+            result,
+            cancel_asked: false,
+        });
+    }
+
+    /// `style` 0 posts it; 1 tries the fast path first; 2 tries a matched probe first.
+    fn receive(&mut self, by: usize, filter: Filter, capacity: usize, style: u8) {
+        let mut buffer = vec![GUARD; capacity + 64];
+        let (core, into) = (self.core(by), buffer.as_mut_ptr());
+        let (mut request, mut result) = (0, None);
+        // SAFETY: the world keeps the buffer.
+        unsafe {
+            if style == 1
+                && let Some(status) = core.try_receive(filter, into, capacity)
+            {
+                result = Some(Ok(status));
+            } else if style == 2
+                && let Ok(Some(message)) = core.poll_message(filter)
+            {
+                core.claim_message(message);
+                core.poll();
+                request = core.receive_claimed(message, into, capacity);
+            } else {
+                request = core.post_receive(filter, into, capacity);
+            }
+        }
+        self.received.push(Received {
+            by,
+            filter,
+            capacity,
+            buffer,
+            request,
+            result,
+        });
+    }
+
+    /// Takes the results that are ready, and spoils or checks each buffer at that very moment.
+    fn collect(&mut self) {
+        for sent in self.sent.iter_mut().filter(|sent| sent.result.is_none()) {
+            if let (Some(core), Some(id)) = (&mut self.cores[sent.from], sent.request)
+                && core.requests[id].is_done()
+            {
+                sent.result = Some(core.wait(id).map(drop));
+                sent.buffer.fill(0);
+            }
+        }
+        for received in self
+            .received
+            .iter_mut()
+            .filter(|received| received.result.is_none())
+        {
+            if let Some(core) = &mut self.cores[received.by]
+                && core.requests[received.request].is_done()
+            {
+                received.result = Some(core.wait(received.request));
+                check_bytes(received);
+            }
+        }
+    }
+
+    fn run_until(&mut self, devices: &[usize], done: impl Fn(&World) -> bool) {
+        for _ in 0..ROUNDS {
+            self.collect();
+            if done(self) {
+                return;
+            }
+            devices.iter().for_each(|&nth| self.core(nth).poll());
+        }
+        panic!("it hangs");
+    }
+
+    fn act_at_random(&mut self, random: &mut Rng) {
+        let (me, other) = (random.usize(..DEVICES), random.usize(..DEVICES));
+        let len =
+            [0, 16, 70, 300, 3000, 70_000].map(|most| random.usize(..=most))[random.usize(..6)];
+        match random.u8(..20) {
+            _ if self.cores[me].is_none() => {}
+            0..5 => self.send(me, other, random.u64(..3), len, random.u8(..5) == 0),
+            5..9 => {
+                let ignore = if random.u8(..4) == 0 {
+                    random.u64(..4)
+                } else {
+                    0
+                };
+                let filter = Filter {
+                    from: random.bool().then_some(peer(other)),
+                    tag: random.u64(..3),
+                    ignore,
+                };
+                self.receive(
+                    me,
+                    filter,
+                    if random.u8(..4) == 0 { len } else { 70_000 },
+                    random.u8(..3),
+                );
+            }
+            9 => {
+                let pending = self
+                    .sent
+                    .iter_mut()
+                    .filter(|sent| sent.from == me && sent.result.is_none());
+                if let Some(sent) = random.choice(pending.collect::<Vec<_>>()) {
+                    sent.cancel_asked = true;
+                    self.cores[me]
+                        .as_mut()
+                        .unwrap()
+                        .cancel(sent.request.unwrap());
+                }
+            }
+            10 => {
+                let pending = self
+                    .received
+                    .iter()
+                    .filter(|received| received.by == me && received.result.is_none());
+                if let Some(id) =
+                    random.choice(pending.map(|received| received.request).collect::<Vec<_>>())
+                {
+                    self.core(me).cancel(id);
+                }
+            }
+            _ => self.core(me).poll(),
+        }
+        self.collect();
+    }
+
+    /// Receives every message that is left, and cancels the receives that are then left.
+    fn finish(&mut self) {
+        let alive: Vec<usize> = (0..DEVICES)
+            .filter(|&nth| self.cores[nth].is_some())
+            .collect();
+        for &by in &alive {
+            let count = self
+                .sent
+                .iter()
+                .filter(|sent| sent.status.peer == peer(by))
+                .count();
+            (0..count).for_each(|_| self.receive(by, Filter::any(), 70_000, 0));
+        }
+        self.run_until(&alive, |world| {
+            let mut due = world.sent.iter().filter(|sent| alive.contains(&sent.from));
+            due.all(|sent| match sent.result {
+                Some(Ok(())) if alive.contains(&sent.status.peer.index()) => {
+                    world.receiver_of(sent).is_some()
+                }
+                ref result => result.is_some(),
+            })
+        });
+        for nth in 0..self.received.len() {
+            let Received {
+                by,
+                request,
+                ref result,
+                ..
+            } = self.received[nth];
+            if result.is_none() && alive.contains(&by) {
+                self.core(by).cancel(request);
+            }
+        }
+        self.run_until(&alive, |world| {
+            world
+                .received
+                .iter()
+                .all(|received| received.result.is_some() || !alive.contains(&received.by))
+        });
+    }
+
+    fn receiver_of(&self, sent: &Sent) -> Option<usize> {
+        let has_it = |received: &Received| {
+            received
+                .status()
+                .is_some_and(|status| status.data == sent.status.data)
+        };
+        self.received.iter().position(has_it)
+    }
+
+    fn check_matches(&self) {
+        let receivers: Vec<_> = self
+            .sent
+            .iter()
+            .map(|sent| self.receiver_of(sent))
+            .collect();
+        for (nth, received) in self.received.iter().enumerate() {
+            let Some(status) = received.status() else {
+                continue;
+            };
+            let (number, sent) = (status.data as usize, &self.sent[status.data as usize]);
+            check_bytes(received);
+            assert_eq!(receivers[number], Some(nth), "a message was received twice");
+            assert_eq!(
+                status,
+                Status {
+                    peer: peer(sent.from),
+                    ..sent.status
+                }
+            );
+            assert!(
+                sent.status.peer == peer(received.by)
+                    && received.filter.passes(status.peer, status.tag)
+            );
+            assert!(
+                !matches!(sent.result, Some(Err(Error::Cancelled))),
+                "a cancelled message arrived"
+            );
+            for (earlier, its_receiver) in self.sent[..number].iter().zip(&receivers) {
+                let rival = (earlier.from, earlier.status.peer) == (sent.from, sent.status.peer)
+                    && received.filter.passes(status.peer, earlier.status.tag);
+                assert!(
+                    !rival || its_receiver.is_none_or(|other| other < nth),
+                    "a message overtook another"
+                );
+            }
+        }
+    }
+}
+
+fn check_bytes(received: &Received) {
+    let Some(status) = received.status() else {
+        return;
+    };
+    let len = status.len.min(received.capacity);
+    assert_eq!(status.len > len, received.result.as_ref().unwrap().is_err());
+    assert!(
+        received.buffer[..len] == content(status.data, status.len)[..len],
+        "wrong bytes in {status:?}"
+    );
+    assert!(
+        received.buffer[len..].iter().all(|&byte| byte == GUARD),
+        "bytes past {status:?}"
+    );
+}
+
+fn conditions() -> impl Strategy<Value = Conditions> {
+    let reach = prop::sample::select(&[Reach::Frames, Reach::Kernel, Reach::Mapped][..]);
+    let failures = prop::sample::select(&[0.0, 0.3, 1.0][..]);
+    let frame_units = prop::sample::select(&[1, 2, 30, 512][..]);
+    (
+        any::<u64>(),
+        1_usize..6,
+        frame_units,
+        0_u64..40,
+        reach,
+        failures,
+        0_usize..3,
+    )
+        .prop_map(
+            |(seed, depth, frame_units, delay, reach, failures, tallies)| Conditions {
+                seed,
+                depth,
+                frame_units,
+                delay,
+                reach,
+                failures,
+                tallies,
+            },
+        )
+}
+
+/// Each device has settings of its own.
+fn settings() -> impl Strategy<Value = [Settings; DEVICES]> {
+    let copy =
+        prop::sample::select(&[CopyMethod::Auto, CopyMethod::Kernel, CopyMethod::Pipeline][..]);
+    let eager_limit = prop::sample::select(&[0, 16, 100, 16 << 10][..]);
+    let budget = prop::sample::select(&[0, 1000, 1 << 30][..]);
+    prop::array::uniform((copy, eager_limit, budget).prop_map(|chosen| {
+        let mut settings = Settings::default();
+        (
+            settings.shm_copy,
+            settings.shm_eager_limit,
+            settings.unexpected_budget,
+        ) = chosen;
+        settings
+    }))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 50, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_message_arrives_once_whole_and_in_order(conditions in conditions(), settings in settings(), crowded: bool) {
+        let (mut world, mut random) = (World::new(conditions, &settings, crowded), Rng::with_seed(conditions.seed));
+        (0..400).for_each(|_| world.act_at_random(&mut random));
+        world.finish();
+        world.check_matches();
+        for sent in &world.sent {
+            let cancelled = sent.cancel_asked && matches!(sent.result, Some(Err(Error::Cancelled)));
+            prop_assert!(cancelled || matches!(sent.result, Some(Ok(()))), "{:?}, sync {}", sent.result, sent.sync);
+        }
+        for core in world.cores.iter().flatten() {
+            prop_assert_eq!((core.requests.pending(), core.unexpected.held()), (0, 0));
+        }
+    }
+
+    #[test]
+    fn a_lost_peer_fails_its_own_requests_and_no_others(conditions in conditions(), settings in settings(), moment in 0..300) {
+        let (mut world, mut random) = (World::new(conditions, &settings, false), Rng::with_seed(conditions.seed));
+        (0..moment).for_each(|_| world.act_at_random(&mut random));
+        world.cores[2] = None;
+        (moment..400).for_each(|_| world.act_at_random(&mut random));
+        world.finish();
+        world.check_matches();
+        let sends = world.sent.iter().filter_map(|sent| sent.result.clone()?.err());
+        for error in sends.chain(world.received.iter().filter_map(|received| received.result.clone()?.err())) {
+            prop_assert!(!matches!(error, Error::PeerLost { peer, .. } if peer.index() != 2), "{error}");
+        }
+    }
+
+    #[test]
+    fn packets_that_make_no_sense_cost_only_their_peer(conditions in conditions(), settings in settings()) {
+        // Nothing but frames: a made-up offer is not a buffer.
+        let conditions = Conditions { reach: Reach::Frames, ..conditions };
+        let (mut world, mut random) = (World::new(conditions, &settings, false), Rng::with_seed(conditions.seed));
+        world.receive(0, Filter::exactly(peer(1), 0), 5000, 0);
+        world.send(0, 1, 0, 70_000, false);
+        for _ in 0..50 {
+            let header = Header { kind: random.u8(1..16), data: random.u32(..3), tag: random.u64(..3) << random.u8(..63) };
+            let payload: Vec<u8> = (0..random.usize(..40)).map(|_| random.u8(..2) * random.u8(..3)).collect();
+            send_bytes(&mut world.core(2).fabric, Link(0), header, &payload);
+            world.core(0).poll();
+        }
+        world.send(1, 0, 0, 5000, true);
+        world.receive(1, Filter::any(), 70_000, 0);
+        world.run_until(&[0, 1], |world| world.received.iter().all(|received| received.status().is_some()));
+        world.check_matches();
+    }
+}
+
+const PLAIN: Conditions = Conditions {
+    seed: 0,
+    depth: 4,
+    frame_units: 512,
+    delay: 0,
+    reach: Reach::Kernel,
+    failures: 0.0,
+    tallies: 2,
+};
+
+#[test]
+fn a_flood_from_a_sender_that_never_polls_stays_near_the_budget() {
+    let mut settings = Settings::default();
+    settings.unexpected_budget = 100_000;
+    let mut world = World::new(PLAIN, &vec![settings; DEVICES], false);
+    for _ in 0..2000 {
+        world.send(0, 1, 0, 1000, false);
+        world.core(1).poll();
+    }
+    let held = world.core(1).unexpected.held();
+    assert!(
+        (100_000..100_000 + (256 << 10) + 1000 + OVERHEAD).contains(&held),
+        "{held}"
+    );
+    // The last message is behind all the others, and still gets through.
+    world.send(0, 1, 1, 1000, false);
+    world.receive(1, Filter::exactly(peer(0), 1), 1000, 0);
+    world.run_until(&[0, 1], |world| world.received[0].result.is_some());
+    world.finish();
+    world.check_matches();
+    world.run_until(&[0, 1], |world| {
+        !world.cores[0].as_ref().unwrap().remotes[1].throttled
+    });
+}
+
+#[test]
+fn long_messages_arrive_while_their_sender_is_away() {
+    let mut world = World::new(
+        Conditions { depth: 64, ..PLAIN },
+        &vec![Settings::default(); DEVICES],
+        false,
+    );
+    for _ in 0..5 {
+        world.send(0, 1, 0, 1 << 20, false);
+        world.receive(1, Filter::any(), 1 << 20, 0);
+    }
+    world.run_until(&[1], |world| {
+        world
+            .received
+            .iter()
+            .all(|received| received.result.is_some())
+    });
+    world.run_until(&[0], |world| {
+        world
+            .sent
+            .iter()
+            .all(|sent| matches!(sent.result, Some(Ok(()))))
+    });
+    world.check_matches();
+}
+
+#[test]
+fn a_synchronous_send_waits_for_its_receive() {
+    let mut world = World::new(PLAIN, &vec![Settings::default(); DEVICES], false);
+    world.send(0, 1, 0, 0, true);
+    (0..100).for_each(|nth| world.core(nth % 2).poll());
+    world.collect();
+    assert!(world.sent[0].result.is_none());
+    world.receive(1, Filter::any(), 0, 0);
+    world.run_until(&[0], |world| matches!(world.sent[0].result, Some(Ok(()))));
+}

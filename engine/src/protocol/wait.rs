@@ -82,7 +82,7 @@ impl<F: Fabric> Core<F> {
 
     #[inline(never)]
     fn await_request(&mut self, id: u32) {
-        assert!(self.requests.is_held(id), "the ticket is stale");
+        self.requests.hold(id);
         let mut waiter = Waiter::default();
         while !self.requests[id].is_done() {
             waiter.step(self);

@@ -69,7 +69,7 @@ impl Bell {
     /// For a peer, with the number that the owner has for their link. Returns whether the owner
     /// must be woken.
     pub fn ring(self, link: u32) -> bool {
-        self.0.at(BELL).set_bits(1 << (link % 64), Step::Ring);
+        self.0.at(BELL).set_bits(1 << (link % 64), Step::Flag);
         cell::fence(Step::RingThenLook);
         let asleep = self.0.at(ASLEEP);
         asleep.load_wide(Step::Flag) != 0 && asleep.clear_bits(1, Step::Flag) != 0

@@ -151,6 +151,7 @@ impl Shm {
         pair.lane
             .open_inbound(inbound, own, self.address.id.cmp(&pair.id));
         let strict = !(fences && self.fences);
+        pair.kernel_copy_works = pid != 0;
         pair.inbound = Some(Inbound {
             ring,
             device,

@@ -14,9 +14,7 @@ pub(super) enum Step {
     GiveCredit,
     /// Acquire, of `GiveCredit`: the space is written only after that.
     TakeCredit,
-    /// Release: the news is written before the bell rings.
-    Ring,
-    /// Acquire, of `Ring`: the link is polled after the bell is heard.
+    /// Acquire, of `StrictSend`, which precedes every ring: the link is polled after the bell.
     Answer,
     /// Relaxed: a flag that publishes nothing, or a store that `Publish` or a fence orders.
     Flag,
@@ -24,6 +22,7 @@ pub(super) enum Step {
     /// sender's, between publishing and reading the mark.
     Park,
     /// Fence: the sender's side of `Park`, where the kernel will not run it on the sender's behalf.
+    /// It also puts the news before the bell.
     StrictSend,
     /// Fence: the bell rings before the sender looks for a sleeper.
     RingThenLook,
@@ -35,7 +34,7 @@ impl Step {
     #[inline(always)]
     pub fn ordering(self) -> Ordering {
         match self {
-            Step::Publish | Step::GiveCredit | Step::Ring => Ordering::Release,
+            Step::Publish | Step::GiveCredit => Ordering::Release,
             Step::Observe | Step::TakeCredit | Step::Answer => Ordering::Acquire,
             Step::Flag => Ordering::Relaxed,
             Step::Park | Step::StrictSend | Step::RingThenLook | Step::SleepThenLook => {

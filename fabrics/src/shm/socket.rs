@@ -3,17 +3,18 @@
 //! It is a datagram socket in the abstract namespace, so it has no file, and a peer costs no
 //! descriptor. Its name lasts exactly as long as the device, which makes it the sign of life.
 
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::io::{self, IoSlice};
+use std::mem::{self, MaybeUninit};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::slice;
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
-    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+    self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix,
+    SocketFlags, SocketType,
 };
 
 use super::segment::out_of_the_way;
@@ -77,6 +78,7 @@ impl Note {
 /// A note from a process of the same user.
 pub(super) struct Letter {
     pub from: DeviceId,
+    /// 0 if the sender is in a process namespace that this one cannot see into.
     pub pid: i32,
     pub note: Note,
     /// Fewer than were sent, if this process is out of descriptors.
@@ -165,27 +167,11 @@ impl Socket {
     pub fn receive(&self) -> Option<Letter> {
         loop {
             let mut datagram = Datagram::zeroed();
-            let mut space =
-                [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2), ScmCredentials(1))];
-            let mut control = RecvAncillaryBuffer::new(&mut space);
-            let mut bytes = [IoSliceMut::new(bytemuck::bytes_of_mut(&mut datagram))];
-            let flags = RecvFlags::CMSG_CLOEXEC;
-            let len = net::recvmsg(&self.socket, &mut bytes, &mut control, flags)
-                .ok()?
-                .bytes;
-            let (mut files, mut sender) = (Vec::new(), None);
-            for message in control.drain() {
-                match message {
-                    RecvAncillaryMessage::ScmRights(rights) => files.extend(rights),
-                    RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
-                    _ => {}
-                }
-            }
-            if let Some(sender) = sender.filter(|sender| sender.uid.as_raw() == self.user)
+            let (len, sender, files) = self.receive_raw(bytemuck::bytes_of_mut(&mut datagram))?;
+            if let Some(libc::ucred { pid, .. }) = sender.filter(|sender| sender.uid == self.user)
                 && (len, datagram.version) == (size_of::<Datagram>(), VERSION)
                 && let Some(note) = Note::decode(datagram.kind, datagram.words)
             {
-                let pid = sender.pid.as_raw_nonzero().get();
                 return Some(Letter {
                     from: datagram.from,
                     pid,
@@ -193,6 +179,39 @@ impl Socket {
                     files,
                 });
             }
+        }
+    }
+
+    /// Calls libc, because rustix cannot hold the process id 0 of a sender in another namespace.
+    fn receive_raw(&self, bytes: &mut [u8]) -> Option<(usize, Option<libc::ucred>, Vec<OwnedFd>)> {
+        let mut space = [0_u64; 8];
+        let mut range = libc::iovec {
+            iov_base: bytes.as_mut_ptr().cast(),
+            iov_len: bytes.len(),
+        };
+        let (mut sender, mut files) = (None, Vec::new());
+        // SAFETY: zeros are an empty header, and its pointers outlive the call. The kernel fills
+        // in each control message as its type says, and the descriptors in one are ours.
+        unsafe {
+            let mut header: libc::msghdr = mem::zeroed();
+            (header.msg_iov, header.msg_iovlen) = (&raw mut range, 1);
+            header.msg_control = space.as_mut_ptr().cast();
+            header.msg_controllen = size_of_val(&space) as _;
+            let len = libc::recvmsg(self.socket.as_raw_fd(), &mut header, libc::MSG_CMSG_CLOEXEC);
+            let len = usize::try_from(len).ok()?;
+            let mut control = libc::CMSG_FIRSTHDR(&header);
+            while !control.is_null() {
+                let data = libc::CMSG_DATA(control);
+                if (*control).cmsg_type == libc::SCM_CREDENTIALS {
+                    sender = Some(data.cast::<libc::ucred>().read_unaligned());
+                } else if (*control).cmsg_type == libc::SCM_RIGHTS {
+                    let bytes = (*control).cmsg_len as usize - libc::CMSG_LEN(0) as usize;
+                    let numbers = slice::from_raw_parts(data.cast(), bytes / size_of::<RawFd>());
+                    files.extend(numbers.iter().map(|&number| OwnedFd::from_raw_fd(number)));
+                }
+                control = libc::CMSG_NXTHDR(&header, control);
+            }
+            Some((len, sender, files))
         }
     }
 

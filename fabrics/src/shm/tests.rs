@@ -1,1 +1,230 @@
+//! Several devices in one thread, on real segments and sockets.
 
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use super::Shm;
+use super::layout::PAIR_SIZE;
+use super::order::Step;
+use crate::{Address, Fabric, Header, Link};
+
+const HEADER: Header = Header {
+    kind: 3,
+    data: 4,
+    tag: 5,
+};
+
+fn send(from: &mut Shm, link: Link, header: Header, payload: &[u8]) -> bool {
+    // SAFETY: it is a slice.
+    unsafe { from.try_send(link, header, payload.as_ptr(), payload.len()) }
+}
+
+fn take(by: &mut Shm, link: Link) -> Option<(Header, Vec<u8>)> {
+    let frame = by.peek(link)?;
+    // SAFETY: the frame is not yet consumed.
+    let payload = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) }.to_vec();
+    by.consume(link, &frame);
+    Some((frame.header, payload))
+}
+
+fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(result) = attempt() {
+            return result;
+        }
+        assert!(
+            start.elapsed() < Duration::from_secs(30),
+            "it never happened"
+        );
+    }
+}
+
+/// Two connected devices. Each is the other's link 0.
+fn pair(pool: usize) -> [Shm; 2] {
+    let [mut a, mut b] = [(); 2].map(|()| Shm::open(pool).unwrap());
+    let link = a.link(&b.address()).unwrap();
+    assert!(a.connect(link));
+    b.read_socket();
+    a.read_socket();
+    [a, b]
+}
+
+#[test]
+fn frames_of_every_size_keep_their_bytes_and_order_both_ways() {
+    for (seed, pool) in [0, 32 << 10, 100 << 10, 4 << 20].into_iter().enumerate() {
+        let (mut ends, mut random) = (pair(pool), Rng::with_seed(seed as u64));
+        let mut in_flight = [VecDeque::new(), VecDeque::new()];
+        for round in 0..60_000 {
+            let me = random.usize(..2);
+            // Phases of each bias fill the ring, and empty it.
+            if random.usize(..10) < [2, 5, 8][round / 2000 % 3] {
+                let most = [16, 16, 300, 3000, 40_000][random.usize(..=round / 3000 % 5)];
+                let Some(len) = ends[me].room(Link(0), random.usize(..=most)) else {
+                    continue;
+                };
+                let header = Header {
+                    kind: random.u8(..16),
+                    data: random.u32(..),
+                    tag: random.u64(..),
+                };
+                // Words that often look like stamps.
+                let word = (random.u32(..) & 0x7FE2 | 1).to_ne_bytes();
+                let payload: Vec<u8> = word.into_iter().cycle().take(len).collect();
+                assert!(send(&mut ends[me], Link(0), header, &payload));
+                in_flight[me].push_back((header, payload));
+            } else {
+                assert_eq!(take(&mut ends[me], Link(0)), in_flight[1 - me].pop_front());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_reply_and_the_next_request_share_the_duplex_line() {
+    let mut ends = pair(0);
+    let places: Vec<usize> = (0..8)
+        .map(|hop| {
+            assert!(send(&mut ends[hop % 2], Link(0), HEADER, &[7; 16]));
+            let receiver = &mut ends[1 - hop % 2];
+            let frame = receiver.peek(Link(0)).unwrap();
+            receiver.consume(Link(0), &frame);
+            frame.payload.addr() % 4096 / 64
+        })
+        .collect();
+    assert!(
+        places[1..]
+            .iter()
+            .all(|&line| line == super::layout::DUPLEX % 4096 / 64),
+        "{places:?}"
+    );
+}
+
+#[test]
+fn frames_outlive_their_sender_and_then_it_is_reported_lost() {
+    let (mut sender, mut receiver) = (Shm::open(1 << 20).unwrap(), Shm::open(0).unwrap());
+    let (out, back) = (
+        sender.link(&receiver.address()).unwrap(),
+        receiver.link(&sender.address()).unwrap(),
+    );
+    assert!(send(&mut sender, out, HEADER, &[9; 5000]));
+    drop(sender);
+    receiver.read_socket();
+    assert!(receiver.lost().is_none());
+    assert_eq!(take(&mut receiver, back), Some((HEADER, vec![9; 5000])));
+    let (link, cause) = eventually(|| (receiver.tend(), receiver.lost()).1);
+    assert_eq!((link, cause.contains("exited")), (back, true));
+    assert!(!send(&mut receiver, back, HEADER, &[]) && receiver.lost().is_none());
+}
+
+#[test]
+fn idle_links_are_parked_and_a_frame_brings_one_back() {
+    let mut hub = Shm::open(0).unwrap();
+    let mut spokes: Vec<Shm> = (0..70).map(|_| Shm::open(0).unwrap()).collect();
+    for spoke in &mut spokes {
+        let link = spoke.link(&hub.address()).unwrap();
+        assert!(spoke.connect(link));
+        hub.read_socket();
+    }
+    assert_eq!(hub.active(), 70);
+    eventually(|| (hub.tend(), (hub.active() == 0).then_some(())).1);
+    assert!(send(&mut spokes[67], Link(0), HEADER, b"back"));
+    let woken: Vec<Link> = (0..hub.active()).map(|nth| hub.active_link(nth)).collect();
+    assert_eq!(
+        woken,
+        [Link(3), Link(67)],
+        "the two links that share a bit of the bell"
+    );
+    assert_eq!(take(&mut hub, Link(67)), Some((HEADER, b"back".to_vec())));
+}
+
+#[test]
+fn a_peer_that_does_not_read_cannot_stop_long_frames_to_another() {
+    let mut sender = Shm::open(128 << 10).unwrap();
+    let mut peers = [(); 2].map(|()| Shm::open(0).unwrap());
+    let [slow, other] = [0, 1].map(|nth| sender.link(&peers[nth].address()).unwrap());
+    while send(&mut sender, slow, HEADER, &[1; 32 << 10]) {}
+    assert!(
+        sender.room(other, 32 << 10).is_some_and(|len| len > 1024),
+        "fragments fit in the ring"
+    );
+    peers[0].read_socket();
+    while take(&mut peers[0], Link(0)).is_some() {}
+    assert_eq!(
+        sender.room(other, 32 << 10),
+        Some(32 << 10),
+        "the pool is shared out again"
+    );
+}
+
+#[test]
+fn a_greeting_that_finds_the_queue_full_is_retried() {
+    let [mut filler, mut busy] = pair(0);
+    let id = busy.address().id;
+    while let super::socket::Delivery::Queued =
+        filler.socket.send(id, super::socket::Note::Wake, &[])
+    {}
+    let link = filler.link(&filler.address()).unwrap();
+    let mut late = Shm::open(0).unwrap();
+    let to_busy = late.link(&busy.address()).unwrap();
+    eventually(|| {
+        (
+            busy.tend(),
+            send(&mut late, to_busy, HEADER, b"late").then_some(()),
+        )
+            .1
+    });
+    busy.read_socket();
+    assert_eq!(take(&mut busy, Link(1)), Some((HEADER, b"late".to_vec())));
+    assert!(send(&mut filler, link, HEADER, b"self"));
+    assert_eq!(take(&mut filler, link), Some((HEADER, b"self".to_vec())));
+}
+
+#[test]
+fn a_length_that_reaches_outside_its_segment_loses_the_peer() {
+    for (control, descriptor) in [(4095 << 20 | 1, 0), (8 << 20 | 9, u64::MAX)] {
+        let [a, mut b] = pair(0);
+        let segment = a.pairs[0].outbound.as_ref().unwrap();
+        assert_eq!(segment.size(), PAIR_SIZE);
+        // SAFETY: the segment outlives the cell.
+        let slot = unsafe { segment.cell() };
+        slot.at(16).put::<u64>(descriptor);
+        slot.store(control, Step::Publish);
+        assert!(b.peek(Link(0)).is_none());
+        assert!(b.lost().unwrap().1.contains("cannot read its frames"));
+    }
+}
+
+#[test]
+fn freed_memory_is_merged_reused_and_zeroed() {
+    let device = Shm::open(0).unwrap();
+    let blocks = [(); 3].map(|()| device.allocate(20 << 20).unwrap());
+    let first = blocks[0].start();
+    // SAFETY: it is allocated.
+    unsafe { first.write(1) };
+    let [a, b, c] = blocks;
+    drop((a, c, b));
+    let whole = device.allocate(64 << 20).unwrap();
+    // SAFETY: it is allocated.
+    assert_eq!((whole.start(), unsafe { first.read() }), (first, 0));
+    assert!(
+        device
+            .allocate(1 << 60)
+            .is_err_and(|error| error.to_string().contains("use less memory"))
+    );
+}
+
+#[test]
+fn a_foreign_or_damaged_address_is_refused_by_name() {
+    let mut device = Shm::open(0).unwrap();
+    let own = device.address();
+    assert_eq!(Address::from_bytes(own.as_bytes()).unwrap(), own);
+    let refusal = |bytes: &[u8]| Address::from_bytes(bytes).unwrap_err().to_string();
+    assert!(refusal(&own.as_bytes()[..31]).contains("not 31"));
+    assert!(refusal(&[&9_u32.to_ne_bytes()[..], &[0; 50]].concat()).contains("version 9"));
+    let mut refusal = |address| device.link(&address).unwrap_err().to_string();
+    assert!(refusal(Address::new(own.user, own.host ^ 1, own.id)).contains("another host"));
+    assert!(refusal(Address::new(own.user + 1, own.host, own.id)).contains("as one user"));
+}

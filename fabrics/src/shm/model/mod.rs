@@ -5,7 +5,7 @@
 //! |---|---|
 //! | ring | `Publish`, `Observe` (a frame read before it is whole); `GiveCredit`, `TakeCredit` (one overwritten while it is read) |
 //! | duplex | `Publish`, `Observe` (the same two faults, since the ACK rides in the control word) |
-//! | doorbell | `Park`, and `StrictSend` without the kernel's help (a frame in a link that nobody polls); `Ring`, `Answer` (a bell answered before its frame shows) |
+//! | doorbell | `Park`, and `StrictSend` without the kernel's help (a frame in a link that nobody polls); `Answer` (a bell answered before its frame shows) |
 //! | sleep | `RingThenLook`, `SleepThenLook` (a sleeper that nobody wakes) |
 
 use std::cell::Cell as Local;
@@ -240,7 +240,7 @@ macro_rules! models {
 models! {
     loom_ring_frames_arrive_whole_and_in_order: ring guards Publish, Observe, GiveCredit, TakeCredit;
     loom_duplex_line_and_ring_keep_one_order: duplex guards Publish, Observe;
-    loom_a_parked_link_strands_no_frame: doorbell guards Park, Ring, Answer;
+    loom_a_parked_link_strands_no_frame: doorbell guards Park, Answer;
     loom_strict_senders_strand_no_frame: strict_doorbell guards Park, StrictSend;
     loom_a_sleeper_is_always_woken: sleep guards RingThenLook, SleepThenLook;
 }

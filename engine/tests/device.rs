@@ -1,0 +1,296 @@
+//! The safe API, on real devices in threads of one process.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{mem, panic, thread};
+
+use ringway::{Device, Error, Filter, Label, Peer, Settings, Status, ThreadLevel};
+
+const LONG: usize = 3_000_001;
+
+fn open(settings: &[(&str, &str)]) -> Device {
+    let mut chosen = Settings::default();
+    for (key, value) in settings {
+        chosen.set(key, value).unwrap();
+    }
+    ringway::init(ringway::pre_init_with(ThreadLevel::Serialized, chosen)).unwrap()
+}
+
+fn content(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(len as u64).fill(&mut bytes);
+    bytes
+}
+
+type Side = fn(Device, Peer);
+
+/// Runs each side in a thread, with a device and the other side's peer, under a watchdog.
+fn between(settings: &[(&str, &str)], first: Side, second: Side) {
+    let (a, b) = (open(settings), open(settings));
+    let (to_b, to_a) = (
+        a.add_peer(&b.address()).unwrap(),
+        b.add_peer(&a.address()).unwrap(),
+    );
+    let (alive, ended) = mpsc::channel::<()>();
+    let threads = [(first, a, to_b), (second, b, to_a)].map(|(side, device, peer)| {
+        let alive = alive.clone();
+        thread::spawn(move || (side(device, peer), drop(alive)))
+    });
+    drop(alive);
+    assert_eq!(
+        ended.recv_timeout(Duration::from_secs(120)),
+        Err(RecvTimeoutError::Disconnected)
+    );
+    for thread in threads {
+        thread.join().unwrap();
+    }
+}
+
+fn lengths() -> impl Iterator<Item = usize> {
+    let edges = [
+        1,
+        16,
+        48,
+        240,
+        1984,
+        4096,
+        16 << 10,
+        32 << 10,
+        64 << 10,
+        1 << 20,
+    ];
+    edges
+        .into_iter()
+        .flat_map(|edge| edge - 1..=edge + 1)
+        .chain([LONG])
+}
+
+#[test]
+fn every_length_arrives_by_every_path() {
+    let send: Side = |device, peer| {
+        for len in lengths() {
+            let mut mapped = device.allocate(len).unwrap();
+            mapped.copy_from_slice(&content(len));
+            let label = Label {
+                tag: u64::MAX,
+                data: len as u32,
+            };
+            for payload in [&content(len)[..], &mapped] {
+                device.send(peer, label, payload).unwrap();
+                device.send_sync(peer, label, payload).unwrap();
+            }
+        }
+    };
+    let receive: Side = |device, peer| {
+        for len in lengths().flat_map(|len| [len; 2]) {
+            for buffer in [&mut vec![0; len][..], &mut device.allocate(len).unwrap()] {
+                let status = device
+                    .receive(Filter::exactly(peer, u64::MAX), buffer)
+                    .unwrap();
+                assert_eq!(
+                    status,
+                    Status {
+                        peer,
+                        tag: u64::MAX,
+                        data: len as u32,
+                        len
+                    }
+                );
+                assert!(*buffer == content(len), "{len}");
+            }
+        }
+    };
+    for setting in [
+        ("shm.copy", "auto"),
+        ("shm.copy", "kernel"),
+        ("shm.copy", "pipeline"),
+        ("shm.pool_size", "0"),
+        ("shm.pool_size", "32KiB"),
+        ("shm.eager_limit", "0"),
+        ("shm.eager_limit", "1MiB"),
+        ("unexpected.budget", "0"),
+        ("progress.spin", "0s"),
+    ] {
+        between(&[setting], send, receive);
+    }
+}
+
+#[test]
+fn a_device_sends_to_itself() {
+    let alone: Side = |device, _| {
+        let me = device.add_peer(&device.address()).unwrap();
+        for len in lengths() {
+            let send = device.start_send_sync(me, 1.into(), content(len));
+            let message = device.claim(Filter::any()).unwrap();
+            assert_eq!((message.status().peer, message.status().len), (me, len));
+            assert!(!send.is_done() && device.try_probe(Filter::any()).unwrap().is_none());
+            let mut buffer = vec![0; len];
+            message.receive(&mut buffer).unwrap();
+            assert!(send.wait().0.is_ok() && buffer == content(len));
+        }
+    };
+    between(&[], alone, |_, _| {});
+}
+
+#[test]
+fn a_short_buffer_gets_the_start_and_an_error() {
+    between(
+        &[],
+        |device, peer| {
+            [100, LONG]
+                .into_iter()
+                .for_each(|len| device.send(peer, 0.into(), &content(len)).unwrap())
+        },
+        |device, _| {
+            for len in [100, LONG] {
+                let mut buffer = vec![0; len];
+                let error = device
+                    .receive(Filter::any(), &mut buffer[..len / 2])
+                    .unwrap_err();
+                assert!(
+                    matches!(error, Error::Truncated { status, capacity } if (status.len, capacity) == (len, len / 2))
+                );
+                assert!(
+                    buffer[..len / 2] == content(len)[..len / 2]
+                        && buffer[len / 2..].iter().all(|&byte| byte == 0)
+                );
+            }
+        },
+    );
+}
+
+#[test]
+fn dropped_forgotten_and_cancelled_requests_do_what_the_docs_say() {
+    between(
+        &[],
+        |device, peer| {
+            let withdrawn = device.start_send(peer, 1.into(), content(LONG));
+            withdrawn.cancel();
+            assert!(matches!(withdrawn.wait().0, Err(Error::Cancelled)));
+            drop(device.start_send(peer, 2.into(), content(LONG)));
+            mem::forget(device.start_send(peer, 3.into(), content(LONG)));
+            device.send(peer, 4.into(), &content(LONG)).unwrap();
+            device.flush();
+            device.receive(Filter::any(), &mut []).unwrap();
+        },
+        |device, peer| {
+            drop(device.start_receive(Filter::exactly(peer, 2), vec![0; LONG]));
+            drop(device.claim(Filter::exactly(peer, 4)).unwrap());
+            for tag in [2, 3] {
+                let (status, buffer) = device.start_receive(Filter::any(), vec![0; LONG]).wait();
+                assert!(status.unwrap().tag == tag && buffer == content(LONG));
+            }
+            device.send(peer, 0.into(), &[]).unwrap();
+        },
+    );
+}
+
+#[test]
+fn a_scope_ends_only_when_its_buffers_are_free() {
+    between(
+        &[],
+        |device, peer| {
+            let mut payload = content(LONG);
+            device.scope(|scope| mem::forget(scope.start_send(peer, 1.into(), &payload)));
+            payload.fill(0);
+            let doomed = panic::AssertUnwindSafe(|| {
+                device.scope(|scope| {
+                    mem::forget(scope.start_send(peer, 2.into(), &payload));
+                    panic::resume_unwind(Box::new(()))
+                })
+            });
+            assert!(panic::catch_unwind(doomed).is_err());
+            device.send(peer, 3.into(), &[]).unwrap();
+        },
+        |device, peer| {
+            let (mut buffer, mut unused) = (vec![0; LONG], [0; 8]);
+            device.scope(|scope| {
+                mem::forget(scope.start_receive(Filter::exactly(peer, 9), &mut unused));
+                scope
+                    .start_receive(Filter::exactly(peer, 1), &mut buffer)
+                    .wait()
+                    .0
+                    .unwrap();
+            });
+            assert!(buffer == content(LONG));
+            device.probe(Filter::exactly(peer, 3)).unwrap();
+            assert_eq!(device.probe(Filter::any()).unwrap().tag, 3);
+        },
+    );
+}
+
+#[test]
+fn a_closed_peer_fails_waits_after_its_last_message() {
+    between(
+        &[],
+        |device, peer| device.send(peer, 1.into(), b"last").unwrap(),
+        |device, peer| {
+            let lost =
+                |error| matches!(error, Error::PeerLost { peer: which, .. } if which == peer);
+            assert!(
+                device
+                    .receive(Filter::exactly(peer, 2), &mut [])
+                    .is_err_and(lost)
+            );
+            assert!(device.probe(Filter::exactly(peer, 2)).is_err_and(lost));
+            assert!(
+                device.send(peer, 0.into(), &[]).is_err_and(lost)
+                    && device.check_peer(peer).is_err_and(lost)
+            );
+            assert_eq!(
+                device
+                    .receive(Filter::exactly(peer, 1), &mut [0; 4])
+                    .unwrap()
+                    .len,
+                4
+            );
+        },
+    );
+}
+
+/// Were the 0.1 s timer to do the waking, these thousands of sleeps would outlast the watchdog.
+#[test]
+fn sleepers_are_woken_by_frames_by_credit_and_by_stores_to_a_region() {
+    const ROUNDS: u32 = 2000;
+    fn counter(region: &ringway::Region) -> &AtomicU32 {
+        // SAFETY: the region is aligned, and both sides use it only so.
+        unsafe { AtomicU32::from_ptr(region.as_ptr().cast()) }
+    }
+    fn pause() {
+        thread::sleep(Duration::from_micros(200));
+    }
+    between(
+        &[("progress.spin", "0s"), ("shm.pool_size", "32KiB")],
+        |device, peer| {
+            let region = device.share_region(4, &[peer], 7).unwrap();
+            for round in 1..=ROUNDS {
+                pause();
+                // The third finds the pool full.
+                (0..3).for_each(|_| device.send(peer, 0.into(), &[0; 16 << 10]).unwrap());
+                device.receive(Filter::any(), &mut []).unwrap();
+                pause();
+                // Relaxed: the counter publishes nothing.
+                counter(&region).store(round, Ordering::Relaxed);
+                device.wake(peer);
+                device.receive(Filter::any(), &mut []).unwrap();
+            }
+        },
+        |device, peer| {
+            device.probe(Filter::any()).unwrap();
+            let region = device.accept_region(peer, 7, 4).unwrap();
+            assert!(device.accept_region(peer, 7, 4).is_err());
+            for round in 1..=ROUNDS {
+                pause();
+                pause();
+                (0..3).for_each(|_| {
+                    assert!(device.receive(Filter::any(), &mut [0; 16 << 10]).is_ok())
+                });
+                device.send(peer, 0.into(), &[]).unwrap();
+                // Relaxed: as above.
+                device.wait_until(|| counter(&region).load(Ordering::Relaxed) == round);
+                device.send(peer, 0.into(), &[]).unwrap();
+            }
+        },
+    );
+}
