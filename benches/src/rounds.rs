@@ -123,7 +123,12 @@ impl Run<'_> {
                     let rounds = round as f64 + index as f64 / batches;
                     let by_time = start.elapsed().div_duration_f64(plan.time);
                     // The first round is always finished, however long it takes.
-                    progress(by_time.min(rounds).clamp(rounds / MOST_ROUNDS as f64, 1.0));
+                    progress(
+                        by_time
+                            .min(rounds)
+                            .max(rounds / MOST_ROUNDS as f64)
+                            .min(0.99),
+                    );
                 }
                 self.batch(len, suite)?;
             }

@@ -1,5 +1,6 @@
 //! The `ringway` program, which is also `mpiexec` and `mpirun`.
 
+mod bench;
 mod run;
 
 use std::env;
@@ -15,6 +16,7 @@ type Main = fn(Vec<OsString>) -> ExitCode;
 #[rustfmt::skip]
 const COMMANDS: &[(&str, Main, &str)] = &[
     ("run", run::main, "Start a job on this host (also called mpiexec and mpirun)"),
+    ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
 ];
 
 /// The status for a command line that makes no sense.

@@ -5,4 +5,4 @@
 pub mod placement;
 mod settings;
 
-pub use settings::{CopyMethod, FabricName, PinningPolicy, Settings, SettingsError};
+pub use settings::{CopyMethod, FabricName, PinningPolicy, Settings, SettingsError, parse_size};

@@ -66,6 +66,11 @@ fn show_quantity(amount: u64, units: &Units) -> String {
     }
 }
 
+/// Reads a number of bytes as a setting would have it, such as `13312` or `13KiB`.
+pub fn parse_size(text: &str) -> Option<usize> {
+    usize::try_from(parse_quantity(text, BYTES)?).ok()
+}
+
 /// A number of bytes.
 pub(super) struct Size(pub RangeInclusive<usize>);
 
@@ -73,8 +78,7 @@ impl Kind for Size {
     type Value = usize;
 
     fn parse(&self, text: &str) -> Option<usize> {
-        let bytes = usize::try_from(parse_quantity(text, BYTES)?).ok()?;
-        self.0.contains(&bytes).then_some(bytes)
+        parse_size(text).filter(|bytes| self.0.contains(bytes))
     }
 
     fn allowed(&self) -> String {

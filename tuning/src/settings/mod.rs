@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use strsim::sorensen_dice;
 
+pub use kind::parse_size;
 pub use table::{CopyMethod, FabricName, PinningPolicy, Settings};
 use table::{Entry, TABLE};
 
