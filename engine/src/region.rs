@@ -1,5 +1,6 @@
 //! Memory that the devices of one host share, for collectives and the like.
 
+use ringway_fabrics::cpu;
 use ringway_fabrics::shm::{Segment, Shm};
 
 use crate::{Device, Error, Peer};
@@ -12,6 +13,13 @@ impl Region {
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut u8 {
         self.0.base()
+    }
+
+    /// Hints that this core is about to write the cache line at `offset`. Polling a line so, when
+    /// the answer goes in the same line, saves a trip between the cores.
+    #[inline(always)]
+    pub fn prefetch_for_write(&self, offset: usize) {
+        cpu::prefetch_for_write(self.as_ptr().wrapping_add(offset));
     }
 }
 
@@ -37,6 +45,7 @@ impl Device {
 
     /// After a store to a region, makes a peer that waits in [`Device::wait_until`] look again. It
     /// makes a system call only if the peer sleeps.
+    #[inline]
     pub fn wake(&self, peer: Peer) {
         while !self.with(|core| core.fabric.nudge(peer.0)) {
             self.give_way();
@@ -44,6 +53,7 @@ impl Device {
     }
 
     /// Waits a moment for a peer to read its socket, which it may do only once this end has.
+    #[cold]
     fn give_way(&self) {
         self.progress();
         std::thread::sleep(std::time::Duration::from_micros(200));

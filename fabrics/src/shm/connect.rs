@@ -34,6 +34,7 @@ impl Shm {
     }
 
     /// Whether frames may be sent. Greets the peer if that is still to do.
+    #[inline]
     pub(super) fn connect(&mut self, link: Link) -> bool {
         let pair = &self.pairs[link.index()];
         if pair.is_alive() && !pair.is_greeted() {

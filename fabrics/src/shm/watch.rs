@@ -67,6 +67,7 @@ impl Shm {
 
     /// Wakes a peer that may be asleep, waiting for a store to a shared region that was just made.
     /// Returns `false` if it has to be tried again.
+    #[inline]
     pub fn nudge(&mut self, link: Link) -> bool {
         let connected = self.connect(link);
         self.announce(link, PARKED);
