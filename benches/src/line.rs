@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use memmap2::MmapRaw;
@@ -14,20 +15,28 @@ const ROUND_TRIPS: u32 = 200;
 /// Far more polls than a crossing takes: the other rank must be waiting for a CPU.
 const PATIENCE: u32 = 20_000;
 
+/// The time of one crossing.
+#[derive(Clone, Copy)]
+pub struct Crossing {
+    /// With plain loads and stores, which is what tells near from far.
+    pub plain_ns: f64,
+    /// By the fastest way tried.
+    pub least_ns: f64,
+}
+
 /// A counter that both ranks map, outside Ringway, and advance in turns.
 pub struct Line {
     page: MmapRaw,
     file: File,
-    /// Whether this rank makes the first move of a round trip.
-    leads: bool,
-    count: u64,
+    /// The count at which this rank moves next: even for the creator, odd for the other.
+    turn: u64,
 }
 
 impl Line {
     pub fn create() -> io::Result<Line> {
         let file = File::from(memfd_create("ringway-bench", MemfdFlags::CLOEXEC)?);
         file.set_len(size_of::<AtomicU64>() as u64)?;
-        Line::map(file, true)
+        Line::map(file, 0)
     }
 
     /// What another process of this user passes to [`Line::open`].
@@ -41,51 +50,64 @@ impl Line {
         if !target.to_string_lossy().starts_with("/memfd:ringway-bench") {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Line::map(File::options().read(true).write(true).open(path)?, false)
+        Line::map(File::options().read(true).write(true).open(path)?, 1)
     }
 
-    fn map(file: File, leads: bool) -> io::Result<Line> {
+    fn map(file: File, turn: u64) -> io::Result<Line> {
         Ok(Line {
             page: MmapRaw::map_raw(&file)?,
             file,
-            leads,
-            count: 0,
+            turn,
         })
     }
 
-    /// The nanoseconds of one crossing, at best. Both ranks call it. When `crowded`, a crossing
-    /// includes handing over the CPU.
-    pub fn crossing_ns(&mut self, crowded: bool) -> f64 {
+    /// Both ranks call it. When `crowded`, a crossing includes handing over the CPU.
+    pub fn cross(&mut self, crowded: bool) -> Crossing {
+        let patience = if crowded { 0 } else { PATIENCE };
+        // Relaxed, in both: the counter guards no other data.
+        let by_loads = self.time(patience, |counter, turn| {
+            let due = counter.load(Relaxed) == turn;
+            if due {
+                counter.store(turn + 1, Relaxed);
+            }
+            due
+        });
+        // A load fetches the line to share, and the store must then ask for it again. This fetches
+        // it once, to own, which is faster on some processors.
+        let by_swaps = self.time(patience, |counter, turn| {
+            counter
+                .compare_exchange(turn, turn + 1, Relaxed, Relaxed)
+                .is_ok()
+        });
+        Crossing {
+            plain_ns: by_loads,
+            least_ns: by_loads.min(by_swaps),
+        }
+    }
+
+    /// `try_move` advances the counter if it shows this rank's turn.
+    fn time(&mut self, patience: u32, try_move: impl Fn(&AtomicU64, u64) -> bool) -> f64 {
         // SAFETY: the mapping is page-aligned, outlives this reference, and is touched only
         // through this atomic, by either process.
         let counter = unsafe { AtomicU64::from_ptr(self.page.as_mut_ptr().cast()) };
-        let patience = if crowded { 0 } else { PATIENCE };
-        // Relaxed, here and below: the counter guards no other data.
-        let wait_for = |count| {
+        let mut take_turn = || {
             let mut polls = 0;
-            while counter.load(Ordering::Relaxed) < count {
+            while !try_move(counter, self.turn) {
                 if polls < patience {
                     polls += 1;
                 } else {
                     std::thread::yield_now();
                 }
             }
+            self.turn += 2;
         };
-        let mut least = f64::INFINITY;
-        for _ in 0..ATTEMPTS {
+        // The first turn may wait for nothing, or for a rank that is late.
+        take_turn();
+        let attempt = |_| {
             let start = Instant::now();
-            for _ in 0..ROUND_TRIPS {
-                if self.leads {
-                    counter.store(self.count + 1, Ordering::Relaxed);
-                    wait_for(self.count + 2);
-                } else {
-                    wait_for(self.count + 1);
-                    counter.store(self.count + 2, Ordering::Relaxed);
-                }
-                self.count += 2;
-            }
-            least = least.min(start.elapsed().as_secs_f64() * 1e9 / f64::from(2 * ROUND_TRIPS));
-        }
-        least
+            (0..ROUND_TRIPS).for_each(|_| take_turn());
+            start.elapsed().as_secs_f64() * 1e9 / f64::from(2 * ROUND_TRIPS)
+        };
+        (0..ATTEMPTS).map(attempt).fold(f64::INFINITY, f64::min)
     }
 }

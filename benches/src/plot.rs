@@ -3,18 +3,21 @@
 use std::ops::Range;
 
 use plotters::coord::Shift;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use crate::report::{show_figure, show_size};
+use crate::report::show_size;
 use crate::tally::{Row, Section};
 use crate::{Cause, Error, Report};
 
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 const PANEL: (u32, u32) = (640, 480);
+const MOST_MARKS: usize = 7;
 const FONT: &str = "sans-serif";
 /// Told apart with any kind of colour vision. Grey is for what no library took part in.
-const SKY: RGBColor = RGBColor(0, 114, 178);
+const BLUISH: RGBColor = RGBColor(0, 114, 178);
 const ORANGE: RGBColor = RGBColor(230, 140, 0);
 const GREY: RGBColor = RGBColor(130, 130, 130);
 
@@ -22,6 +25,8 @@ struct Plot {
     file: &'static str,
     title: &'static str,
     unit: &'static str,
+    /// The label of a power of ten.
+    mark: fn(i32) -> String,
     legend: SeriesLabelPosition,
     curves: &'static [Curve],
 }
@@ -32,11 +37,12 @@ const PLOTS: [Plot; 3] = [
     Plot {
         file: "latency.svg",
         title: "latency",
-        unit: "half a round trip, ns",
+        unit: "half a round trip",
+        mark: time,
         legend: SeriesLabelPosition::UpperLeft,
         curves: &[
             Curve("99th percentile", ORANGE, |_, row| row.latency_p99_ns),
-            Curve("median", SKY, |_, row| row.latency_median_ns),
+            Curve("median", BLUISH, |_, row| row.latency_median_ns),
             Curve("floor: one cache line", GREY, |all, _| Some(all.floor_ns)),
         ],
     },
@@ -44,19 +50,23 @@ const PLOTS: [Plot; 3] = [
         file: "bandwidth.svg",
         title: "bandwidth",
         unit: "GB/s",
+        mark: plain,
         legend: SeriesLabelPosition::LowerRight,
         curves: &[
             Curve("memcpy, no library", GREY, |_, row| row.memcpy_gb_per_s),
             Curve("two-way", ORANGE, |_, row| row.two_way_gb_per_s),
-            Curve("one-way", SKY, |_, row| row.one_way_gb_per_s),
+            Curve("one-way", BLUISH, |_, row| row.one_way_gb_per_s),
         ],
     },
     Plot {
         file: "rate.svg",
         title: "message rate",
         unit: "million messages a second",
+        mark: plain,
         legend: SeriesLabelPosition::LowerLeft,
-        curves: &[Curve("one-way", SKY, |_, row| row.million_messages_per_s)],
+        curves: &[Curve("one-way", BLUISH, |_, row| {
+            row.million_messages_per_s
+        })],
     },
 ];
 
@@ -80,10 +90,10 @@ fn position(bytes: usize) -> f64 {
 
 impl Curve {
     fn points(&self, section: &Section) -> Vec<(f64, f64)> {
-        let point = |row: &Row| Some((position(row.bytes), (self.2)(section, row)?));
+        let point = |row: &Row| Some((position(row.bytes), (self.2)(section, row)?.log10()));
         // A logarithmic axis has no place for the bandwidth of empty messages.
         let points = section.rows.iter().filter_map(point);
-        points.filter(|&(_, y)| y > 0.0).collect()
+        points.filter(|&(_, y)| y.is_finite()).collect()
     }
 }
 
@@ -104,9 +114,9 @@ impl Plot {
             .map(on_each)
             .collect::<Vec<Vec<_>>>()
             .concat();
-        let x = span(points.iter().map(|point| point.0), 0.5);
-        let y = span(points.iter().map(|point| point.1.log10()), 0.05);
-        let y = 10f64.powf(y.start.floor())..10f64.powf(y.end.ceil());
+        let x = span(points.iter().map(|point| point.0), 1.0);
+        let y = span(points.iter().map(|point| point.1), 0.05);
+        let y = y.start.floor()..y.end.ceil();
         for (panel, section) in body.split_evenly((1, sections.len())).iter().zip(sections) {
             self.draw_panel(panel, section, x.clone(), y.clone())?;
         }
@@ -126,16 +136,16 @@ impl Plot {
             .margin_right(24)
             .x_label_area_size(45)
             .y_label_area_size(80)
-            .build_cartesian_2d(Sizes(x), y.log_scale())?;
+            .build_cartesian_2d(Powers(x), Powers(y))?;
         chart
             .configure_mesh()
             .x_desc("message size")
             .y_desc(self.unit)
-            .y_labels(8)
-            .y_label_formatter(&|&y| plain(y))
+            .x_label_formatter(&|x| show_size(x.exp2() as usize))
+            .y_label_formatter(&|&y| (self.mark)(y as i32))
             .label_style((FONT, 15))
             .bold_line_style(BLACK.mix(0.15))
-            .light_line_style(BLACK.mix(0.04))
+            .light_line_style(TRANSPARENT)
             .draw()?;
         for curve @ &Curve(name, colour, _) in self.curves {
             let style = colour.filled().stroke_width(2);
@@ -154,12 +164,14 @@ impl Plot {
     }
 }
 
-fn plain(value: f64) -> String {
-    let text = show_figure(Some(value));
-    match text.contains('.') {
-        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => text,
-    }
+fn plain(power: i32) -> String {
+    format!("{:.*}", (-power).max(0) as usize, 10f64.powi(power))
+}
+
+fn time(power: i32) -> String {
+    let thousands = (power / 3).clamp(0, 3);
+    let unit = ["ns", "\u{b5}s", "ms", "s"][thousands as usize];
+    format!("{} {unit}", plain(power - 3 * thousands))
 }
 
 /// What holds all the values, with a margin at each end.
@@ -168,30 +180,24 @@ fn span(values: impl Iterator<Item = f64> + Clone, margin: f64) -> Range<f64> {
     least - margin..values.fold(least, f64::max) + margin
 }
 
-/// An axis of [`position`]s, marked at powers of two.
-struct Sizes(Range<f64>);
+/// An axis of logarithms, marked only at whole ones.
+struct Powers(Range<f64>);
 
-impl Ranged for Sizes {
-    type FormatOption = plotters::coord::ranged1d::NoDefaultFormatting;
+impl Ranged for Powers {
+    type FormatOption = DefaultFormatting;
     type ValueType = f64;
 
     fn map(&self, value: &f64, pixels: (i32, i32)) -> i32 {
-        plotters::coord::types::RangedCoordf64::from(self.range()).map(value, pixels)
+        RangedCoordf64::from(self.range()).map(value, pixels)
     }
 
-    fn key_points<H: plotters::coord::ranged1d::KeyPointHint>(&self, _: H) -> Vec<f64> {
+    fn key_points<H: KeyPointHint>(&self, _: H) -> Vec<f64> {
         let powers = self.0.start.ceil() as i32..=self.0.end.floor() as i32;
-        let step = powers.clone().count().div_ceil(10).max(1);
-        powers.rev().step_by(step).map(f64::from).collect()
+        let step = powers.clone().count().div_ceil(MOST_MARKS) as i32;
+        powers.filter(|n| n % step == 0).map(f64::from).collect()
     }
 
     fn range(&self) -> Range<f64> {
         self.0.clone()
-    }
-}
-
-impl plotters::coord::ranged1d::ValueFormatter<f64> for Sizes {
-    fn format(position: &f64) -> String {
-        show_size(position.exp2() as usize)
     }
 }

@@ -132,7 +132,7 @@ impl fmt::Display for Report {
 }
 
 /// At least three significant digits.
-pub(crate) fn show_figure(value: Option<f64>) -> String {
+fn show_figure(value: Option<f64>) -> String {
     match value {
         None => "-".into(),
         Some(0.0) => "0".into(),

@@ -6,7 +6,7 @@ use ringway::{Address, ThreadLevel};
 use ringway_launch::Job;
 
 use crate::burst::{End, Link, Shape, Suite};
-use crate::line::Line;
+use crate::line::{Crossing, Line};
 use crate::tally::{Distance, Tally};
 use crate::{Cause, Error, Report};
 
@@ -148,28 +148,28 @@ impl Run<'_> {
         // The caches still hold the batch before.
         self.end.burst(shape, &mut Vec::new())?;
         for attempt in 1..=ATTEMPTS {
-            let before = self.crossing_ns()?;
+            let before = self.crossing()?;
             let (start, mut samples) = (Instant::now(), Vec::new());
             let wanted = |n| n < fewest || (n < MOST_SAMPLES && start.elapsed() < BATCH_TIME);
             while self.link.agree(wanted(samples.len()))? {
                 self.end.burst(shape, &mut samples)?;
             }
-            let after = self.crossing_ns()?;
-            let steady = before.max(after) < 2.0 * before.min(after);
+            let after = self.crossing()?;
+            let slower = before.plain_ns.max(after.plain_ns);
+            let steady = slower < 2.0 * before.plain_ns.min(after.plain_ns);
             if self.link.agree(steady || attempt == ATTEMPTS)? {
-                let crossing = before.max(after);
-                let distance = Distance::of(crossing, self.crowded);
-                self.tally
-                    .add(distance, [before, after], len, suite, samples);
+                let distance = Distance::of(slower, self.crowded);
+                let floors = [before.least_ns, after.least_ns];
+                self.tally.add(distance, floors, len, suite, samples);
                 break;
             }
         }
         Ok(())
     }
 
-    fn crossing_ns(&mut self) -> Result<f64, Cause> {
+    fn crossing(&mut self) -> Result<Crossing, Cause> {
         // Nothing may be left for the device to do while both ranks are outside it.
         self.link.agree(true)?;
-        Ok(self.line.crossing_ns(self.crowded))
+        Ok(self.line.cross(self.crowded))
     }
 }

@@ -1,0 +1,127 @@
+//! `ringway bench`, as a user runs it. Nothing here depends on how fast it went.
+
+use std::fs;
+use std::process::Command;
+
+use ringway_tests::{Ended, Mpi, Watched};
+use serde_json::Value;
+
+/// One round, which is the least that it does.
+fn bench(args: &[&str]) -> Command {
+    let mut command = Mpi::ringway().command("ringway");
+    command.args(["bench", "--seconds", "0"]).args(args);
+    command
+}
+
+fn report(ended: Ended) -> Value {
+    serde_json::from_str(&ended.succeeded().stdout).unwrap()
+}
+
+/// The sizes that have this figure, at whichever distance.
+fn sizes_with(report: &Value, figure: &str) -> Vec<u64> {
+    let sections = report["sections"].as_array().unwrap().iter();
+    let rows = sections.flat_map(|section| section["rows"].as_array().unwrap());
+    let measured = rows.filter(|row| row[figure].is_number());
+    let mut sizes: Vec<_> = measured.map(|row| row["bytes"].as_u64().unwrap()).collect();
+    sizes.sort_unstable();
+    sizes
+}
+
+#[test]
+fn every_figure_is_measured_from_0_bytes_to_4_mib_and_saved_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    // A lone colon would part two programs on the launcher's command line.
+    let mut command = bench(&["--json", "--csv", ":", "--plots", "my plots/new"]);
+    let ended = command.current_dir(&folder).run();
+    assert!(ended.stderr.contains("100%"), "{}", ended.stderr);
+    let report = report(ended);
+
+    let powers = (0..=22).map(|power| 1 << power);
+    let sizes: Vec<u64> = [0].into_iter().chain(powers).collect();
+    for figure in [
+        "latency_median_ns",
+        "one_way_gb_per_s",
+        "two_way_gb_per_s",
+        "memcpy_gb_per_s",
+        "million_messages_per_s",
+    ] {
+        assert_eq!(sizes_with(&report, figure), sizes, "{figure}");
+    }
+    assert!(sizes_with(&report, "latency_p99_ns").contains(&8));
+    assert!(report["sections"][0]["floor_ns"].as_f64() > Some(0.0));
+    assert!(report["messages_checked"].as_u64() > Some(1000));
+
+    let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(read(":".into()).contains(",4194304,"));
+    for name in ["latency", "bandwidth", "rate"] {
+        assert!(read(format!("my plots/new/{name}.svg")).contains("<polyline"));
+    }
+}
+
+#[test]
+fn the_table_has_the_sizes_asked_for() {
+    let table = bench(&["--sizes", "3000, 5k,3000B"])
+        .run()
+        .succeeded()
+        .stdout;
+    for part in ["Floor", " 3000 B ", " 5 KiB ", "was checked"] {
+        assert!(table.contains(part), "{part:?} is not in\n{table}");
+    }
+}
+
+#[test]
+fn it_runs_on_one_cpu_and_says_so() {
+    let cpu = rustix::thread::sched_getcpu();
+    let mut one = rustix::thread::CpuSet::new();
+    one.set(cpu);
+    // The command inherits this from the test's own thread.
+    rustix::thread::sched_setaffinity(None, &one).unwrap();
+    let report = report(bench(&["--json", "--sizes", "0,8,1MiB"]).run());
+    assert_eq!(report["sections"][0]["distance"], "shared");
+    assert_eq!(sizes_with(&report, "two_way_gb_per_s"), [0, 8, 1 << 20]);
+}
+
+#[test]
+fn under_a_launcher_it_uses_that_jobs_two_ranks() {
+    let program = Mpi::ringway().prefix().join("bin/ringway");
+    let under = |mpi: Mpi, ranks| {
+        let args = ["bench", "--seconds=0", "--sizes=8", "--json"];
+        mpi.mpiexec(ranks).arg(&program).args(args).run()
+    };
+    for mpi in [Mpi::ringway(), Mpi::peer("mpich")] {
+        assert_eq!(sizes_with(&report(under(mpi, 2)), "latency_median_ns"), [8]);
+    }
+    let ended = under(Mpi::ringway(), 3).exited_with(1);
+    assert!(ended.stderr.contains("2 ranks, not 3"), "{}", ended.stderr);
+}
+
+#[test]
+fn a_bad_request_is_refused_before_anything_is_measured_or_overwritten() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("old.csv"), "kept").unwrap();
+    fs::write(folder.path().join("bad.toml"), "shm.copy = 'dma'").unwrap();
+    for (args, status, words) in [
+        (&["--sizes", "big"][..], 2, "\"big\", which is not a size"),
+        (&["--sizes", "16,000"], 2, "\"000\", which is not a size"),
+        (&["--sizes", "65MiB"], 2, "limit of 64 MiB"),
+        (&["--seconds", "nan"], 2, "from 0 to 3600"),
+        (&["--csv", "--json"], 2, "--csv needs a value"),
+        (&["--fast"], 2, "--fast"),
+        (&["--csv", "no/such.csv"], 1, "cannot write no/such.csv"),
+        (&["--plots", "old.csv"], 1, "cannot write old.csv"),
+        (&["--csv=old.csv", "--config", "bad.toml"], 2, "line 1"),
+    ] {
+        let ended = bench(args).current_dir(&folder).run().exited_with(status);
+        assert!(ended.stderr.contains(words), "{args:?}: {}", ended.stderr);
+        assert!(!ended.stderr.contains("Measuring"), "{args:?}");
+    }
+    assert_eq!(fs::read(folder.path().join("old.csv")).unwrap(), b"kept");
+}
+
+#[test]
+fn the_results_are_printed_even_if_they_cannot_be_saved() {
+    let ended = bench(&["--sizes", "8", "--csv", "/dev/full"]).run();
+    let ended = ended.exited_with(1);
+    assert!(ended.stdout.contains("was checked"), "{}", ended.stdout);
+    assert!(ended.stderr.contains("cannot write /dev/full"));
+}
