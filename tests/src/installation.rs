@@ -1,6 +1,7 @@
 //! Finding installed MPIs, and building C programs with them.
 
 use std::env;
+use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -26,6 +27,13 @@ pub struct Mpi {
 }
 
 impl Mpi {
+    /// Variables that keep MPICH's own library to shared memory and loopback.
+    pub const LOCAL_ONLY: [(&str, &str); 3] = [
+        ("UCX_TLS", "self,sm"),
+        ("FI_PROVIDER", "tcp"),
+        ("FI_TCP_IFACE", "lo"),
+    ];
+
     /// The tree that `make stage` installed, or the one that `TEST_PREFIX` names.
     pub fn ringway() -> Mpi {
         let prefix = env::var_os("TEST_PREFIX").map_or(target_dir().join("stage"), PathBuf::from);
@@ -56,7 +64,12 @@ impl Mpi {
 
     /// One of its programs, in an environment free of the user's own settings.
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.prefix.join("bin").join(program));
+        self.tool(self.prefix.join("bin").join(program))
+    }
+
+    /// Any program, in that same environment.
+    pub fn tool(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             if name.as_encoded_bytes().starts_with(b"RINGWAY_") {
                 command.env_remove(name);
@@ -73,13 +86,20 @@ impl Mpi {
     pub fn mpiexec(&self, ranks: usize) -> Command {
         let mut command = self.command("mpiexec");
         match self.name.as_str() {
-            "ringway" => &mut command,
-            "ompi" => command
-                .args(["--allow-run-as-root", "--oversubscribe"])
-                .args(["--prtemca", "prte_if_include", "lo"])
-                .args(["--prtemca", "oob_tcp_if_include", "lo"]),
-            _ => command.args(["-localhost", "127.0.0.1"]),
-        };
+            "ringway" => {}
+            // It takes loopback only where there is nothing else, so it gets a network of its own.
+            "ompi" => {
+                command = self.tool("unshare");
+                command
+                    .args(["--map-root-user", "--net", "sh", "-c"])
+                    .arg(r#"PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" "$@""#)
+                    .arg(self.prefix.join("bin/mpiexec"))
+                    .args(["--allow-run-as-root", "--oversubscribe"]);
+            }
+            _ => {
+                command.args(["-localhost", "127.0.0.1"]);
+            }
+        }
         command.args(["-n", &ranks.to_string()]);
         command
     }

@@ -38,10 +38,15 @@ impl Failure {
         }
     }
 
-    /// In a tie, a rank with a status of its own says more than one that merely left.
-    fn precedence(&self) -> (bool, usize) {
-        let merely_left = matches!(self.cause, Cause::SkippedFinalize | Cause::NeverCame);
-        (merely_left, self.rank)
+    /// In a tie, a crash is likelier to be the cause than the effect, and any status says more
+    /// than a rank that merely left.
+    fn precedence(&self) -> (u8, usize) {
+        let kind = match self.cause {
+            Cause::Killed(_) => 0,
+            Cause::Exited(_) | Cause::Aborted { .. } | Cause::Nonsense(_) => 1,
+            Cause::SkippedFinalize | Cause::NeverCame => 2,
+        };
+        (kind, self.rank)
     }
 }
 
@@ -99,12 +104,13 @@ mod tests {
     }
 
     #[test]
-    fn the_first_failure_is_blamed_and_a_tie_goes_to_the_lowest_rank_with_a_status() {
+    fn the_first_failure_is_blamed_and_a_tie_goes_by_kind_and_then_by_rank() {
         use Cause::*;
         assert_eq!(blamed(&[(0, 3, Exited(1)), (60, 0, Killed(11))]), 3);
         assert_eq!(blamed(&[(0, 3, Exited(1)), (40, 1, Exited(2))]), 1);
         assert_eq!(blamed(&[(0, 1, Exited(2)), (40, 3, Exited(1))]), 1);
-        assert_eq!(blamed(&[(0, 0, SkippedFinalize), (9, 2, Killed(6))]), 2);
+        assert_eq!(blamed(&[(0, 0, SkippedFinalize), (9, 2, Exited(6))]), 2);
+        assert_eq!(blamed(&[(0, 2, Killed(9)), (1, 0, Exited(1))]), 2);
         let creeping = [(0, 2, Exited(1)), (40, 1, Exited(1)), (80, 0, Exited(1))];
         assert_eq!(blamed(&creeping), 1);
     }

@@ -25,6 +25,8 @@ struct Source {
     whole: usize,
     /// When the unfinished line in `held` is to be shown, if before its end.
     due: Option<Instant>,
+    /// Its unfinished line has been cut once already.
+    was_cut: bool,
     closed: bool,
 }
 
@@ -84,6 +86,7 @@ impl Lines {
         if bulk && self.floor == Some(rank) {
             // A long line is on its way, not stalled.
             self.cut_at = None;
+            source.was_cut = false;
         }
     }
 
@@ -107,9 +110,13 @@ impl Lines {
             };
             if self.sources.iter().enumerate().any(insists) {
                 let cut_at = *self.cut_at.get_or_insert(now + PATIENCE);
-                if now < cut_at {
+                // A progress bar must not stall the others time and again.
+                let stalled = |source: &Source| source.whole > 0 && source.held.len() >= HOLD_LIMIT;
+                let again = self.sources[rank].was_cut && self.sources.iter().any(stalled);
+                if now < cut_at && !again {
                     return Some(cut_at);
                 }
+                self.sources[rank].was_cut = true;
             } else {
                 return self.sources[0].due;
             }
@@ -161,6 +168,7 @@ impl Lines {
         self.floor = (bytes[len - 1] != b'\n').then_some(rank);
         if self.floor.is_none() {
             self.cut_at = None;
+            source.was_cut = false;
         }
         source.held.drain(..len);
         source.whole = source.whole.saturating_sub(len);

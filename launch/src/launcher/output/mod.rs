@@ -5,6 +5,8 @@
 //! write to it, never the handling of a failure or a signal.
 
 mod lines;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;

@@ -1,0 +1,89 @@
+use proptest::prelude::*;
+
+use super::lines::Lines;
+use super::{Duration, Instant};
+
+/// Three ranks' output under a simulated clock. Each step is a pause in milliseconds, then a write.
+fn merge(steps: &[(u64, usize, &str)], label: bool) -> String {
+    let (mut lines, mut out) = (Lines::new(3, label), Vec::new());
+    let (mut now, mut again) = (Instant::now(), None);
+    for &(pause, rank, text) in steps {
+        now += Duration::from_millis(pause);
+        while let Some(at) = again.filter(|&at| at <= now) {
+            again = lines.pull(at, &mut out);
+            assert!(again.is_none_or(|next| next > at), "the relay would spin");
+        }
+        lines.push(rank, text.as_bytes(), now);
+        again = lines.pull(now, &mut out);
+    }
+    (0..3).for_each(|rank| lines.close(rank));
+    lines.pull(now, &mut out);
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn a_shown_line_is_cut_only_when_others_have_waited_too_long() {
+    let steps = |pause| [(0, 1, "a"), (5000, 2, "b\n"), (pause, 1, "c\n")];
+    assert_eq!(merge(&steps(1400), false), "ac\nb\n");
+    assert_eq!(merge(&steps(1600), false), "a\nb\nc\n");
+}
+
+#[test]
+fn of_unfinished_lines_only_rank_0s_cuts_another() {
+    let steps = |rank| [(0, 1, "a"), (99, rank, "b"), (5000, 1, "c\n")];
+    assert_eq!(merge(&steps(2), false), "ac\nb");
+    assert_eq!(merge(&steps(0), false), "a\nb\nc\n");
+}
+
+#[test]
+fn a_progress_bar_stalls_a_flood_only_once() {
+    let flood = "x\n".repeat(1 << 19);
+    let round = [(1600, 0, "."), (99, 1, &flood[..])];
+    let steps = [&round[..], &round, &[(0, 0, "done\n")]].concat();
+    assert!(merge(&steps, false) == format!(".\n{flood}.\n{flood}done\n"));
+}
+
+#[test]
+fn the_ragged_end_of_a_full_buffer_waits_for_the_rest() {
+    let block = "x".repeat(4096);
+    let steps = [(0, 1, &block[..]), (99, 2, "b\n"), (60_000, 1, "\n")];
+    assert_eq!(merge(&steps, false), format!("b\n{block}\n"));
+}
+
+/// A kind of pause, a rank, and text in that rank's own letters, so that a splice shows.
+fn write() -> impl Strategy<Value = (usize, usize, String)> {
+    let of = |rank: usize| (0..4usize, Just(rank), LETTERS[rank]);
+    prop_oneof![of(0), of(1), of(2)]
+}
+
+const LETTERS: [&str; 3] = ["[abc\n]{1,5}", "[klm\n]{1,5}", "[xyz\n]{1,5}"];
+
+fn check(writes: &[(usize, usize, String)], pauses: [u64; 4], may_cut: bool) {
+    let steps = writes.iter();
+    let steps = steps.map(|(pause, rank, text)| (pauses[*pause], *rank, &text[..]));
+    let steps: Vec<_> = steps.collect();
+    let merged = merge(&steps, true);
+    for rank in 0..3 {
+        let own = steps.iter().filter(|step| step.1 == rank);
+        let written: String = own.map(|step| step.2).collect();
+        let label = format!("[{rank}] ");
+        let shown = merged.lines().filter_map(|line| line.strip_prefix(&label));
+        let shown: Vec<_> = shown.collect();
+        assert_eq!(shown.concat(), written.replace('\n', ""));
+        assert!(may_cut || shown.into_iter().eq(written.lines()));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        cases: 2000,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_byte_is_lost_and_no_line_has_two_authors(writes in prop::collection::vec(write(), 0..30)) {
+        check(&writes, [0, 30, 700, 2000], true);
+        check(&writes, [0, 0, 10, 45], false);
+    }
+}

@@ -1,0 +1,92 @@
+//! The launcher and the PMI client, through the installed programs.
+
+mod command_line;
+mod failures;
+mod library;
+mod pmi;
+mod signals;
+mod streams;
+mod terminal;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use ringway_tests::Mpi;
+use tempfile::TempDir;
+
+/// Bash, with Ringway's programs first on `PATH` and every signal at its default.
+fn shell(script: &str) -> Command {
+    let path = env::var_os("PATH").unwrap();
+    let bin = Mpi::ringway().prefix().join("bin");
+    let path = env::join_paths([bin].into_iter().chain(env::split_paths(&path)));
+    let mut command = Mpi::ringway().tool("env");
+    command.args(["--default-signal", "bash", "-o", "pipefail", "-c", script]);
+    command.env("PATH", path.unwrap());
+    command
+}
+
+/// A launcher, as the started process itself, whose ranks each run `script` in bash.
+fn ranks(options: &str, script: &str) -> Command {
+    let mut command = shell(&format!(r#"exec mpiexec {options} bash -c "$0""#));
+    command.arg(script);
+    command
+}
+
+fn program(source: &str) -> PathBuf {
+    Mpi::ringway().compile(Path::new("launch").join(source), &[])
+}
+
+/// A program built against MPICH, with an RPATH to it.
+fn mpich_program(source: &str, flags: &[&str]) -> PathBuf {
+    let mpich = Mpi::peer("mpich");
+    let lib = mpich.prefix().join("lib");
+    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", lib.display());
+    let flags = [flags, &[&rpath]].concat();
+    mpich.compile(Path::new("launch").join(source), &flags)
+}
+
+fn scratch() -> TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+/// A variable by which to find every process of one job, wherever it has moved.
+struct Mark(String);
+
+impl Mark {
+    fn on(command: &mut Command) -> Mark {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        // Relaxed: only uniqueness matters.
+        let number = NEXT.fetch_add(1, Ordering::Relaxed);
+        let value = format!("{}-{number}", std::process::id());
+        command.env("TEST_MARK", &value);
+        Mark(format!("TEST_MARK={value}"))
+    }
+
+    /// Their folders in `/proc`.
+    fn processes(&self) -> Vec<PathBuf> {
+        let marked = |folder: &PathBuf| {
+            let environment = fs::read(folder.join("environ")).unwrap_or_default();
+            let mut variables = environment.split(|&byte| byte == 0);
+            variables.any(|variable| variable == self.0.as_bytes())
+        };
+        let folders = fs::read_dir("/proc").unwrap().flatten();
+        folders.map(|entry| entry.path()).filter(marked).collect()
+    }
+
+    #[track_caller]
+    fn assert_gone(&self) {
+        assert_eq!(self.processes(), Vec::<PathBuf>::new());
+    }
+}
+
+#[track_caller]
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+}

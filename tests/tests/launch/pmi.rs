@@ -1,0 +1,137 @@
+//! PMI-1 between Ringway's ends and other people's.
+
+use ringway_tests::{Mpi, Watched};
+
+use crate::library::assert_hello_from;
+use crate::{mpich_program, program, ranks, shell};
+
+/// Defines `ask REQUEST`, which prints the reply.
+const ASK: &str = r#"ask() { echo "$*" >&$PMI_FD; read -r -u $PMI_FD reply; echo "$reply"; }"#;
+
+#[test]
+fn mpich_itself_starts_under_our_launcher() {
+    let hello = mpich_program("hello.c", &[]);
+    let mut job = Mpi::ringway().mpiexec(2);
+    job.envs(Mpi::LOCAL_ONLY).arg("--keep-mpi").arg(hello);
+    assert_hello_from(Mpi::peer("mpich").prefix(), &mut job);
+}
+
+#[test]
+fn an_abort_in_mpich_is_heard() {
+    let mut job = Mpi::ringway().mpiexec(2);
+    job.envs(Mpi::LOCAL_ONLY).arg("--keep-mpi");
+    job.arg(mpich_program("fail.c", &[])).args(["abort", "1"]);
+    let stderr = job.run().exited_with(7).stderr;
+    assert!(stderr.ends_with("ringway: rank 1 aborted with status 7\n"));
+}
+
+#[test]
+fn our_library_starts_under_hydra() {
+    let hello = program("hello.c");
+    for (peer, way) in [
+        ("mpich", None),
+        ("mpich", Some("-pmi-port")),
+        ("mpich4", None),
+    ] {
+        let mut job = Mpi::peer(peer).mpiexec(2);
+        assert_hello_from(Mpi::ringway().prefix(), job.args(way).arg(&hello));
+    }
+}
+
+#[test]
+fn our_abort_under_hydra_keeps_its_status_and_message() {
+    let mut job = Mpi::peer("mpich").mpiexec(2);
+    let ended = job.arg(program("fail.c")).args(["abort", "1"]).run();
+    let stderr = ended.exited_with(7).stderr;
+    assert!(stderr.contains("ringway: rank 1 aborted"), "{stderr}");
+}
+
+#[test]
+fn alone_a_program_is_rank_0_of_1() {
+    let ended = Mpi::ringway().tool(program("hello.c")).run().succeeded();
+    assert!(ended.stdout.starts_with("0 of 1 sum 0"));
+}
+
+#[test]
+fn under_open_mpis_launcher_the_library_refuses() {
+    let ended = Mpi::peer("ompi").mpiexec(2).arg(program("hello.c")).run();
+    assert!(!ended.status.success());
+    assert!(!ended.stdout.contains("of 1"), "{}", ended.stdout);
+    let refusal = "Open MPI's launcher, which Ringway cannot speak to";
+    assert!(ended.stderr.contains(refusal), "{}", ended.stderr);
+}
+
+#[test]
+fn a_script_may_run_mpi_programs_in_turn() {
+    let mut job = ranks("-n 3", r#"for _ in {1..10}; do "$HELLO" || exit; done"#);
+    let stdout = job
+        .env("HELLO", program("hello.c"))
+        .run()
+        .succeeded()
+        .stdout;
+    assert_eq!(stdout.matches("of 3 sum 3").count(), 30);
+}
+
+#[test]
+fn a_job_of_many_mpi_ranks_starts() {
+    let mut job = Mpi::ringway().mpiexec(100);
+    let stdout = job.arg(program("hello.c")).run().succeeded().stdout;
+    assert_eq!(stdout.matches("of 100 sum 4950").count(), 100);
+}
+
+#[test]
+fn the_server_answers_every_request() {
+    let rank = format!(
+        r#"{ASK}; [ $PMI_RANK = 2 ] || exec >/dev/null
+        ask cmd=init pmi_version=2 pmi_subversion=0
+        ask pmi_subversion=1 cmd=init unknown=key pmi_version=1
+        ask cmd=get_appnum; ask cmd=get_universe_size
+        ask cmd=get kvsname=x key=PMI_process_mapping
+        ask cmd=put kvsname=x key=a/$PMI_RANK value=segments=$PMI_RANK; ask cmd=barrier_in
+        ask cmd=get kvsname=x key=a/0; ask cmd=get kvsname=x key=missing
+        ask cmd=lookup_name service=x
+        ask "$(printf 'mcmd=spawn\ntotspawns=2\nspawnssofar=%s\nendcmd\n' 1 2)"
+        ask cmd=finalize"#
+    );
+    let mut job = shell(r#"mpiexec -n 2 bash -c "$0" : bash -c "$0""#);
+    let expected = "\
+        cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=1 ringway=1\n\
+        cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0 ringway=1\n\
+        cmd=appnum rc=0 appnum=1\n\
+        cmd=universe_size rc=0 size=3\n\
+        cmd=get_result rc=0 value=(vector,(0,1,3))\n\
+        cmd=put_result rc=0\n\
+        cmd=barrier_out rc=0\n\
+        cmd=get_result rc=0 value=segments=0\n\
+        cmd=get_result rc=1 msg=key_not_found\n\
+        cmd=lookup_result rc=1 info=fail msg=not_supported\n\
+        cmd=spawn_result rc=1 msg=not_supported\n\
+        cmd=finalize_ack rc=0\n";
+    assert_eq!(job.arg(rank).run().succeeded().stdout, expected);
+}
+
+#[test]
+fn nonsense_on_the_socket_fails_its_rank() {
+    for (nonsense, words) in [
+        ("echo hello", "it sent \"hello\""),
+        ("echo cmd=put key=a", "it sent \"cmd=put key=a\""),
+        (r"printf '\xff\0\n'", "it sent"),
+        ("printf 'cmd=barrier_in\\n%.0s' 1 2", "barrier_in"),
+        ("cat /dev/zero", "a line of more than 16384 bytes"),
+    ] {
+        let rank = format!("[ $PMI_RANK = 1 ] && {nonsense} >&$PMI_FD 2>&-; exec sleep 999");
+        let stderr = ranks("-n 2", &rank).run().exited_with(1).stderr;
+        assert!(stderr.starts_with("ringway: rank 1 misused"), "{stderr}");
+        assert!(stderr.contains(words), "{stderr}");
+    }
+}
+
+#[test]
+fn a_rank_that_never_reads_its_replies_stalls_only_itself() {
+    let rank = format!(
+        "{ASK}; [ $PMI_RANK = 0 ] && exec yes cmd=get_maxes >&$PMI_FD 2>&-
+        sleep 0.3; ask cmd=get_appnum; exit 3"
+    );
+    let ended = ranks("-n 2", &rank).run().exited_with(3);
+    assert_eq!(ended.stdout, "cmd=appnum rc=0 appnum=0\n");
+}

@@ -1,0 +1,126 @@
+//! A job typed into an interactive shell on a real pseudo-terminal.
+
+use std::io::Write;
+use std::process::ChildStdin;
+
+use ringway_tests::{Running, Watched};
+
+use crate::{Mark, eventually, shell};
+
+struct Terminal {
+    keyboard: ChildStdin,
+    screen: Running,
+    mark: Mark,
+    /// How much of the screen has been matched.
+    seen: usize,
+}
+
+impl Terminal {
+    fn open() -> Terminal {
+        let mut command = shell("exec script -qefc 'exec env PS1=shell: bash --norc -i' /dev/null");
+        command.envs([("TERM", "dumb"), ("SHELL", "/bin/sh")]);
+        let mark = Mark::on(command.env("HISTFILE", "").env("LC_ALL", "C"));
+        let mut screen = command.start();
+        let mut terminal = Terminal {
+            keyboard: screen.stdin(),
+            screen,
+            mark,
+            seen: 0,
+        };
+        terminal.expect("shell:");
+        terminal
+    }
+
+    fn press(&mut self, keys: &str) -> &mut Terminal {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Returns what came before `text`.
+    fn expect(&mut self, text: &str) -> String {
+        let screen = self
+            .screen
+            .await_stdout(|it| it[self.seen..].contains(text));
+        let (before, _) = screen[self.seen..].split_once(text).unwrap();
+        self.seen += before.len() + text.len();
+        before.into()
+    }
+
+    /// The state letter of each process that is, or was started by, a launcher.
+    fn job_states(&self) -> String {
+        let state = |process: std::path::PathBuf| {
+            let stat = std::fs::read_to_string(process.join("stat")).ok()?;
+            let (name, rest) = stat.split_once('(')?.1.split_once(") ")?;
+            (!["script", "bash"].contains(&name)).then_some(rest.chars().next()?)
+        };
+        let processes = self.mark.processes().into_iter();
+        processes.filter_map(state).collect()
+    }
+}
+
+/// The sums keep the echo of the command from matching its output.
+const ASK: &str = r#"mpiexec -n 2 sh -c '[ $PMI_RANK = 0 ] && printf "ask$((1+1)): " &&
+    read x && echo "got $x" || true'"#;
+
+#[test]
+fn rank_0_converses_on_the_terminal() {
+    let mut terminal = Terminal::open();
+    terminal.press(ASK).press("\n").expect("ask2: ");
+    terminal.press("answer\n").expect("got answer");
+}
+
+#[test]
+fn ctrl_c_stops_the_job_and_the_loop_around_it_and_blames_no_rank() {
+    let mut terminal = Terminal::open();
+    let job = "mpiexec -n 2 sh -c 'setsid sleep 999 & echo up$((1+1)); exec sleep 999'";
+    terminal.press(&format!("for _ in 1 2; do {job}; done\n"));
+    terminal.expect("up2");
+    terminal.expect("up2");
+    let said = terminal.press("\x03").expect("shell:");
+    assert!(
+        said.contains("signal 2") && !said.contains("rank"),
+        "{said}"
+    );
+    assert_eq!(terminal.job_states(), "");
+    terminal.press("echo status $?\n").expect("status 130");
+}
+
+#[test]
+fn ctrl_z_stops_every_rank_and_fg_resumes_them() {
+    let mut terminal = Terminal::open();
+    terminal.press("mpiexec -n 2 sh -c 'echo up$((1+1)); exec sed s/in/out/' : sleep 999\n");
+    terminal.expect("up2");
+    terminal.expect("up2");
+    // The launcher, the keeper, and ranks 0 and 2.
+    eventually("the job settles", || terminal.job_states() == "SSSS");
+    terminal.press("\x1a").expect("shell:");
+    let stopped = |terminal: &Terminal| terminal.job_states().matches('T').count();
+    eventually("all but the keeper stop", || stopped(&terminal) == 3);
+    terminal.press("fg\n");
+    eventually("they resume", || stopped(&terminal) == 0);
+    terminal.press("input\n\x04").expect("output");
+    terminal.press("\x03").expect("shell:");
+}
+
+#[test]
+fn a_background_job_leaves_the_keyboard_alone_until_it_needs_it() {
+    let mut terminal = Terminal::open();
+    terminal.press("mpiexec -n 2 sleep 0.3 & wait $!; echo status $?\necho typed$((1+1))\n");
+    terminal.expect("status 0");
+    terminal.expect("typed2");
+
+    terminal.press(ASK).press(" &\n");
+    eventually("it stops", || terminal.job_states().contains('T'));
+    terminal.press("wait; fg\n");
+    eventually("it resumes", || !terminal.job_states().contains('T'));
+    terminal.press("answer\n").expect("got answer");
+}
+
+#[test]
+fn closing_the_terminal_ends_the_job() {
+    let mut terminal = Terminal::open();
+    terminal.press("mpiexec -n 2 sh -c 'setsid sleep 999 & echo up$((1+1)); wait'\n");
+    terminal.expect("up2");
+    drop(terminal.screen);
+    eventually("all end", || terminal.mark.processes().is_empty());
+}
