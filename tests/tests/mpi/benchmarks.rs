@@ -1,0 +1,81 @@
+//! Intel's own binaries, as they come from PyPI.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use ringway_tests::{Mpi, Watched};
+
+/// Runs one under `ringway run`, and checks with the loader that every rank had Ringway's library
+/// and no other MPI. It returns the message sizes in the table of each benchmark.
+fn run(ranks: usize, program: &str, arguments: &str) -> BTreeMap<String, Vec<usize>> {
+    let (ringway, intel) = (Mpi::ringway(), Mpi::peer("impi"));
+    let logs = tempfile::tempdir().unwrap();
+    let mut command = ringway.command("ringway");
+    command
+        .args(["run", "-n", &ranks.to_string()])
+        .arg(intel.prefix().join("bin").join(program))
+        .args(arguments.split(' '))
+        // As for a user who has set Intel MPI up.
+        .env("LD_LIBRARY_PATH", intel.prefix().join("lib"))
+        .env("LD_DEBUG", "libs")
+        .env("LD_DEBUG_OUTPUT", logs.path().join("loader"));
+    let report = command.run().succeeded().stdout;
+    assert!(report.contains("All processes entering MPI_Finalize"));
+
+    let mut loaded = Vec::new();
+    for log in fs::read_dir(logs.path()).unwrap() {
+        let log = fs::read_to_string(log.unwrap().path()).unwrap();
+        let started = log.lines().filter_map(|it| it.split_once("calling init: "));
+        let libraries = started.filter(|it| it.1.contains("/libmpi"));
+        loaded.extend(libraries.map(|it| fs::canonicalize(it.1).unwrap()));
+    }
+    let ours = fs::canonicalize(ringway.prefix().join("lib/libmpi.so.12")).unwrap();
+    assert_eq!(loaded, vec![ours; ranks]);
+
+    let tables = report.split("# Benchmarking ").skip(1).map(|table| {
+        let name = table.split_whitespace().next().unwrap().to_owned();
+        let firsts = table.lines().filter_map(|it| it.split_whitespace().next());
+        (name, firsts.filter_map(|it| it.parse().ok()).collect())
+    });
+    tables.collect()
+}
+
+/// 0, and the powers of two up to `2^log`.
+fn sizes(log: u32) -> Vec<usize> {
+    [0].into_iter().chain((0..=log).map(|it| 1 << it)).collect()
+}
+
+#[test]
+fn imb_p2p_runs_all_its_benchmarks_on_ringways_library() {
+    let tables = run(2, "IMB-P2P", "-iter 100 -pause 0");
+    let names = [
+        "Birandom",
+        "Corandom",
+        "PingPing",
+        "PingPong",
+        "SendRecv_Replace",
+        "Unirandom",
+    ];
+    assert_eq!(tables, names.map(|it| (it.to_owned(), sizes(22))).into());
+}
+
+#[test]
+fn its_stencils_run_on_the_eight_ranks_that_they_need() {
+    let tables = run(
+        8,
+        "IMB-P2P",
+        "Stencil2D Stencil3D -iter 20 -pause 0 -msglog 0:18",
+    );
+    assert_eq!(Vec::from_iter(tables.keys()), ["Stencil2D", "Stencil3D"]);
+    assert!(tables.values().all(|rows| rows.last() == Some(&(1 << 18))));
+}
+
+#[test]
+fn imb_mpi1_runs_the_benchmarks_of_the_functions_that_exist() {
+    let names = "PingPong PingPing Sendrecv Exchange Uniband Biband \
+        Bcast Reduce Allreduce Gather Scatter Allgather Alltoall";
+    let tables = run(3, "IMB-MPI1", &format!("{names} -iter 10 -msglog 2:18"));
+    for name in names.split(' ') {
+        assert_eq!(tables[name].last(), Some(&(1 << 18)), "{name}");
+    }
+}

@@ -1,0 +1,40 @@
+//! Collectives against serial references.
+
+use ringway_tests::Mpi;
+
+use crate::{assert_passes, job};
+
+#[test]
+fn every_collective_gives_the_serial_result_on_1_to_9_ranks() {
+    for ranks in 1..=9 {
+        assert_passes(ranks, job(ranks, "collectives").arg(ranks.to_string()));
+    }
+}
+
+#[test]
+fn they_do_when_no_send_is_buffered_and_every_wait_sleeps() {
+    for ranks in [2, 6] {
+        let mut job = job(ranks, "collectives");
+        job.env("RINGWAY_SHM_EAGER_LIMIT", "0");
+        job.env("RINGWAY_UNEXPECTED_BUDGET", "0");
+        assert_passes(ranks, job.env("RINGWAY_PROGRESS_SPIN", "0").arg("20"));
+    }
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn they_do_on_many_ranks() {
+    for ranks in [13, 16, 35] {
+        assert_passes(ranks, job(ranks, "collectives").arg("30"));
+    }
+}
+
+#[test]
+fn every_operation_on_every_type_agrees_with_c() {
+    let mpi = Mpi::ringway();
+    // Optimising its hundreds of loops takes far longer than running them.
+    let program = mpi.compile("mpi/reductions.c", &["-O0"]);
+    for ranks in [2, 3] {
+        assert_passes(ranks, mpi.mpiexec(ranks).arg(&program));
+    }
+}

@@ -1,0 +1,60 @@
+//! Mistakes, returned and fatal.
+
+use ringway_tests::{Mpi, Watched};
+
+use crate::{assert_passes, job, program};
+
+#[test]
+fn a_bad_argument_gives_its_class_and_names_the_call_and_the_argument() {
+    for copy in ["auto", "kernel", "pipeline"] {
+        assert_passes(3, job(3, "errors").env("RINGWAY_SHM_COPY", copy));
+    }
+}
+
+#[test]
+fn by_default_a_mistake_ends_the_job_with_its_class_and_one_message() {
+    for (mistake, status, words) in [
+        ("rank", 6, ["MPI_Send: dest is 2", "MPI_ERR_RANK"]),
+        (
+            "short",
+            14,
+            ["MPI_Waitall: array_of_requests[0]", "16 bytes"],
+        ),
+        (
+            "counts",
+            2,
+            ["MPI_Bcast: rank 0 sent 8 bytes", "MPI_ERR_COUNT"],
+        ),
+        ("abort", 42, ["MPI_Abort", "42"]),
+        ("killed", 137, ["killed", "signal 9"]),
+    ] {
+        let stderr = job(2, "fatal")
+            .arg(mistake)
+            .run()
+            .exited_with(status)
+            .stderr;
+        assert_eq!(stderr.lines().count(), 1, "{stderr}");
+        assert!(stderr.starts_with("ringway: rank 1 "), "{stderr}");
+        assert!(words.iter().all(|it| stderr.contains(it)), "{stderr}");
+    }
+}
+
+#[test]
+fn a_call_outside_the_librarys_life_says_so() {
+    for (mistake, words) in [
+        ("early", "MPI_Send: called before MPI_Init"),
+        ("late", "MPI_Comm_rank: called after MPI_Finalize"),
+    ] {
+        let stderr = job(2, "fatal").arg(mistake).run().exited_with(15).stderr;
+        assert!(stderr.contains(words), "{stderr}");
+    }
+}
+
+#[test]
+fn a_bad_setting_fails_mpi_init_by_name() {
+    let mut alone = Mpi::ringway().tool(program("hello"));
+    let ended = alone.env("RINGWAY_SHM_COPY", "quickly").run();
+    let stderr = ended.exited_with(15).stderr;
+    assert!(stderr.contains("MPI_Init: "), "{stderr}");
+    assert!(stderr.contains("RINGWAY_SHM_COPY"), "{stderr}");
+}

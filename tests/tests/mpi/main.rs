@@ -1,0 +1,39 @@
+//! The MPI library, through C programs and other people's binaries. The programs in `tests/c/mpi`
+//! check their own results, and each rank says that it passed.
+
+mod abi;
+mod benchmarks;
+mod collectives;
+mod compiler;
+mod errors;
+mod traffic;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ringway_tests::{Mpi, Watched};
+
+/// `tests/c/mpi/NAME.c`, built once with Ringway's `mpicc`.
+fn program(name: &'static str) -> PathBuf {
+    static BUILT: Mutex<BTreeMap<&str, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let built = BUILT.lock().unwrap().entry(name).or_default().clone();
+    let build = || Mpi::ringway().compile(format!("mpi/{name}.c"), &[]);
+    built.get_or_init(build).clone()
+}
+
+/// That program on `ranks` ranks, under Ringway's launcher.
+fn job(ranks: usize, name: &'static str) -> Command {
+    let mut command = Mpi::ringway().mpiexec(ranks);
+    command.arg(program(name));
+    command
+}
+
+#[track_caller]
+fn assert_passes(ranks: usize, job: &mut Command) {
+    let ended = job.run().succeeded();
+    let mut expected = Vec::from_iter((0..ranks).map(|it| format!("rank {it} of {ranks} passed")));
+    expected.sort();
+    assert_eq!(ended.sorted_lines(), expected, "{}", ended.stderr);
+}
