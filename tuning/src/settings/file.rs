@@ -12,6 +12,7 @@ use super::{Entry, Settings, SettingsError};
 
 /// Every rank reads the file, so a wrong path such as a data set's must fail at once.
 pub(super) const LIMIT_KIB: usize = 256;
+const SHOWN_CHARS: usize = 80;
 
 impl Settings {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
@@ -25,10 +26,11 @@ impl Settings {
             SettingsError(format!("{place}: not UTF-8; save the file as UTF-8"))
         })?;
         let table = DeTable::parse(text).map_err(|error| {
-            let place = place(error.span().map_or(0, |span| span.start));
+            let offset = error.span().map_or(0, |span| span.start);
+            let (place, line) = (place(offset), show_line(text, offset));
             SettingsError(format!(
-                "{place}: not TOML: {}; a line looks like shm.eager_limit = \"16KiB\", quotes \
-                 included",
+                "{place}: not TOML: {} in <{line}>; a line looks like \
+                 shm.eager_limit = \"16KiB\", quotes included",
                 error.message()
             ))
         })?;
@@ -58,6 +60,18 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// The start of the line that holds `offset`. Whatever is invisible, or only looks like ASCII, is
+/// escaped, since text copied from a page is often wrong in just that way.
+fn show_line(text: &str, offset: usize) -> String {
+    let before = text.bytes().take(offset).filter(|&b| b == b'\n').count();
+    let line = text.lines().nth(before).unwrap_or_default();
+    let show = |c: char| match c {
+        ' '..='~' => c.to_string(),
+        _ => c.escape_default().to_string(),
+    };
+    line.chars().take(SHOWN_CHARS).map(show).collect()
 }
 
 fn read_bounded(path: &Path) -> Result<Vec<u8>, SettingsError> {

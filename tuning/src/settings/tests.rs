@@ -88,6 +88,7 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         "\u{feff}[shm]\r\neager_limit = \"13KiB\" # größer\r\n\r\ncopy = 'Kernel'",
         "shm.eager_limit = 0x3400\n\t\"shm.copy\"=' kernel '",
         "shm = { eager-limit = '13 kib', copy = 'kernel' }",
+        "[shm] \r\n   \neager_limit = '13\u{a0}KiB'\u{20}\ncopy = 'kernel'\r\n\n\n",
         "[SHM]\n'Eager Limit' = 13_312\nCopy = 'KERNEL'\n[progress]\n",
     ] {
         assert_eq!(from_file(text).unwrap(), expected, "{text:?}");
@@ -112,6 +113,20 @@ fn a_bad_file_is_refused_with_its_name_and_line() {
     for (content, parts) in cases {
         assert_refused(from_file(content), &[parts, &["my settings.toml"]].concat());
     }
+}
+
+#[test]
+fn text_pasted_from_a_page_is_refused_with_the_stray_characters_made_visible() {
+    for (content, shown) in [
+        ("[shm]\ncopy\u{a0}= 'auto'", r"<copy\u{a0}= 'auto'>"),
+        ("shm.copy = \u{201c}auto\u{201d}", r"\u{201c}auto\u{201d}>"),
+        ("```toml\nshm.copy = 'auto'\n```", "<```toml>"),
+        ("[shm]\rcopy = 'auto'\r", r"<[shm]\rcopy"),
+    ] {
+        assert_refused(from_file(content), &["not TOML", shown]);
+    }
+    let message = from_file("x".repeat(100_000)).unwrap_err().to_string();
+    assert!(message.len() < 400, "{message}");
 }
 
 #[test]
