@@ -71,6 +71,7 @@ impl Watched for Command {
             shared,
             deadline: Instant::now() + limit,
             reaped: false,
+            is_hydra: self.get_args().any(|arg| arg == "-localhost"),
         }
     }
 }
@@ -113,6 +114,8 @@ pub struct Running {
     shared: Arc<Shared>,
     deadline: Instant,
     reaped: bool,
+    /// Hydra dies of SIGPIPE if it comes to pass on the end of input after a short job has ended.
+    is_hydra: bool,
 }
 
 impl Running {
@@ -142,9 +145,12 @@ impl Running {
         String::from_utf8_lossy(&stdout).into_owned()
     }
 
-    /// Ends its input, and waits until it has exited and nothing holds its output open.
+    /// Ends its input, unless it is Hydra, and waits until it has exited and nothing holds its
+    /// output open.
     pub fn wait(mut self) -> Ended {
-        drop(self.child.stdin.take());
+        if !self.is_hydra {
+            drop(self.child.stdin.take());
+        }
         let [stdout, stderr] = self.until(|state| state.ends == 3);
         self.reaped = true;
         Ended {

@@ -68,7 +68,7 @@ fn prepare(job: Job) -> Result<Launch, String> {
 
 /// A name for the settings file that holds in any working folder.
 fn for_every_rank(file: &Path) -> Result<OsString, String> {
-    if file.exists() && !file.is_file() && file != "/dev/null" {
+    if file.exists() && !file.is_file() && file != Path::new("/dev/null") {
         return Err(format!(
             "every rank reads the settings file, so {file:?} must be a regular file"
         ));

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 static void last_words(void) {
     struct timespec now;
@@ -25,7 +26,16 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Barrier(MPI_COMM_WORLD);
-    if (!strcmp(how, "hang")) {
+    if (!strcmp(how, "busy")) {
+        /* The alarm kills the culprit wherever it is in the exchange. */
+        enum { BYTES = 4 << 20 };
+        char *data = calloc(2, BYTES);
+        if (rank == culprit) {
+            last_words();
+            ualarm(30000, 0);
+        }
+        for (;;) MPI_Allreduce(data, data + BYTES, BYTES, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+    } else if (!strcmp(how, "hang")) {
         printf("ready\n");
     } else if (rank == culprit) {
         last_words();

@@ -67,6 +67,11 @@ fn a_rank_that_crashes() {
 }
 
 #[test]
+fn a_rank_that_dies_in_the_middle_of_a_transfer() {
+    assert_mpi_fails("busy", 142, "was killed by signal 14");
+}
+
+#[test]
 fn a_rank_that_skips_finalize() {
     assert_mpi_fails("return", 1, "ended without calling MPI_Finalize");
 }

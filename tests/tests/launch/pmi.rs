@@ -17,6 +17,16 @@ fn mpich_itself_starts_under_our_launcher() {
 }
 
 #[test]
+fn intel_mpi_itself_starts_under_our_launcher() {
+    let intel = Mpi::peer("impi");
+    let mut job = Mpi::ringway().mpiexec(2);
+    job.env("I_MPI_ROOT", intel.prefix());
+    job.env("I_MPI_FABRICS", "shm").arg("--keep-mpi");
+    job.env("LD_LIBRARY_PATH", intel.prefix().join("lib"));
+    assert_hello_from(intel.prefix(), job.arg(program("hello.c")));
+}
+
+#[test]
 fn an_abort_in_mpich_is_heard() {
     let mut job = Mpi::ringway().mpiexec(2);
     job.envs(Mpi::LOCAL_ONLY).arg("--keep-mpi");

@@ -105,8 +105,8 @@ fn ranks_hear_a_signal_and_may_tidy_up() {
 fn a_signal_ends_a_launcher_whose_output_is_stuck() {
     let folder = scratch();
     let script = "mkfifo unread; exec 3<>unread
-        mpiexec -n 2 sh -c 'head -c 200000 /dev/zero; touch full; yes' >&3 2>&3 &
-        sleep 0.5; kill $!; wait $!";
+        mpiexec -n 2 sh -c 'touch started; yes' >&3 2>&3 &
+        until [ -e started ]; do sleep 0.01; done; sleep 0.2; kill $!; wait $!";
     let mut command = shell(script);
     let mark = Mark::on(command.current_dir(&folder));
     command.run().exited_with(128 + 15);
