@@ -12,6 +12,7 @@ use crate::collective::{self, Shared};
 use crate::errhandler::{Handler, Predefined};
 use crate::error::{Class, Error, Result, error};
 use crate::group::Group;
+use crate::hint::usually;
 use crate::library;
 use crate::serial::{Serial, Slots};
 
@@ -127,7 +128,7 @@ pub(crate) fn forget_all() {
 #[inline(always)]
 pub(crate) unsafe fn peek<'a, A: Abi>(comm: CommHandle<A>) -> Option<&'a Communicator> {
     // SAFETY: passed on to the caller.
-    unsafe { COMMUNICATORS.peek(comm.id()) }.map(|comm| &**comm)
+    usually(unsafe { COMMUNICATORS.peek(comm.id()) }).map(|comm| &**comm)
 }
 
 #[inline(always)]

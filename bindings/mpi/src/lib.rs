@@ -36,6 +36,7 @@ pub mod request;
 pub mod status;
 
 mod error;
+mod hint;
 mod scratch;
 mod serial;
 mod span;

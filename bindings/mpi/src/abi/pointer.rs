@@ -9,6 +9,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use super::{Abi, Status};
 use crate::error::{Error, Result, error};
+use crate::hint::{rarely, usually};
 use crate::span::Span;
 
 /// Every ABI's sentinels are in the first page or negative, where no program has memory.
@@ -55,8 +56,14 @@ impl Buffer {
     /// Its bytes, where `len` is what the call's count and datatype come to.
     #[inline(always)]
     pub(crate) fn span(self, len: usize) -> Option<Span> {
+        if !is_memory(self.0) {
+            rarely();
+            if len != 0 {
+                return None;
+            }
+        }
         // SAFETY: the caller of MPI vouches for the memory.
-        (is_memory(self.0) || len == 0).then(|| unsafe { Span::new(self.0.cast(), len) })
+        Some(unsafe { Span::new(self.0.cast(), len) })
     }
 }
 
@@ -68,7 +75,7 @@ impl<T> Out<T> {
     #[inline(always)]
     pub(crate) fn cell(&self) -> Option<&Cell<T>> {
         // SAFETY: the caller of MPI vouches for the memory, and a `Cell` tolerates aliases.
-        is_memory(self.0).then(|| unsafe { &*self.0.cast() })
+        usually(is_memory(self.0).then(|| unsafe { &*self.0.cast() }))
     }
 
     #[inline(always)]
@@ -139,6 +146,11 @@ impl ConstText {
 pub struct Statuses<A: Abi>(*mut A::Status);
 
 impl<A: Abi> Statuses<A> {
+    #[inline(always)]
+    pub(crate) fn ignored() -> Self {
+        Statuses(std::ptr::without_provenance_mut(A::STATUS_IGNORE as usize))
+    }
+
     #[inline(always)]
     pub(crate) fn is_valid(self) -> bool {
         !self.0.is_null() || A::STATUS_IGNORE == 0

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use crate::abi::{Abi, Buffer, ConstText, DatatypeHandle, Out, Text};
 use crate::error::{Error, Result, error};
+use crate::hint::usually;
 use crate::library;
 use crate::serial::{Serial, Slots};
 use crate::span::Span;
@@ -161,8 +162,8 @@ impl<A: Abi> Items<A> {
     #[inline(always)]
     pub fn plain(self) -> Option<Span> {
         let Items(buffer, count, datatype) = self;
-        let count = u32::try_from(count).ok()?;
-        buffer.span(count as usize * A::builtin_extent(datatype.0)?)
+        let count = usually(u32::try_from(count).ok())?;
+        buffer.span(count as usize * usually(A::builtin_extent(datatype.0))?)
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ use crate::abi::{Abi, CommHandle, Request, Statuses};
 use crate::communicator::{self, Communicator, Context};
 use crate::datatype::Items;
 use crate::error::{Class, Error, Result, error};
+use crate::hint::usually;
 use crate::span::Span;
 use crate::status;
 
@@ -26,9 +27,9 @@ impl Outgoing {
     fn new(comm: &Communicator, span: Span, dest: c_int, tag: c_int) -> Option<Outgoing> {
         Some(Outgoing {
             raw: comm.device().raw(),
-            to: *comm.peers.get(dest as usize)?,
+            to: *usually(comm.peers.get(dest as usize))?,
             label: Label {
-                tag: comm.context.tag(tag.try_into().ok()?),
+                tag: comm.context.tag(usually(tag.try_into().ok())?),
                 data: comm.rank() as u32,
             },
             span,
@@ -71,10 +72,10 @@ impl Outgoing {
 
     #[inline(always)]
     pub fn send(self) -> Result {
-        let (data, len) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        let sent = unsafe { self.raw.send(self.to, self.label, data, len) };
-        sent.map_err(|cause| Error::of_transfer(cause, self.label.tag))
+        match self.post() {
+            None => Ok(()),
+            Some(ticket) => wait(self.raw, ticket),
+        }
     }
 
     /// None if it is complete already.
@@ -92,9 +93,16 @@ impl Outgoing {
     }
 
     pub fn wait(self, ticket: Ticket) -> Result {
-        let sent = self.raw.wait(ticket).map(drop);
-        sent.map_err(|cause| Error::of_transfer(cause, self.label.tag))
+        wait(self.raw, ticket)
     }
+}
+
+/// Waits for a send. It is apart so that a send which leaves at once has nothing to keep for it.
+#[inline(never)]
+fn wait(raw: Raw, ticket: Ticket) -> Result {
+    let tag = raw.tag(ticket);
+    let sent = raw.wait(ticket).map(drop);
+    sent.map_err(|cause| Error::of_transfer(cause, tag))
 }
 
 /// What a receive or a probe matches. None if `source` is `MPI_PROC_NULL`.
@@ -145,8 +153,8 @@ impl Incoming {
         Some(Incoming {
             raw: comm.device().raw(),
             filter: Filter {
-                from: Some(*comm.peers.get(source as usize)?),
-                tag: comm.context.tag(tag.try_into().ok()?),
+                from: Some(*usually(comm.peers.get(source as usize))?),
+                tag: comm.context.tag(usually(tag.try_into().ok())?),
                 ignore: 0,
             },
             span: items.plain()?,

@@ -76,8 +76,8 @@ pub fn isend<A: Abi>(
     comm: CommHandle<A>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
-    if let Some(message) = Outgoing::plain(Items(buf, count, datatype), dest, tag, comm)
-        && let Some(request) = request.cell()
+    if let Some(request) = request.cell()
+        && let Some(message) = Outgoing::plain(Items(buf, count, datatype), dest, tag, comm)
     {
         request.set(message.post().map_or(Request::Sent, Request::from).handle());
         return Ok(());

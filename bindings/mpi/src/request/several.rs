@@ -7,10 +7,11 @@ use ringway::Device;
 use ringway::raw::Raw;
 
 use super::Live;
-use crate::abi::{Abi, Array, Class, Out, RequestHandle, Status, Statuses};
+use crate::abi::{Abi, Array, Class, Out, Request, RequestHandle, Status, Statuses};
 use crate::error::{Error, Result};
 use crate::{datatype, errhandler, library};
 
+#[derive(Clone, Copy)]
 struct Requests<'a, A: Abi> {
     device: &'static Device,
     handles: &'a [Cell<RequestHandle<A>>],
@@ -87,8 +88,9 @@ impl<'a, A: Abi> Requests<'a, A> {
             let live = self.live(index)?;
             self.handles[index].set(RequestHandle::null());
             if let Err(error) = live.finish(self.raw(), statuses.at(place)) {
+                // Copies go to the rare call, so that the loop keeps its own in registers.
                 let failed = (place, index, error);
-                return self.finish_after(call, failed, &mut { indices }, statuses);
+                return Requests { ..*self }.finish_after(call, failed, &mut { indices }, statuses);
             }
         }
         Ok(())
@@ -99,7 +101,7 @@ impl<'a, A: Abi> Requests<'a, A> {
     #[cold]
     #[inline(never)]
     fn finish_after(
-        &self,
+        self,
         call: &str,
         (place, index, error): (usize, usize, Error),
         rest: &mut dyn Iterator<Item = (usize, usize)>,
@@ -191,7 +193,16 @@ pub fn wait_all<A: Abi>(
 ) -> Result {
     let requests = Requests::new("count", count, &requests)?;
     requests.check_statuses(statuses)?;
-    requests.finish("MPI_Waitall", 0..requests.handles.len(), statuses)
+    let len = requests.handles.len();
+    if !statuses.is_ignored() {
+        return requests.finish("MPI_Waitall", 0..len, statuses);
+    }
+    // The usual case has loops of its own: sends that left at once, then the rest with no trace
+    // of statuses.
+    let sent =
+        (requests.handles.iter()).take_while(|it| it.get().0 == Request::Sent.handle::<A>().0);
+    let start = sent.map(|it| it.set(RequestHandle::null())).count();
+    requests.finish("MPI_Waitall", start..len, Statuses::ignored())
 }
 
 pub fn test_all<A: Abi>(

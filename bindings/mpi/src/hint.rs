@@ -1,0 +1,17 @@
+//! Telling the compiler which way a check usually goes.
+
+/// `value`, which is nearly always there.
+///
+/// Unhinted checks in a row are merged with flag arithmetic, at three instructions more apiece.
+#[inline(always)]
+pub(crate) fn usually<T>(value: Option<T>) -> Option<T> {
+    if value.is_none() {
+        rarely();
+    }
+    value
+}
+
+/// Marks the path that calls it as rare.
+#[cold]
+#[inline(always)]
+pub(crate) fn rarely() {}
