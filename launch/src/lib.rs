@@ -6,6 +6,7 @@
 
 mod job;
 mod launcher;
+mod mapping;
 mod pmi;
 
 pub use job::{Job, JoinError};

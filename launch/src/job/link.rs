@@ -116,6 +116,18 @@ impl Link {
         self.receive(reply)
     }
 
+    /// The value of a key that the store may lack.
+    pub(super) fn look_up(&mut self, store: &str, key: &str) -> Result<Option<String>, JoinError> {
+        match self.ask(
+            &format!("cmd=get kvsname={store} key={key}\n"),
+            "get_result",
+        ) {
+            Ok(line) => Ok(field(&line, "value").map(String::from)),
+            Err(JoinError::Protocol(line, due)) if field(&line, "cmd") == Some(due) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     pub(super) fn barrier(&mut self) -> Result<(), JoinError> {
         self.ask("cmd=barrier_in\n", "barrier_out").map(drop)
     }

@@ -7,6 +7,7 @@ mod stdio;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::mapping;
 use crate::pmi::{self, field};
 use detect::Launcher;
 use link::Link;
@@ -74,6 +75,8 @@ pub struct Job {
     rank: usize,
     size: usize,
     appnum: Option<usize>,
+    /// How many ranks share this host, if the launcher says.
+    here: Option<usize>,
     session: Option<Session>,
 }
 
@@ -101,6 +104,7 @@ impl Job {
                 rank: 0,
                 size: 1,
                 appnum: None,
+                here: Some(1),
                 session: None,
             });
         };
@@ -118,12 +122,22 @@ impl Job {
         link.send("cmd=get_appnum\n")?;
         let appnum = link.receive_field::<i64>("appnum", "appnum")?;
         link.send("cmd=get_my_kvsname\n")?;
-        let store = link.receive_field("my_kvsname", "kvsname")?;
+        let store: String = link.receive_field("my_kvsname", "kvsname")?;
+        let hosts = link.look_up(&store, mapping::KEY)?;
+        let hosts = hosts.and_then(|text| mapping::decode(&text, size));
+        let here = match hosts {
+            Some(hosts) => Some(hosts.iter().filter(|&&host| host == hosts[rank]).count()),
+            // An irregular layout may be too long for a value.
+            None => std::env::var("MPI_LOCALNRANKS")
+                .ok()
+                .and_then(|text| text.parse().ok()),
+        };
         stdio::buffer_as_on_a_terminal();
         Ok(Job {
             rank,
             size,
             appnum: appnum.try_into().ok(),
+            here,
             session: Some(Session {
                 link,
                 store,
@@ -148,6 +162,11 @@ impl Job {
         self.appnum
     }
 
+    /// Whether any rank is on another host. Under a launcher that does not say, any may be.
+    pub fn spans_hosts(&self) -> bool {
+        self.here.unwrap_or(1) < self.size
+    }
+
     /// The launcher's process on this host, an ancestor of every rank here, if it is known.
     pub fn launcher_pid(&self) -> Option<u32> {
         self.session.as_ref()?.link.peer_pid()
@@ -157,10 +176,7 @@ impl Job {
     ///
     /// The launcher's CPUs count, since a pinned rank sees only its own share.
     pub fn crowded(&self) -> bool {
-        let here = std::env::var("MPI_LOCALNRANKS")
-            .ok()
-            .and_then(|text| text.parse().ok())
-            .map_or(self.size, |here: usize| here.min(self.size));
+        let here = self.here.map_or(self.size, |here| here.min(self.size));
         here > 1 && here > ringway_tuning::placement::usable_cpus(self.launcher_pid())
     }
 

@@ -51,7 +51,7 @@ impl Server {
             name,
             clients: appnums.iter().map(client).collect(),
             in_barrier: 0,
-            published: HashMap::from([("PMI_process_mapping".into(), mapping)]),
+            published: HashMap::from([(crate::mapping::KEY.into(), mapping)]),
             staged: HashMap::new(),
             stored: 0,
         }
