@@ -1,4 +1,4 @@
-/* Usage: collectives SEED
+/* Usage: collectives SEED [LARGEST]
  * Every collective, at sizes on both sides of each change of algorithm, in place and not, on the
  * world and on parts of it. Any rank can compute every rank's input, and so the serial result. */
 #include <time.h>
@@ -129,7 +129,7 @@ static const struct { const char *name; void (*run)(int, int, int); int largest;
 };
 
 static void exercise(MPI_Comm chosen, int largest) {
-    static const int lens[] = {0, 1, 8, 24, 56, 64, 256, 257, KiB, KiB + 4, 4 * KiB, 16 * KiB, 16 * KiB + 8,
+    static const int lens[] = {0, 1, 8, 24, 56, 64, 256, 257, KiB, KiB + 4, 2 * KiB, 2 * KiB + 8, 16 * KiB + 8,
                                40000, 128 * KiB, 128 * KiB + 4, 256 * KiB + 8, 512 * KiB + 24, 1024 * KiB + 8,
                                4700 * KiB + 4};
     comm = chosen;
@@ -161,7 +161,7 @@ int main(int argc, char **argv) {
     MPI_Request wildcard;
     int got = 0, sent = 7;
     MPI_Irecv(&got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &wildcard);
-    exercise(WORLD, 1 << 30);
+    exercise(WORLD, argc > 2 ? atoi(argv[2]) : 1 << 30);
     MPI_Send(&sent, 1, MPI_INT, rank, 0, WORLD);
     MPI_Wait(&wildcard, MPI_STATUS_IGNORE);
     CHECK(got == sent);

@@ -127,7 +127,7 @@ static void made_up_handles(void) {
         FAILS(REQUEST, "message", MPI_Mrecv(&word, 1, MPI_INT, &message, &status));
         FAILS(GROUP, "group", MPI_Group_size(handle, &word));
         FAILS(OP, "op", MPI_Reduce_local(&word, words, 1, MPI_INT, handle));
-        FAILS(ARG, "errhandler", MPI_Errhandler_free(&handler));
+        FAILS(ERRHANDLER, "errhandler", MPI_Errhandler_free(&handler));
         if (handle >> 16 != 0x4c00) FAILS(TYPE, "datatype", MPI_Type_size(handle, &word));
     }
 }

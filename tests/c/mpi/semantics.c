@@ -174,6 +174,7 @@ static void datatypes(void) {
     CHECK(number == 9);
     MPI_Sendrecv(out, 5, none, next, 0, in, 5, none, previous, 0, WORLD, &status);
     CHECK(count_in(&status, none) == 0);
+    CHECK(MPI_Bcast(NULL, 0, MPI_DATATYPE_NULL, 0, WORLD) == MPI_SUCCESS);
 
     /* A type may be freed while a request uses it. */
     MPI_Request request;

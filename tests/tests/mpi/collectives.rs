@@ -22,10 +22,10 @@ fn they_do_when_no_send_is_buffered_and_every_wait_sleeps() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "takes half a minute"]
 fn they_do_on_many_ranks() {
     for ranks in [13, 16, 35] {
-        assert_passes(ranks, job(ranks, "collectives").arg("30"));
+        assert_passes(ranks, job(ranks, "collectives").args(["30", "200000"]));
     }
 }
 

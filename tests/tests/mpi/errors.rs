@@ -40,6 +40,14 @@ fn by_default_a_mistake_ends_the_job_with_its_class_and_one_message() {
 }
 
 #[test]
+fn a_lost_peer_is_named_when_the_launcher_cannot_see_its_end() {
+    let mut job = Mpi::peer("mpich").mpiexec(2);
+    job.args(["sh", "-c", r#""$0" killed; exec sleep 100"#]);
+    let stderr = job.arg(program("fatal")).run().exited_with(76).stderr;
+    assert!(stderr.contains("lost rank 1 of MPI_COMM_WORLD"), "{stderr}");
+}
+
+#[test]
 fn a_call_outside_the_librarys_life_says_so() {
     for (mistake, words) in [
         ("early", "MPI_Send: called before MPI_Init"),

@@ -67,7 +67,7 @@ macro_rules! handles {
 handles! {
     Comm CommHandle "a communicator" "MPI_COMM_NULL" Comm,
     Datatype DatatypeHandle "a datatype" "MPI_DATATYPE_NULL" Type,
-    Errhandler ErrhandlerHandle "an error handler" "MPI_ERRHANDLER_NULL" Arg,
+    Errhandler ErrhandlerHandle "an error handler" "MPI_ERRHANDLER_NULL" Errhandler,
     Group GroupHandle "a group" "MPI_GROUP_NULL" Group,
     Info InfoHandle "an info object" "MPI_INFO_NULL" Info,
     Message MessageHandle "a matched message" "MPI_MESSAGE_NULL" Request,

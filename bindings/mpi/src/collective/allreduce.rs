@@ -9,7 +9,7 @@ use crate::op::Reduction;
 use crate::span::{Span, segments};
 
 /// Up to this size, fewer rounds are worth more than fewer bytes.
-const SMALL: usize = 16 << 10;
+const SMALL: usize = 2 << 10;
 
 /// A large vector is reduced in segments with this much for each rank, which bounds the working
 /// memory, and keeps a piece in cache from its reduction until it is sent on.

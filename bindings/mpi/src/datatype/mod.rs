@@ -177,6 +177,10 @@ impl<A: Abi> Items<A> {
     /// Their bytes, where the buffer holds `blocks` times the count.
     pub fn check_blocks(self, names: &Names, blocks: usize) -> Result<Span> {
         let items = count(names[1], self.1)? * blocks;
+        // MPICH allows this, and so programs do it.
+        if items == 0 && self.2.0 == DatatypeHandle::<A>::null().0 {
+            return Ok(Span::EMPTY);
+        }
         let len = committed(names[2], self.2)?.bytes(names[1], items)?;
         span::<A>(names[0], self.0, len)
     }
