@@ -10,6 +10,7 @@ is the median of its batches. Run nothing else meanwhile.
 import argparse
 import math
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -128,6 +129,7 @@ def main() -> None:
     except (ValueError, OSError) as error:
         sys.exit(f"compare: {error}")
     failure = None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as work:
         try:
             measure(args, Path(work), results)

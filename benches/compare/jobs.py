@@ -75,7 +75,7 @@ class Library:
         sized = {str(case.size): case for case in cases}
         sizes = [word for size in sized for word in ["-msgsz", size] * IMB_BATCHES]
         # Each loop stops at 10,000 messages or 64 MiB, which takes a few milliseconds.
-        options = [str(cases[0].imb), "-pause", "0", "-iter", f"10000,{64 << 20}", *sizes]
+        options = [str(cases[0].imb), "-pause", "0", "-iter", "10000,64", *sizes]
         crossings: list[float] = []
         for row in self._job(cases, [*self.imb, *options]):
             if len(row) == 2 and row[0] == "distance":
@@ -108,8 +108,9 @@ def libraries(prefix: Path | None, work: Path, ours: dict[str, str]) -> dict[str
     mpich, ompi, impi = peers / "mpich", peers / "ompi", peers / "impi"
     common = build("probe.c", work / "probe", mpich)
     own = build("probe.c", work / "probe-ompi", ompi)
-    preload = build("imb_distance.c", work / "imb_distance.so", mpich, "-shared", "-fPIC")
-    imb = ["env", f"LD_PRELOAD={preload}", f"{impi}/bin/IMB-P2P"]
+    build("imb_distance.c", work / "imb_distance.so", mpich, "-shared", "-fPIC")
+    # LD_PRELOAD cannot hold a path with a space in it.
+    imb = ["env", "-C", str(work), "LD_PRELOAD=./imb_distance.so", f"{impi}/bin/IMB-P2P"]
 
     def open_mpi(options: str, **env: str) -> Library:
         launch = [f"{ompi}/bin/mpiexec", "--allow-run-as-root", "--oversubscribe", *options.split()]

@@ -93,6 +93,8 @@ class RealRun(unittest.TestCase):
         target = Path(os.environ.get("CARGO_TARGET_DIR", jobs.HERE / "../../target"))
         prefix = os.environ.get("TEST_PREFIX", target / "stage")
         names = [*cases.DEFAULT, "latency_3000B", *(f"imb_{name}_20000B" for name in cases.IMB)]
+        # This one ends in time only if IMB repeats a large message less often.
+        names.append("imb_PingPong_16MiB")
         with tempfile.NamedTemporaryFile() as output:
             command = [sys.executable, f"{jobs.HERE}/compare.py", f"--prefix={prefix}", "--peers="]
             # Everything counts as near, so that no batch is dropped.
