@@ -3,13 +3,13 @@
 //! **Buffers.** A send's buffer is readable, and a receive's writable, for its whole length. It stays
 //! so, and nothing else writes it (or, for a receive, reads it), until the call has returned or its
 //! ticket is done. A pointer may be null when its length is 0.
+//! A [`Pieces`] likewise stays alive and in place until its ticket is done.
 //!
 //! **Tickets** are numbers, and are reused. One is good from the call that gave it until
 //! [`Raw::wait`] or [`Raw::detach`]. Using a stale one panics, or acts on another request.
 
-use ringway_fabrics::shm::Shm;
+use std::ptr::NonNull;
 
-use crate::protocol::Core;
 use crate::{Device, Error, Filter, Label, Peer, Status};
 
 /// A nonblocking send or receive.
@@ -35,6 +35,17 @@ impl Claim {
     }
 }
 
+/// Stands in for a buffer: makes a send's bytes, or takes a receive's, a piece at a time.
+pub trait Pieces {
+    /// Fills `piece` with, or takes from it, the `len` bytes at `offset` of the message. Pieces come
+    /// in order, during any call on the device, and each starts at a multiple of 64. This must
+    /// neither call the device nor unwind.
+    ///
+    /// # Safety
+    /// `piece` is readable for `len` bytes, and for a send writable. It may have any alignment.
+    unsafe fn piece(&self, offset: usize, piece: *mut u8, len: usize);
+}
+
 /// See [the module](self).
 #[derive(Clone, Copy, Debug)]
 pub struct Raw<'device>(pub(crate) &'device Device);
@@ -47,8 +58,7 @@ impl Raw<'_> {
     #[inline(always)]
     pub unsafe fn try_send(self, to: Peer, label: Label, data: *const u8, len: usize) -> bool {
         // SAFETY: the caller's.
-        self.0
-            .with(|core| unsafe { core.try_send(to, label, data, len) })
+        unsafe { self.0.with(|core| core.try_send(to, label, data, len)) }
     }
 
     /// As [`Device::send`].
@@ -82,23 +92,42 @@ impl Raw<'_> {
         capacity: usize,
     ) -> Result<Status, Error> {
         // SAFETY: the caller's.
-        let attempt = |core: &mut Core<Shm>| unsafe { core.try_receive(filter, buffer, capacity) };
-        match self.0.with(attempt) {
+        let received = unsafe {
+            self.0.with(
+                #[inline(always)]
+                |core| core.try_receive_tiny(filter, buffer, capacity),
+            )
+        };
+        match received {
             Some(status) => Ok(status),
             // SAFETY: the caller's.
-            None => unsafe { self.post_and_wait(filter, buffer, capacity) },
+            None => unsafe {
+                self.receive_slowly(filter.from, filter.tag, filter.ignore, buffer, capacity)
+            },
         }
     }
 
+    /// It takes the filter apart, or the fast path would have to build it in memory.
     #[inline(never)]
-    unsafe fn post_and_wait(
+    unsafe fn receive_slowly(
         self,
-        filter: Filter,
+        from: Option<Peer>,
+        tag: u64,
+        ignore: u64,
         buffer: *mut u8,
         capacity: usize,
     ) -> Result<Status, Error> {
+        let filter = Filter { from, tag, ignore };
         // SAFETY: the caller's.
-        self.wait(unsafe { self.post_receive(filter, buffer, capacity) })
+        unsafe {
+            match self
+                .0
+                .with(|core| core.try_receive(filter, buffer, capacity))
+            {
+                Some(status) => Ok(status),
+                None => self.wait(self.post_receive(filter, buffer, capacity)),
+            }
+        }
     }
 
     /// Starts a send. `None` means that it is already complete.
@@ -107,6 +136,26 @@ impl Raw<'_> {
     /// See [the module](self).
     #[inline(always)]
     pub unsafe fn post_send(
+        self,
+        to: Peer,
+        label: Label,
+        data: *const u8,
+        len: usize,
+    ) -> Option<Ticket> {
+        // SAFETY: the caller's.
+        unsafe {
+            if self.0.with(
+                #[inline(always)]
+                |core| core.try_send_tiny(to, label, data, len),
+            ) {
+                return None;
+            }
+            self.post_send_slowly(to, label, data, len)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn post_send_slowly(
         self,
         to: Peer,
         label: Label,
@@ -132,10 +181,12 @@ impl Raw<'_> {
         len: usize,
     ) -> Ticket {
         // SAFETY: the caller's.
-        Ticket(
-            self.0
-                .with(|core| unsafe { core.post_send(to, label, data, len, true) }),
-        )
+        unsafe {
+            Ticket(
+                self.0
+                    .with(|core| core.post_send(to, label, data, len, true)),
+            )
+        }
     }
 
     /// Starts a receive.
@@ -145,10 +196,12 @@ impl Raw<'_> {
     #[inline(always)]
     pub unsafe fn post_receive(self, filter: Filter, buffer: *mut u8, capacity: usize) -> Ticket {
         // SAFETY: the caller's.
-        Ticket(
-            self.0
-                .with(|core| unsafe { core.post_receive(filter, buffer, capacity) }),
-        )
+        unsafe {
+            Ticket(self.0.with(
+                #[inline(always)]
+                |core| core.post_receive(filter, buffer, capacity),
+            ))
+        }
     }
 
     /// Starts to receive a message that was set aside, which uses up the claim.
@@ -157,10 +210,71 @@ impl Raw<'_> {
     /// See [the module](self).
     pub unsafe fn receive_claimed(self, claim: Claim, buffer: *mut u8, capacity: usize) -> Ticket {
         // SAFETY: the caller's.
-        Ticket(
-            self.0
-                .with(|core| unsafe { core.receive_claimed(claim.0, buffer, capacity) }),
-        )
+        unsafe {
+            Ticket(
+                self.0
+                    .with(|core| core.receive_claimed(claim.0, buffer, capacity)),
+            )
+        }
+    }
+
+    /// Starts a send of the `len` bytes that `pieces` makes, which is synchronous if `sync`.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    pub unsafe fn post_send_pieces(
+        self,
+        to: Peer,
+        label: Label,
+        pieces: NonNull<dyn Pieces>,
+        len: usize,
+        sync: bool,
+    ) -> Ticket {
+        // SAFETY: the caller's.
+        unsafe {
+            Ticket(
+                self.0
+                    .with(|core| core.post_send_pieces(to, label, pieces, len, sync)),
+            )
+        }
+    }
+
+    /// As [`Raw::post_receive`], with `pieces` taking at most `capacity` bytes.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    pub unsafe fn post_receive_pieces(
+        self,
+        filter: Filter,
+        pieces: NonNull<dyn Pieces>,
+        capacity: usize,
+    ) -> Ticket {
+        // SAFETY: the caller's.
+        unsafe {
+            Ticket(
+                self.0
+                    .with(|core| core.post_receive_pieces(filter, pieces, capacity)),
+            )
+        }
+    }
+
+    /// As [`Raw::receive_claimed`], with `pieces` taking at most `capacity` bytes.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    pub unsafe fn receive_claimed_pieces(
+        self,
+        claim: Claim,
+        pieces: NonNull<dyn Pieces>,
+        capacity: usize,
+    ) -> Ticket {
+        // SAFETY: the caller's.
+        unsafe {
+            Ticket(
+                self.0
+                    .with(|core| core.receive_claimed_pieces(claim.0, pieces, capacity)),
+            )
+        }
     }
 
     /// The ticket with this number, if there is one now.
@@ -206,7 +320,17 @@ impl Raw<'_> {
     /// Waits for the result, and gives up the ticket.
     #[inline(always)]
     pub fn wait(self, ticket: Ticket) -> Result<Status, Error> {
-        self.0.with(|core| core.wait(ticket.0))
+        self.0.with(
+            #[inline(always)]
+            |core| core.wait(ticket.0),
+        )
+    }
+
+    /// [`Raw::ticket`] and [`Raw::wait`] in one step, for a request that has already succeeded.
+    /// After `None`, nothing has happened.
+    #[inline(always)]
+    pub fn try_finish(self, index: u32) -> Option<Status> {
+        self.0.with(|core| core.requests.take_success(index))
     }
 
     /// Asks for a request to end with [`Error::Cancelled`]. One that has matched completes as usual.

@@ -1,7 +1,6 @@
 //! Nonblocking calls. A request owns its buffer or lives in a scope, so it is safe to drop or forget.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ops::DerefMut;
@@ -29,10 +28,13 @@ pub(crate) struct Orphans {
     reap_at: usize,
 }
 
+/// Those of a scope that have not been waited for, each at its index.
+type Tickets = Vec<Option<Ticket>>;
+
 /// Who looks after the buffer if the request is dropped.
 enum Guardian<'a, B> {
     Device(fn(B) -> Box<dyn Send>),
-    Scope(&'a RefCell<HashSet<Ticket>>),
+    Scope(&'a RefCell<Tickets>),
 }
 
 enum State {
@@ -75,7 +77,7 @@ impl<B> Request<'_, B> {
             State::Pending(ticket) => {
                 let result = this.device.raw().wait(ticket);
                 if let Guardian::Scope(tickets) = this.guardian {
-                    tickets.borrow_mut().remove(&ticket);
+                    tickets.borrow_mut()[ticket.index() as usize] = None;
                 }
                 result
             }
@@ -206,7 +208,7 @@ impl Device {
 /// Starts requests on buffers that outlive it. See [`Device::scope`].
 pub struct Scope<'s, 'env: 's> {
     device: &'s Device,
-    tickets: &'s RefCell<HashSet<Ticket>>,
+    tickets: &'s RefCell<Tickets>,
     /// Invariant, so that a borrow cannot pass for one that lasts the whole scope.
     lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
 }
@@ -253,7 +255,11 @@ impl<'s> Scope<'s, '_> {
     #[inline]
     fn borrowing<B>(&self, state: State, buffer: MaybeUninit<B>) -> Request<'s, B> {
         if let State::Pending(ticket) = state {
-            self.tickets.borrow_mut().insert(ticket);
+            let (mut tickets, index) = (self.tickets.borrow_mut(), ticket.index() as usize);
+            if index >= tickets.len() {
+                tickets.resize((index + 1).next_multiple_of(64), None);
+            }
+            tickets[index] = Some(ticket);
         }
         Request {
             device: self.device,
@@ -266,18 +272,18 @@ impl<'s> Scope<'s, '_> {
 
 struct ScopeEnd<'a> {
     device: &'a Device,
-    tickets: RefCell<HashSet<Ticket>>,
+    tickets: RefCell<Tickets>,
 }
 
 impl Drop for ScopeEnd<'_> {
     fn drop(&mut self) {
         let (raw, tickets) = (self.device.raw(), self.tickets.take());
-        for &ticket in &tickets {
+        for &ticket in tickets.iter().flatten() {
             if !raw.is_send(ticket) || std::thread::panicking() {
                 raw.cancel(ticket);
             }
         }
-        for ticket in tickets {
+        for ticket in tickets.into_iter().flatten() {
             // Its owner has shown that the result is not wanted.
             let _ = raw.wait(ticket);
         }

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use crate::cpu;
+
 /// The most that [`tiny`] copies.
 pub const TINY: usize = 16;
 
@@ -67,78 +69,67 @@ pub unsafe fn streaming(from: *const u8, to: *mut u8, len: usize) {
     unsafe { bulk::<true>(from, to, len) }
 }
 
+/// Starts fetching a range from main memory. The processor fetches ahead only within a page, and
+/// only once it has seen a few lines of it, so this sets it going in all of them at once.
+#[inline(never)]
+pub fn fetch(start: *const u8, len: usize) {
+    for line in (0..8 * cpu::LINE).step_by(cpu::LINE) {
+        for at in (line..len).step_by(4 << 10) {
+            cpu::prefetch(start.wrapping_add(at));
+        }
+    }
+}
+
 /// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
 /// cache at about half the speed of a vector loop.
 #[inline(never)]
 unsafe fn bulk<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if len >= 1024 {
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: the caller's, and the processor has the feature.
-            return unsafe { vectors::avx512::<STREAM>(from, to, len) };
-        } else if is_x86_feature_detected!("avx2") {
-            // SAFETY: as above.
-            return unsafe { vectors::avx2::<STREAM>(from, to, len) };
-        }
+    if len >= 128 && is_x86_feature_detected!("avx2") {
+        // SAFETY: the caller's, and the processor has the feature.
+        return unsafe { avx2::<STREAM>(from, to, len) };
     }
     // SAFETY: the caller's.
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
 }
 
+/// Needs at least a line. Whole lines of `to` take aligned stores. Wider vectors measure no faster.
 #[cfg(target_arch = "x86_64")]
-mod vectors {
-    use std::arch::x86_64::{
-        __m256i, __m512i, _mm_sfence, _mm256_stream_si256, _mm512_stream_si512,
-    };
-    use std::ptr;
+#[target_feature(enable = "avx2")]
+unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
+    use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
 
-    use crate::cpu::LINE;
+    use cpu::LINE;
 
-    macro_rules! copy_loop {
-        ($name:ident, $feature:literal, $vector:ty, $stream:ident) => {
-            /// Needs at least a line. Whole lines of `to` take aligned stores.
-            #[target_feature(enable = $feature)]
-            pub unsafe fn $name<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
-                const WIDTH: usize = size_of::<$vector>();
-                // SAFETY: every move is a whole line within `len`, and `at` keeps `to` aligned.
-                unsafe {
-                    let line = |at: usize| {
-                        for at in (0..LINE / WIDTH).map(|nth| at + nth * WIDTH) {
-                            let value = from.add(at).cast::<$vector>().read_unaligned();
-                            if STREAM {
-                                $stream(to.add(at).cast(), value);
-                            } else {
-                                // Volatile, or the compiler makes the loop a call to memcpy.
-                                to.add(at).cast::<$vector>().write_volatile(value);
-                            }
-                        }
-                    };
-                    let mut at = to.addr().wrapping_neg() % LINE;
-                    if at != 0 {
-                        ptr::copy_nonoverlapping(from, to, LINE);
-                    }
-                    while at + 4 * LINE <= len {
-                        (0..4).for_each(|nth| line(at + nth * LINE));
-                        at += 4 * LINE;
-                    }
-                    while at + LINE <= len {
-                        line(at);
-                        at += LINE;
-                    }
-                    if STREAM {
-                        // A release store does not order streaming stores.
-                        _mm_sfence();
-                    }
-                    if at != len {
-                        ptr::copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
-                    }
+    // SAFETY: every move is a whole line within `len`, and `at` keeps `to` aligned.
+    unsafe {
+        let line = |at: usize| {
+            for at in [at, at + LINE / 2] {
+                let value = from.add(at).cast::<__m256i>().read_unaligned();
+                if STREAM {
+                    _mm256_stream_si256(to.add(at).cast(), value);
+                } else {
+                    // Volatile, or the compiler makes the loop a call to memcpy.
+                    to.add(at).cast::<__m256i>().write_volatile(value);
                 }
             }
         };
+        let mut at = to.addr().wrapping_neg() % LINE;
+        if at != 0 {
+            ptr::copy_nonoverlapping(from, to, LINE);
+        }
+        while at + LINE <= len {
+            line(at);
+            at += LINE;
+        }
+        if STREAM {
+            // A release store does not order streaming stores.
+            _mm_sfence();
+        }
+        if at != len {
+            ptr::copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
+        }
     }
-
-    copy_loop!(avx2, "avx2", __m256i, _mm256_stream_si256);
-    copy_loop!(avx512, "avx512f", __m512i, _mm512_stream_si512);
 }
 
 #[cfg(all(test, not(loom)))]
@@ -163,10 +154,5 @@ mod tests {
     fn every_loop_copies_exactly_its_range_at_any_alignment() {
         check(super::cached, (0..1400).chain(4090..4200));
         check(super::streaming, (0..1400).chain(4090..4200));
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx2") {
-            check(super::vectors::avx2::<false>, 64..700);
-            check(super::vectors::avx2::<true>, 64..700);
-        }
     }
 }

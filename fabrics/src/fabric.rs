@@ -43,11 +43,21 @@ pub struct Frame {
     pub(crate) token: u32,
 }
 
+/// What [`Fabric::glance`] saw.
+pub enum Glance {
+    /// No frame.
+    Nothing,
+    /// A frame of kind 0, with at most [`crate::copy::TINY`] bytes.
+    Tiny(Frame),
+    /// Ask [`Fabric::peek`].
+    Other,
+}
+
 /// A buffer described for a peer, which may then copy to or from it directly.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Offer {
-    /// Where the buffer is in its owner's address space.
+    /// Where the buffer is in its owner's address space. 0 offers nothing.
     pub address: u64,
     /// Which mapped memory holds it, or 0 for none.
     pub key: u64,
@@ -143,6 +153,26 @@ pub trait Fabric {
         len: usize,
     ) -> bool;
 
+    /// The few instructions of [`Fabric::try_send`] that serve most frames of at most
+    /// [`crate::copy::TINY`] bytes. After `false`, that may still succeed.
+    ///
+    /// # Safety
+    /// `payload` is readable for `len` bytes, and `len` is that small.
+    unsafe fn try_send_tiny(
+        &mut self,
+        _link: Link,
+        _header: Header,
+        _payload: *const u8,
+        _len: usize,
+    ) -> bool {
+        false
+    }
+
+    /// The few instructions of [`Fabric::peek`] that serve tiny frames.
+    fn glance(&mut self, _link: Link) -> Glance {
+        Glance::Other
+    }
+
     /// How much of `wanted` the next [`Fabric::try_send`] is sure to take: all of it, or a positive
     /// multiple of [`Tally::UNIT`]. With `Some`, it is also sure to take any shorter frame, or one
     /// of [`Fabric::SHORT`] bytes.
@@ -154,8 +184,13 @@ pub trait Fabric {
     /// Drops the frame that [`Fabric::peek`] gave last.
     fn consume(&mut self, link: Link, frame: &Frame);
 
-    /// Hints that the caller is about to look at a link again, having found nothing.
-    fn expect(&self, _link: Link) {}
+    /// Hints that the caller has nothing to do but look at a link again.
+    fn idle(&mut self, _link: Link) {}
+
+    /// A cautious guess at how many bytes, in frames, could be sent now.
+    fn headroom(&self, _link: Link) -> usize {
+        0
+    }
 
     /// Brings the set of links worth polling up to date, and returns its size. Only
     /// [`Fabric::tend`] and [`Fabric::doze`] take links out of it.

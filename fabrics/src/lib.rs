@@ -14,4 +14,4 @@ pub mod sim;
 
 pub use address::Address;
 pub use channel::Channel;
-pub use fabric::{Fabric, FabricError, Frame, Header, Link, Offer, Reach, Tally};
+pub use fabric::{Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally};

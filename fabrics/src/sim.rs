@@ -211,8 +211,12 @@ impl Fabric for Sim {
         }
     }
 
-    fn reach(&mut self, _: Link, _: Offer, _: usize) -> Reach {
-        self.network.borrow().conditions.reach
+    fn reach(&mut self, _: Link, offer: Offer, _: usize) -> Reach {
+        if offer.address == 0 {
+            Reach::Frames
+        } else {
+            self.network.borrow().conditions.reach
+        }
     }
 
     unsafe fn read(

@@ -32,21 +32,32 @@ impl Posted {
         self.fresh.push_back((filter, entry));
     }
 
-    /// Removes and returns the oldest receive that a message passes.
+    /// Whether [`Posted::push`] would not have to allocate.
     #[inline(always)]
-    pub fn take(&mut self, peer: Peer, tag: u64) -> Option<u32> {
-        if self.table.len() == 0 {
-            let &(filter, entry) = self.fresh.front()?;
-            if filter.passes(peer, tag) {
-                self.fresh.pop_front();
-                return Some(entry);
-            }
-        }
-        self.search(peer, tag)
+    pub fn has_room(&self) -> bool {
+        self.fresh.len() != self.fresh.capacity()
     }
 
-    #[inline(never)]
-    fn search(&mut self, peer: Peer, tag: u64) -> Option<u32> {
+    /// The usual case of [`Posted::take`], without removing anything.
+    #[inline(always)]
+    pub fn oldest_if_passed(&self, peer: Peer, tag: u64) -> Option<u32> {
+        let (filter, entry) = self.fresh.front()?;
+        (self.table.len() == 0 && filter.passes(peer, tag)).then_some(*entry)
+    }
+
+    /// Removes what [`Posted::oldest_if_passed`] found.
+    #[inline(always)]
+    pub fn pop_oldest(&mut self) {
+        self.fresh.pop_front();
+    }
+
+    /// Removes and returns the oldest receive that a message passes.
+    #[inline]
+    pub fn take(&mut self, peer: Peer, tag: u64) -> Option<u32> {
+        if let Some(entry) = self.oldest_if_passed(peer, tag) {
+            self.pop_oldest();
+            return Some(entry);
+        }
         loop {
             if let Some(entry) = self.oldest_in_table(peer, tag) {
                 self.remove_from_table(entry);

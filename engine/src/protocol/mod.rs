@@ -6,6 +6,7 @@
 //! works on the rest from its front and the receiver, if it can reach the buffer, from its back.
 //! `packet` lists the frames.
 
+mod callback;
 mod packet;
 mod pull;
 mod receive;
@@ -19,14 +20,15 @@ mod wait;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ringway_fabrics::{Address, Fabric, FabricError, Frame, Header, Link, Reach};
+use ringway_fabrics::{Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach};
 use ringway_tuning::{CopyMethod, Settings};
 
 use crate::matching::Posted;
 use crate::{Error, Peer, Status};
+use callback::Callbacks;
 use packet::Control;
 use pull::Pulls;
-use receive::{Assembly, Incoming};
+use receive::{Assembly, Backlog, Incoming};
 use requests::{Beside, Requests, Stage};
 use send::Outgoing;
 use unexpected::Unexpected;
@@ -54,6 +56,7 @@ struct Remote {
     streams: VecDeque<u32>,
     pulls: Pulls,
     assembly: Assembly,
+    backlog: Backlog,
     /// Whether it is in [`Core::busy`].
     busy: bool,
     /// The peer is over its budget, and wants only headers.
@@ -74,6 +77,7 @@ pub(crate) struct Core<F> {
     unexpected: Unexpected,
     outgoing: Beside<Outgoing>,
     incoming: Beside<Incoming>,
+    callbacks: Callbacks,
     /// The links that have something to send or to pull.
     busy: Vec<Link>,
     any_lost: bool,
@@ -91,19 +95,20 @@ impl<F: Fabric> Core<F> {
     pub fn new(fabric: F, settings: &Settings, crowded: bool) -> Core<F> {
         Core {
             fabric,
-            requests: Requests::default(),
+            requests: Requests::new(),
             remotes: Vec::new(),
             posted: Posted::default(),
             unexpected: Unexpected::new(settings.unexpected_budget),
             outgoing: Beside::default(),
             incoming: Beside::default(),
+            callbacks: Callbacks::default(),
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
             eager_limit: settings.shm_eager_limit,
             copy: settings.shm_copy,
             spin: settings.progress_spin,
-            glances: if crowded { 1 } else { 256 },
+            glances: if crowded { 0 } else { 256 },
             crowded,
         }
     }
@@ -143,30 +148,39 @@ impl<F: Fabric> Core<F> {
         moved
     }
 
-    /// Handles the frames that wait on a link.
+    /// Handles the frames that wait on a link. Returns whether there were any.
     #[inline]
     fn drain(&mut self, link: Link) -> bool {
-        let pending = self.requests.pending();
-        let mut work = 0;
-        while let Some(frame) = self.fabric.peek(link) {
+        let (pending, mut work) = (self.requests.pending(), 0);
+        loop {
             // Once a request is done, its owner may well post the receive for the next message,
             // which is then copied once. So a message that nothing matches is left for now.
             let may_leave = self.requests.pending() < pending;
-            let taken = if frame.header.kind == packet::EAGER {
-                self.on_eager(link, &frame, may_leave)
-            } else {
-                self.on_other(link, &frame, may_leave)
+            let done = match self.fabric.glance(link) {
+                Glance::Nothing => 0,
+                Glance::Tiny(frame) if self.on_tiny(link, &frame) => OVERHEAD,
+                _ => self.on_next(link, may_leave),
             };
-            work += frame.len + OVERHEAD;
+            work += done;
             // With nothing left to wait for, a look at the next slot would only cost a cache miss.
-            if !taken || work >= TURN_BYTES || self.requests.pending() == 0 && pending != 0 {
-                break;
+            if done == 0 || work >= TURN_BYTES || self.requests.pending() == 0 && pending != 0 {
+                return work != 0;
             }
         }
-        if work == 0 {
-            self.fabric.expect(link);
-        }
-        work != 0
+    }
+
+    /// Handles one frame of any kind. Returns what it counts for, or 0 if none was consumed.
+    #[inline(never)]
+    fn on_next(&mut self, link: Link, may_leave: bool) -> usize {
+        let Some(frame) = self.fabric.peek(link) else {
+            return 0;
+        };
+        let taken = if frame.header.kind == packet::EAGER {
+            self.on_eager(link, &frame, may_leave)
+        } else {
+            self.on_other(link, &frame, may_leave)
+        };
+        if taken { frame.len + OVERHEAD } else { 0 }
     }
 
     /// Returns whether the frame was consumed.
@@ -288,6 +302,16 @@ impl<F: Fabric> Core<F> {
             moved = true;
         }
         moved
+    }
+
+    /// Describes the first `len` bytes of a request's buffer, if it has one.
+    fn offer(&mut self, link: Link, id: u32, len: usize) -> Offer {
+        let request = &self.requests[id];
+        if request.has_callback {
+            Offer::default()
+        } else {
+            self.fabric.offer(link, request.buffer, len)
+        }
     }
 
     /// How many bytes either end copies directly at a time, out of `total`. Each end gets a share,

@@ -41,7 +41,8 @@ impl<F: Fabric> Core<F> {
     /// Clears the part of a message after its head, now or when a tally is free.
     pub(super) fn ask_for_rest(&mut self, link: Link, id: u32) {
         let incoming = &mut self.incoming[id];
-        if self.copy != CopyMethod::Pipeline {
+        let has_buffer = !self.requests[id].has_callback;
+        if has_buffer && self.copy != CopyMethod::Pipeline {
             incoming.reach = self.fabric.reach(link, incoming.offer, incoming.end);
         }
         if incoming.reach != Reach::Frames {
@@ -58,9 +59,7 @@ impl<F: Fabric> Core<F> {
             }
         }
         let incoming = self.incoming[id];
-        let offer = self
-            .fabric
-            .offer(link, self.requests[id].buffer, incoming.end);
+        let offer = self.offer(link, id, incoming.end);
         let clear = Clear {
             end: incoming.end as u64,
             receive: id,

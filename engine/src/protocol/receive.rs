@@ -2,12 +2,15 @@
 
 use std::hint::spin_loop;
 
-use ringway_fabrics::{Fabric, Frame, Header, Link, Offer, Reach, Tally, copy};
+use ringway_fabrics::{Fabric, Frame, Glance, Header, Link, Offer, Reach, Tally, copy};
 
 use super::packet::{self, Control, Start};
-use super::requests::{Request, Stage};
+use super::requests::Stage;
 use super::{Core, Nonsense};
 use crate::{Filter, Peer, Status};
+
+/// More than the share of the last-level cache that a core can count on.
+const FLOOD: usize = 12 << 20;
 
 /// A receive that has matched a Start. Offsets are from the start of the message.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +31,32 @@ pub(super) struct Incoming {
     pub owes_pulled: bool,
 }
 
+/// The bytes of the receives from one peer that have begun and are not whole.
+#[derive(Default)]
+pub(super) struct Backlog {
+    now: usize,
+    /// The most since there was none.
+    peak: usize,
+}
+
+impl Backlog {
+    /// Whether the first bytes would have left the cache before the last arrive. They are then
+    /// written past it, which saves reading the lines that they replace.
+    pub fn floods_cache(&self) -> bool {
+        self.peak >= FLOOD
+    }
+
+    fn add(&mut self, len: usize) {
+        self.now = self.now.saturating_add(len);
+        self.peak = self.peak.max(self.now);
+    }
+
+    fn remove(&mut self, len: usize) {
+        self.now = self.now.saturating_sub(len);
+        self.peak = if self.now == 0 { 0 } else { self.peak };
+    }
+}
+
 /// Where a peer's More frames go.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Assembly {
@@ -38,19 +67,6 @@ pub(super) enum Assembly {
         offset: u32,
     },
     Unexpected(u32),
-}
-
-impl Request {
-    /// Copies a piece of the message into the buffer, as far as that goes.
-    ///
-    /// # Safety
-    /// `piece` is readable for `len` bytes, and the receive is pending.
-    #[inline(always)]
-    pub(super) unsafe fn deliver(&self, offset: usize, piece: *const u8, len: usize) {
-        let len = len.min(self.capacity.saturating_sub(offset));
-        // SAFETY: the caller's, and the length is cut to the buffer.
-        unsafe { copy::cached(piece, self.buffer.wrapping_add(offset), len) }
-    }
 }
 
 #[inline(always)]
@@ -64,42 +80,107 @@ fn status_of(link: Link, Header { data, tag, .. }: Header, len: usize) -> Status
 }
 
 impl<F: Fabric> Core<F> {
-    /// The fast path: with nothing else in hand, waits briefly for an Eager frame and copies it
-    /// straight out, with no request.
+    /// The link to wait on, if a receive has nothing ahead of it and nothing else is in hand.
     #[inline(always)]
+    fn only_link(&self, filter: &Filter) -> Option<Link> {
+        let is_alone = self.requests.pending() == 0 && self.unexpected.is_empty();
+        filter.from.filter(|_| is_alone).map(|peer| peer.0)
+    }
+
+    /// The fast path: waits briefly for a frame, and if it is tiny and fits, copies it straight out.
+    #[inline(always)]
+    pub unsafe fn try_receive_tiny(
+        &mut self,
+        filter: Filter,
+        buffer: *mut u8,
+        capacity: usize,
+    ) -> Option<Status> {
+        let link = self.only_link(&filter)?;
+        let mut glances = self.glances;
+        loop {
+            match self.fabric.glance(link) {
+                Glance::Tiny(frame) => {
+                    // SAFETY: the caller's.
+                    return unsafe { self.copy_out(link, &frame, filter, buffer, capacity) };
+                }
+                Glance::Nothing if glances != 0 => glances -= 1,
+                _ => return None,
+            }
+            self.fabric.idle(link);
+            spin_loop();
+        }
+    }
+
+    /// Receives an Eager frame of any size that has arrived, with no request.
+    #[inline]
     pub unsafe fn try_receive(
         &mut self,
         filter: Filter,
         buffer: *mut u8,
         capacity: usize,
     ) -> Option<Status> {
-        let link = filter.from?.0;
-        if self.requests.pending() != 0 || !self.unexpected.is_empty() {
-            return None;
-        }
-        let mut glances = self.glances;
-        let frame = loop {
-            if let Some(frame) = self.fabric.peek(link) {
-                break frame;
-            }
-            glances = glances.checked_sub(1)?;
-            self.fabric.expect(link);
-            spin_loop();
-        };
-        if frame.header.kind != packet::EAGER
-            || !filter.passes(Peer(link), frame.header.tag)
-            || frame.len > capacity
-        {
+        let link = self.only_link(&filter)?;
+        let frame = self
+            .fabric
+            .peek(link)
+            .filter(|frame| frame.header.kind == packet::EAGER)?;
+        // SAFETY: the caller's.
+        unsafe { self.copy_out(link, &frame, filter, buffer, capacity) }
+    }
+
+    #[inline(always)]
+    unsafe fn copy_out(
+        &mut self,
+        link: Link,
+        frame: &Frame,
+        filter: Filter,
+        buffer: *mut u8,
+        capacity: usize,
+    ) -> Option<Status> {
+        if !filter.passes(Peer(link), frame.header.tag) || frame.len > capacity {
             return None;
         }
         // SAFETY: the caller's, and the frame is not yet consumed.
         unsafe { copy::cached(frame.payload, buffer, frame.len) };
-        self.fabric.consume(link, &frame);
+        self.fabric.consume(link, frame);
         Some(status_of(link, frame.header, frame.len))
     }
 
     #[inline(always)]
     pub unsafe fn post_receive(&mut self, filter: Filter, buffer: *mut u8, capacity: usize) -> u32 {
+        let has_room = self.requests.has_free() && self.posted.has_room();
+        if !(has_room && self.unexpected.is_empty() && !self.any_lost) {
+            return self.post_receive_slowly(
+                filter.from,
+                filter.tag,
+                filter.ignore,
+                buffer,
+                capacity,
+            );
+        }
+        let id = self.open_receive(filter, buffer, capacity);
+        self.posted.push(id, filter);
+        id
+    }
+
+    /// It takes the filter apart, or the fast path would have to build it in memory.
+    #[inline(never)]
+    fn post_receive_slowly(
+        &mut self,
+        from: Option<Peer>,
+        tag: u64,
+        ignore: u64,
+        buffer: *mut u8,
+        capacity: usize,
+    ) -> u32 {
+        let filter = Filter { from, tag, ignore };
+        let id = self.open_receive(filter, buffer, capacity);
+        self.match_or_post(id, filter);
+        id
+    }
+
+    #[inline(always)]
+    pub(super) fn open_receive(&mut self, filter: Filter, buffer: *mut u8, capacity: usize) -> u32 {
         let (stage, peer) = match filter.from {
             Some(peer) => (Stage::Posted, peer),
             None => (Stage::PostedForAny, Peer(Link(0))),
@@ -110,17 +191,11 @@ impl<F: Fabric> Core<F> {
             data: 0,
             len: 0,
         };
-        let id = self.requests.open(stage, status, buffer, capacity);
-        if self.unexpected.is_empty() && !self.any_lost {
-            self.posted.push(id, filter);
-        } else {
-            self.match_or_post(id, filter);
-        }
-        id
+        self.requests.open(stage, status, buffer, capacity)
     }
 
-    #[inline(never)]
-    fn match_or_post(&mut self, id: u32, filter: Filter) {
+    #[inline]
+    pub(super) fn match_or_post(&mut self, id: u32, filter: Filter) {
         if let Some(message) = self.unexpected.find(&filter) {
             self.claim_message(message);
             self.receive_kept(id, message);
@@ -134,15 +209,34 @@ impl<F: Fabric> Core<F> {
         }
     }
 
+    /// Takes a tiny frame if it is for the oldest receive, and that has a plain buffer with room.
+    #[inline(always)]
+    pub(super) fn on_tiny(&mut self, link: Link, frame: &Frame) -> bool {
+        let Some(id) = self.posted.oldest_if_passed(Peer(link), frame.header.tag) else {
+            return false;
+        };
+        let request = &mut self.requests[id];
+        if frame.len > request.capacity || request.has_callback {
+            return false;
+        }
+        request.status = status_of(link, frame.header, frame.len);
+        let buffer = request.buffer;
+        self.requests.end(id, Stage::Done);
+        self.posted.pop_oldest();
+        // SAFETY: the buffer has room, and the frame is not yet consumed.
+        unsafe { copy::tiny(frame.payload, buffer, frame.len) };
+        self.fabric.consume(link, frame);
+        true
+    }
+
     /// Returns whether the frame was consumed.
     #[inline(always)]
     pub(super) fn on_eager(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
         let status = status_of(link, frame.header, frame.len);
         if let Some(id) = self.posted.take(status.peer, status.tag) {
-            let request = &mut self.requests[id];
-            request.status = status;
+            self.requests[id].status = status;
             // SAFETY: the frame is not yet consumed.
-            unsafe { request.deliver(0, frame.payload, frame.len) };
+            unsafe { self.deliver(id, 0, frame.payload, frame.len) };
             self.requests.complete(id);
         } else if may_leave {
             return false;
@@ -194,6 +288,7 @@ impl<F: Fabric> Core<F> {
         if self.remote(link).lost.is_some() && arrived.len() < end {
             return self.requests.end(id, Stage::Lost);
         }
+        self.remote(link).backlog.add(end);
         if arrived.len() < head {
             self.remote(link).assembly = Assembly::Receive {
                 id,
@@ -208,7 +303,7 @@ impl<F: Fabric> Core<F> {
         // The sender can work while the head is copied.
         self.send_controls(link);
         // SAFETY: it is a slice.
-        unsafe { self.requests[id].deliver(0, arrived.as_ptr(), arrived.len()) };
+        unsafe { self.deliver(id, 0, arrived.as_ptr(), arrived.len()) };
         self.incoming[id].missing -= arrived.len();
         self.close_if_whole(link, id);
     }
@@ -244,7 +339,7 @@ impl<F: Fabric> Core<F> {
     ) -> Result<(), Nonsense> {
         self.named(link, id, false)?;
         // SAFETY: the frame is not yet consumed.
-        unsafe { self.requests[id].deliver(offset, frame.payload, frame.len) };
+        unsafe { self.deliver(id, offset, frame.payload, frame.len) };
         self.on_pushed(link, id, frame.len)
     }
 
@@ -260,6 +355,9 @@ impl<F: Fabric> Core<F> {
 
     pub(super) fn close_if_whole(&mut self, link: Link, id: u32) {
         if self.incoming[id].missing == 0 {
+            self.remotes[link.index()]
+                .backlog
+                .remove(self.incoming[id].end);
             self.end_pull(link, id);
             self.close(link, id);
         }

@@ -2,7 +2,9 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::Status;
+use ringway_fabrics::Link;
+
+use crate::{Peer, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
@@ -26,6 +28,8 @@ pub(crate) enum Stage {
 pub(crate) struct Request {
     pub stage: Stage,
     pub is_send: bool,
+    /// Its bytes pass through a callback, and it has no buffer.
+    pub has_callback: bool,
     /// Nobody will ask for the result.
     detached: bool,
     pub status: Status,
@@ -44,22 +48,36 @@ impl Request {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Requests {
     table: Vec<Request>,
-    free: Vec<u32>,
+    /// The first free place, or `u32::MAX`. Each names the next in its `status.data`.
+    free: u32,
     /// How many are not yet done.
     pending: usize,
 }
 
 impl Requests {
+    pub fn new() -> Requests {
+        Requests {
+            table: Vec::new(),
+            free: u32::MAX,
+            pending: 0,
+        }
+    }
+
     #[inline(always)]
     pub fn open(&mut self, stage: Stage, status: Status, buffer: *mut u8, capacity: usize) -> u32 {
+        if !self.has_free() {
+            self.grow();
+        }
+        let id = self.free;
+        let request = &mut self.table[id as usize];
+        self.free = request.status.data;
         let is_send = stage == Stage::Queued;
-        let id = self.free.pop().unwrap_or_else(|| self.grow(status));
-        self[id] = Request {
+        *request = Request {
             stage,
             is_send,
+            has_callback: false,
             detached: false,
             status,
             buffer,
@@ -69,23 +87,34 @@ impl Requests {
         id
     }
 
+    #[inline(always)]
+    pub fn has_free(&self) -> bool {
+        (self.free as usize) < self.table.len()
+    }
+
     #[cold]
-    fn grow(&mut self, status: Status) -> u32 {
+    #[inline(never)]
+    fn grow(&mut self) {
         // The top numbers mean "none" in packets and tables.
         assert!(
             self.table.len() < 1 << 31,
             "more than 2^31 requests at once"
         );
-        let buffer = std::ptr::null_mut();
+        self.free = self.table.len() as u32;
         self.table.push(Request {
             stage: Stage::Free,
             is_send: false,
+            has_callback: false,
             detached: false,
-            status,
-            buffer,
+            status: Status {
+                peer: Peer(Link(0)),
+                tag: 0,
+                data: u32::MAX,
+                len: 0,
+            },
+            buffer: std::ptr::null_mut(),
             capacity: 0,
         });
-        self.table.len() as u32 - 1
     }
 
     /// Ends a pending request with one of the stages from `Done` on.
@@ -115,8 +144,18 @@ impl Requests {
 
     #[inline(always)]
     pub fn release(&mut self, id: u32) {
-        self[id].stage = Stage::Free;
-        self.free.push(id);
+        let request = &mut self.table[id as usize];
+        assert!(request.stage != Stage::Free, "the ticket is stale");
+        request.stage = Stage::Free;
+        request.status.data = std::mem::replace(&mut self.free, id);
+    }
+
+    /// Frees a request that has succeeded. A detached one never stays at that stage.
+    #[inline(always)]
+    pub fn take_success(&mut self, id: u32) -> Option<Status> {
+        let status = self.get(id).filter(|it| it.stage == Stage::Done)?.status;
+        self.release(id);
+        Some(status)
     }
 
     pub fn detach(&mut self, id: u32) {

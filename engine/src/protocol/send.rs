@@ -1,6 +1,6 @@
 //! The sender's side of a message.
 
-use ringway_fabrics::{Fabric, Frame, Header, Link, Offer, Reach, Tally};
+use ringway_fabrics::{Fabric, Frame, Header, Link, Offer, Reach, Tally, copy};
 use ringway_tuning::CopyMethod;
 
 use super::packet::{self, Clear, Control, Start};
@@ -9,7 +9,10 @@ use super::{Core, Nonsense, OVERHEAD, TURN_BYTES, send_bytes};
 use crate::{Label, Peer, Status};
 
 /// See `Remote::allowance`. It bounds by how much a sender overshoots a receiver's budget.
-const ALLOWANCE: usize = 256 << 10;
+const ALLOWANCE: usize = 1 << 20;
+
+/// The longest head, in eager limits. It must outlast the round trip that brings the Clear.
+const HEAD_LIMITS: usize = 4;
 
 /// A send that is not a lone Eager frame. Offsets are from the start of the message.
 #[derive(Clone, Copy, Default)]
@@ -37,24 +40,53 @@ pub(super) struct Outgoing {
 /// How many bytes go in one frame, out of `total`. The receiver starts on a piece when the sender
 /// has finished it, so a message needs several; but each costs a fence and a cache miss.
 fn frame_piece(total: usize) -> usize {
-    (total / 8)
-        .clamp(8 << 10, 32 << 10)
-        .next_multiple_of(4 << 10)
+    if total < 256 << 10 {
+        16 << 10
+    } else {
+        32 << 10
+    }
 }
 
 impl<F: Fabric> Core<F> {
-    /// The fast path: one Eager frame, and no request.
+    /// Charges an Eager frame to a peer's allowance, and gives its header if it may be sent.
     #[inline(always)]
-    pub unsafe fn try_send(&mut self, to: Peer, label: Label, data: *const u8, len: usize) -> bool {
+    fn admit(&mut self, to: Peer, label: Label, len: usize) -> Option<Header> {
         let remote = &mut self.remotes[to.index()];
-        if len > self.eager_limit || remote.allowance < len + OVERHEAD {
-            return false;
+        if len > self.eager_limit {
+            return None;
         }
-        remote.allowance -= len + OVERHEAD;
-        let header = Header {
+        remote.allowance = remote.allowance.checked_sub(len + OVERHEAD)?;
+        Some(Header {
             kind: packet::EAGER,
             data: label.data,
             tag: label.tag,
+        })
+    }
+
+    /// The fast path: what [`Core::try_send`] does for most tiny messages, in a few instructions.
+    #[inline(always)]
+    pub unsafe fn try_send_tiny(
+        &mut self,
+        to: Peer,
+        label: Label,
+        data: *const u8,
+        len: usize,
+    ) -> bool {
+        if len > copy::TINY {
+            return false;
+        }
+        let Some(header) = self.admit(to, label, len) else {
+            return false;
+        };
+        // SAFETY: the caller's.
+        unsafe { self.fabric.try_send_tiny(to.0, header, data, len) }
+    }
+
+    /// Sends one Eager frame, with no request, if it can leave at once.
+    #[inline]
+    pub unsafe fn try_send(&mut self, to: Peer, label: Label, data: *const u8, len: usize) -> bool {
+        let Some(header) = self.admit(to, label, len) else {
+            return false;
         };
         // SAFETY: the caller's.
         unsafe { self.fabric.try_send(to.0, header, data, len) }
@@ -70,22 +102,33 @@ impl<F: Fabric> Core<F> {
         len: usize,
         sync: bool,
     ) -> u32 {
-        let link = to.0;
-        let cost = len.min(self.eager_limit) + OVERHEAD;
-        if self.remote(link).allowance < cost {
-            self.moves = self.moves.wrapping_add(1);
-            self.drain(link);
-            self.remote(link).allowance = ALLOWANCE;
-        }
+        let id = self.open_send(to, label, data, len);
+        self.queue_send(id, sync);
+        id
+    }
+
+    pub(super) fn open_send(&mut self, to: Peer, label: Label, data: *const u8, len: usize) -> u32 {
         let status = Status {
             peer: to,
             tag: label.tag,
             data: label.data,
             len,
         };
-        let id = self
-            .requests
-            .open(Stage::Queued, status, data.cast_mut(), len);
+        if self.remote(to.0).allowance < self.head_of(len) + OVERHEAD {
+            self.moves = self.moves.wrapping_add(1);
+            self.drain(to.0);
+            self.remote(to.0).allowance = ALLOWANCE;
+        }
+        self.requests
+            .open(Stage::Queued, status, data.cast_mut(), len)
+    }
+
+    pub(super) fn queue_send(&mut self, id: u32, sync: bool) {
+        let Status {
+            peer: Peer(link),
+            len,
+            ..
+        } = self.requests[id].status;
         if self.remote(link).lost.is_some() {
             self.requests.end(id, Stage::Lost);
         } else {
@@ -101,6 +144,7 @@ impl<F: Fabric> Core<F> {
             self.send_controls(link);
             self.send_starts(link);
         }
+        let cost = self.head_of(len) + OVERHEAD;
         let remote = self.remote(link);
         let open = remote.starts.is_empty() && !remote.throttled && remote.lost.is_none();
         remote.allowance = if open {
@@ -111,7 +155,11 @@ impl<F: Fabric> Core<F> {
         if !remote.starts.is_empty() {
             self.mark_busy(link);
         }
-        id
+    }
+
+    /// How much of a message may leave unasked.
+    fn head_of(&self, len: usize) -> usize {
+        len.min((HEAD_LIMITS * self.eager_limit).next_multiple_of(Tally::UNIT))
     }
 
     /// Sends what waits on a link and has room. Returns whether anything did.
@@ -155,40 +203,32 @@ impl<F: Fabric> Core<F> {
     /// Sends the Eager or Start frame of a message, if there is room.
     fn send_first_frame(&mut self, link: Link, id: u32) -> Option<()> {
         let throttled = self.remote(link).throttled;
-        let (buffer, Status { tag, data, len, .. }) =
-            (self.requests[id].buffer, self.requests[id].status);
+        let Status { tag, data, len, .. } = self.requests[id].status;
         let eager = len <= self.eager_limit && !throttled;
-        let outgoing = &mut self.outgoing[id];
-        let whole = eager && !outgoing.wants_clear;
-        if self.fabric.room(link, if whole { len } else { 0 })? == len && whole {
-            // SAFETY: the request's buffer.
-            let sent = unsafe {
-                self.fabric.try_send(
-                    link,
-                    Header {
-                        kind: packet::EAGER,
-                        data,
-                        tag,
-                    },
-                    buffer,
-                    len,
-                )
+        let whole = eager && !self.outgoing[id].wants_clear;
+        let sent = if self.fabric.room(link, if whole { len } else { 0 })? == len && whole {
+            let header = Header {
+                kind: packet::EAGER,
+                data,
+                tag,
             };
-            assert!(sent, "the fabric promised room");
+            let payload = self.callbacks.source(id, &self.requests[id], 0, len);
+            // SAFETY: it is the whole message.
+            unsafe { self.fabric.try_send(link, header, payload, len) }
         } else {
             let offer = if eager {
                 Offer::default()
             } else {
-                self.fabric.offer(link, buffer, len)
+                self.offer(link, id, len)
             };
             // A receiver that can map the buffer has no use for a head.
             let head = if throttled || offer.key != 0 {
                 0
             } else {
-                len.min(self.eager_limit)
+                self.head_of(len)
             };
-            (outgoing.claimed, outgoing.end) = (head, len);
-            outgoing.wants_clear = !whole;
+            let outgoing = &mut self.outgoing[id];
+            (outgoing.claimed, outgoing.end, outgoing.wants_clear) = (head, len, !whole);
             let send = if whole { Start::NO_REPLY } else { id };
             let start = Start {
                 len: len as u64,
@@ -196,18 +236,14 @@ impl<F: Fabric> Core<F> {
                 send,
                 offer,
             };
-            let sent = send_bytes(
-                &mut self.fabric,
-                link,
-                Header {
-                    kind: packet::START,
-                    data,
-                    tag,
-                },
-                start.bytes(),
-            );
-            assert!(sent, "the fabric promised room");
-        }
+            let header = Header {
+                kind: packet::START,
+                data,
+                tag,
+            };
+            send_bytes(&mut self.fabric, link, header, start.bytes())
+        };
+        assert!(sent, "the fabric promised room");
         self.requests[id].stage = Stage::Moving;
         Some(())
     }
@@ -222,11 +258,9 @@ impl<F: Fabric> Core<F> {
             data: outgoing.receive,
             tag: outgoing.front as u64,
         };
-        // SAFETY: the piece is within the request's buffer.
-        let sent = unsafe {
-            self.fabric
-                .try_send(link, header, request.buffer.add(outgoing.front), len)
-        };
+        let piece = self.callbacks.source(id, request, outgoing.front, len);
+        // SAFETY: the piece is within the message.
+        let sent = unsafe { self.fabric.try_send(link, header, piece, len) };
         assert!(sent, "the fabric promised room");
         outgoing.front += len;
         Some(len)
@@ -246,7 +280,9 @@ impl<F: Fabric> Core<F> {
             offer,
             ..
         } = clear;
-        let may_write = end > outgoing.claimed && self.copy != CopyMethod::Pipeline;
+        let may_write = end > outgoing.claimed
+            && !self.requests[id].has_callback
+            && self.copy != CopyMethod::Pipeline;
         let reach = match may_write.then(|| self.fabric.reach(link, offer, end)) {
             Some(Reach::Mapped) => Reach::Mapped,
             Some(Reach::Kernel) if self.copy == CopyMethod::Kernel => Reach::Kernel,
@@ -291,8 +327,8 @@ impl<F: Fabric> Core<F> {
 
     fn send_streams(&mut self, link: Link) -> bool {
         let mut work = 0;
-        while work < TURN_BYTES
-            && let Some(&id) = self.remote(link).streams.front()
+        while let Some(&id) = self.remote(link).streams.front()
+            && (work < TURN_BYTES || self.outgoing[id].front < self.outgoing[id].claimed)
             && let Some(len) = self.stream_once(link, id)
         {
             work += len + OVERHEAD;
@@ -320,9 +356,13 @@ impl<F: Fabric> Core<F> {
         if outgoing.claimed == outgoing.front {
             // No more is claimed than can leave now, or the receiver would wait for a later call.
             let mut piece = match outgoing.reach {
-                Reach::Frames => self
-                    .fabric
-                    .room(link, left.min(frame_piece(request.status.len)))?,
+                Reach::Frames => {
+                    let frame = self
+                        .fabric
+                        .room(link, left.min(frame_piece(request.status.len)))?;
+                    // A claim waits for the stores before it, so one serves several frames.
+                    frame.max(self.fabric.headroom(link).min(TURN_BYTES))
+                }
                 reach => Self::direct_piece(reach, request.status.len),
             };
             if outgoing.tally.exists() {

@@ -1,5 +1,9 @@
 //! The protocols over the simulated fabric, with tiny queues, delays and failing copies.
 
+use std::cell::Cell;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
 use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -8,6 +12,7 @@ use ringway_fabrics::{Header, Link, Reach};
 use ringway_tuning::{CopyMethod, Settings};
 
 use super::{Core, OVERHEAD, send_bytes};
+use crate::raw::Pieces;
 use crate::{Error, Filter, Label, Peer, Status};
 
 const DEVICES: usize = 3;
@@ -53,11 +58,34 @@ impl Received {
     }
 }
 
+/// A buffer behind a callback, which checks that its pieces come as promised.
+struct InPieces {
+    start: *mut u8,
+    is_send: bool,
+    next: Cell<usize>,
+}
+
+impl Pieces for InPieces {
+    unsafe fn piece(&self, offset: usize, piece: *mut u8, len: usize) {
+        assert!(offset == self.next.replace(offset + len) && offset.is_multiple_of(64));
+        let own = self.start.wrapping_add(offset);
+        let (from, to) = if self.is_send {
+            (own, piece)
+        } else {
+            (piece, own)
+        };
+        // SAFETY: the world keeps the buffer.
+        unsafe { from.copy_to(to, len) }
+    }
+}
+
 /// A message's `data` is its place in `sent`.
 struct World {
     cores: Vec<Option<Core<Sim>>>,
     sent: Vec<Sent>,
     received: Vec<Received>,
+    callbacks: Vec<Rc<InPieces>>,
+    mixes_callbacks: bool,
 }
 
 impl World {
@@ -72,6 +100,8 @@ impl World {
             cores: fabrics.into_iter().zip(settings).map(open).collect(),
             sent: Vec::new(),
             received: Vec::new(),
+            callbacks: Vec::new(),
+            mixes_callbacks: conditions.seed != 0,
         }
     }
 
@@ -79,13 +109,29 @@ impl World {
         self.cores[nth].as_mut().unwrap()
     }
 
+    /// Every third request uses a callback.
+    fn in_pieces(&mut self, start: *mut u8, is_send: bool) -> Option<NonNull<dyn Pieces>> {
+        let pieces = Rc::new(InPieces {
+            start,
+            is_send,
+            next: Cell::new(0),
+        });
+        let pointer = NonNull::from(&*pieces as &dyn Pieces);
+        self.callbacks.push(pieces);
+        (self.mixes_callbacks && self.callbacks.len().is_multiple_of(3)).then_some(pointer)
+    }
+
     fn send(&mut self, from: usize, to: usize, tag: u64, len: usize, sync: bool) {
         let data = self.sent.len() as u32;
-        let (buffer, label, core) = (content(data, len), Label { tag, data }, self.core(from));
-        // SAFETY: the world keeps the buffer.
+        let (mut buffer, label) = (content(data, len), Label { tag, data });
+        let (pieces, core) = (self.in_pieces(buffer.as_mut_ptr(), true), self.core(from));
+        // SAFETY: the world keeps the buffer and the callback.
         let request = unsafe {
-            (sync || !core.try_send(peer(to), label, buffer.as_ptr(), len))
-                .then(|| core.post_send(peer(to), label, buffer.as_ptr(), len, sync))
+            match pieces {
+                Some(pieces) => Some(core.post_send_pieces(peer(to), label, pieces, len, sync)),
+                None => (sync || !core.try_send(peer(to), label, buffer.as_ptr(), len))
+                    .then(|| core.post_send(peer(to), label, buffer.as_ptr(), len, sync)),
+            }
         };
         let (status, result) = (
             Status {
@@ -110,7 +156,8 @@ impl World {
     /// `style` 0 posts it; 1 tries the fast path first; 2 tries a matched probe first.
     fn receive(&mut self, by: usize, filter: Filter, capacity: usize, style: u8) {
         let mut buffer = vec![GUARD; capacity + 64];
-        let (core, into) = (self.core(by), buffer.as_mut_ptr());
+        let into = buffer.as_mut_ptr();
+        let (pieces, core) = (self.in_pieces(into, false), self.core(by));
         let (mut request, mut result) = (0, None);
         // SAFETY: the world keeps the buffer.
         unsafe {
@@ -123,7 +170,12 @@ impl World {
             {
                 core.claim_message(message);
                 core.poll();
-                request = core.receive_claimed(message, into, capacity);
+                request = match pieces {
+                    Some(pieces) => core.receive_claimed_pieces(message, pieces, capacity),
+                    None => core.receive_claimed(message, into, capacity),
+                };
+            } else if let Some(pieces) = pieces {
+                request = core.post_receive_pieces(filter, pieces, capacity);
             } else {
                 request = core.post_receive(filter, into, capacity);
             }
@@ -176,7 +228,7 @@ impl World {
     fn act_at_random(&mut self, random: &mut Rng) {
         let (me, other) = (random.usize(..DEVICES), random.usize(..DEVICES));
         let len =
-            [0, 16, 70, 300, 3000, 70_000].map(|most| random.usize(..=most))[random.usize(..6)];
+            [0, 16, 70, 300, 3000, 150_000].map(|most| random.usize(..=most))[random.usize(..6)];
         match random.u8(..20) {
             _ if self.cores[me].is_none() => {}
             0..5 => self.send(me, other, random.u64(..3), len, random.u8(..5) == 0),
@@ -194,7 +246,7 @@ impl World {
                 self.receive(
                     me,
                     filter,
-                    if random.u8(..4) == 0 { len } else { 70_000 },
+                    if random.u8(..4) == 0 { len } else { 150_000 },
                     random.u8(..3),
                 );
             }
@@ -238,7 +290,7 @@ impl World {
                 .iter()
                 .filter(|sent| sent.status.peer == peer(by))
                 .count();
-            (0..count).for_each(|_| self.receive(by, Filter::any(), 70_000, 0));
+            (0..count).for_each(|_| self.receive(by, Filter::any(), 150_000, 0));
         }
         self.run_until(&alive, |world| {
             let mut due = world.sent.iter().filter(|sent| alive.contains(&sent.from));
@@ -414,7 +466,7 @@ proptest! {
         let conditions = Conditions { reach: Reach::Frames, ..conditions };
         let (mut world, mut random) = (World::new(conditions, &settings, false), Rng::with_seed(conditions.seed));
         world.receive(0, Filter::exactly(peer(1), 0), 5000, 0);
-        world.send(0, 1, 0, 70_000, false);
+        world.send(0, 1, 0, 150_000, false);
         for _ in 0..50 {
             let header = Header { kind: random.u8(1..16), data: random.u32(..3), tag: random.u64(..3) << random.u8(..63) };
             let payload: Vec<u8> = (0..random.usize(..40)).map(|_| random.u8(..2) * random.u8(..3)).collect();
@@ -422,7 +474,7 @@ proptest! {
             world.core(0).poll();
         }
         world.send(1, 0, 0, 5000, true);
-        world.receive(1, Filter::any(), 70_000, 0);
+        world.receive(1, Filter::any(), 150_000, 0);
         world.run_until(&[0, 1], |world| world.received.iter().all(|received| received.status().is_some()));
         world.check_matches();
     }
@@ -449,7 +501,7 @@ fn a_flood_from_a_sender_that_never_polls_stays_near_the_budget() {
     }
     let held = world.core(1).unexpected.held();
     assert!(
-        (100_000..100_000 + (256 << 10) + 1000 + OVERHEAD).contains(&held),
+        (100_000..100_000 + (1 << 20) + 1000 + OVERHEAD).contains(&held),
         "{held}"
     );
     // The last message is behind all the others, and still gets through.

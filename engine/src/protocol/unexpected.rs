@@ -177,10 +177,9 @@ impl<F: Fabric> Core<F> {
         if let Some(start) = kept.start {
             self.begin(id, status, start, &payload);
         } else {
-            let request = &mut self.requests[id];
-            request.status = status;
+            self.requests[id].status = status;
             // SAFETY: it is a vector.
-            unsafe { request.deliver(0, payload.as_ptr(), payload.len()) };
+            unsafe { self.deliver(id, 0, payload.as_ptr(), payload.len()) };
             self.requests.complete(id);
         }
         self.discard(message, payload);
@@ -228,16 +227,20 @@ impl<F: Fabric> Core<F> {
             .is_some_and(|kept| kept.claimed)
     }
 
+    pub(super) fn claimed_status(&self, message: u32) -> Status {
+        assert!(self.is_claimed(message), "the claim is stale");
+        self.message_status(message)
+    }
+
     pub unsafe fn receive_claimed(
         &mut self,
         message: u32,
         buffer: *mut u8,
         capacity: usize,
     ) -> u32 {
-        assert!(self.is_claimed(message), "the claim is stale");
         let id = self.requests.open(
             Stage::Moving,
-            self.message_status(message),
+            self.claimed_status(message),
             buffer,
             capacity,
         );

@@ -31,6 +31,9 @@ impl Waiter {
         if self.dozing || self.turns.is_multiple_of(TURNS_PER_LOOK) || core.crowded && !moved {
             self.look(core);
         } else if !moved {
+            for nth in 0..core.fabric.active() {
+                core.fabric.idle(core.fabric.active_link(nth));
+            }
             spin_loop();
         }
     }

@@ -239,6 +239,7 @@ impl Shm {
             // A peer that was refused may still be reading what it was sent.
             if !self.socket.is_alive(pair.id) {
                 pair.lease.end(&mut self.pool);
+                pair.shuttles.end(&mut self.pool);
             }
             pair.arenas.clear();
             if let Health::Dying(cause) = std::mem::replace(&mut pair.health, Health::Dead) {

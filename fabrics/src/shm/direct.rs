@@ -59,6 +59,9 @@ impl Shm {
     }
 
     pub(super) fn find_reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach {
+        if offer.address == 0 {
+            return Reach::Frames;
+        }
         if offer.key != 0 && self.mapped(link, offer, 0, len).is_none() {
             // The arena was sent before the frame that names it.
             self.read_socket();

@@ -10,9 +10,10 @@ use crate::cpu;
 
 /// Blocks from one sample to the next.
 const INTERVAL: u8 = 4;
-/// Anything can slow a load, but nothing makes a far one fast. So one fast sample means near, and
-/// this many slow ones in a row mean far.
-const SLOW_SAMPLES: u8 = 4;
+/// A slow sample adds one to a score and a fast one takes two away, because anything can slow a
+/// load, and only a chance prefetch makes a far one fast. No single sample changes the verdict.
+const FAR_SCORE: u8 = 4;
+const TOP_SCORE: u8 = 8;
 
 /// A line from a core that shares no cache takes about as long as one from main memory.
 static FAR_TICKS: LazyLock<u64> = LazyLock::new(|| {
@@ -24,13 +25,13 @@ static FAR_TICKS: LazyLock<u64> = LazyLock::new(|| {
 #[derive(Default)]
 pub(super) struct Distance {
     blocks_to_wait: u8,
-    slow_in_a_row: u8,
+    score: u8,
 }
 
 impl Distance {
     #[inline]
     pub fn is_far(&self) -> bool {
-        self.slow_in_a_row >= SLOW_SAMPLES
+        self.score >= FAR_SCORE
     }
 
     pub fn wants_sample(&self) -> bool {
@@ -45,12 +46,12 @@ impl Distance {
     pub fn sample(&mut self, before: u64, load: impl FnOnce() -> u64) -> u64 {
         let (now, ticks) = cpu::time_load(load);
         if now != before {
-            self.slow_in_a_row = if ticks < *FAR_TICKS {
-                0
+            self.score = if ticks < *FAR_TICKS {
+                self.score.saturating_sub(2)
             } else {
-                (self.slow_in_a_row + 1).min(SLOW_SAMPLES)
+                TOP_SCORE.min(self.score + 1)
             };
-            let undecided = (1..SLOW_SAMPLES).contains(&self.slow_in_a_row);
+            let undecided = (1..TOP_SCORE).contains(&self.score);
             self.blocks_to_wait = if undecided { 1 } else { INTERVAL };
         }
         now

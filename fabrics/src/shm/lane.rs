@@ -22,6 +22,8 @@ use crate::{Frame, Header};
 const HEADER: usize = 16;
 /// The payload that fits in one slot, or in half of the duplex line.
 pub(super) const ONE_SLOT: usize = SLOT - HEADER;
+/// The payload that fits in one line.
+pub(super) const ONE_LINE: usize = LINE - HEADER;
 /// The longest payload. Its frame ends within the overhang.
 pub(super) const LONGEST: usize = OVERHANG - LINE;
 
@@ -36,6 +38,8 @@ const POSITION: u32 = (2 * RING - SLOT) as u32;
 const STAMP: u32 = POSITION | TURN | VALID;
 const KIND_SHIFT: u32 = 16;
 const LEN_SHIFT: u32 = 20;
+
+const _: () = assert!(ONE_SLOT == crate::copy::TINY);
 
 /// Stands in for the peer's segment until that arrives. Nothing is ever published in it.
 static SILENCE: [u64; SLOT / 8] = [0; _];
@@ -55,6 +59,10 @@ pub(super) struct Lane {
     heard: u32,
     /// The tail when the duplex line was last written.
     tail_at_turn: usize,
+    /// The tail when the lane was last idle; how far the lines beyond are warm, and are to be.
+    tail_at_rest: usize,
+    warm: usize,
+    warm_to: usize,
 
     inbound: Cell,
     head: usize,
@@ -91,6 +99,9 @@ impl Lane {
             // The duplex line looks taken until a frame arrives, by when both segments are known.
             heard: ACK,
             tail_at_turn: usize::MAX,
+            tail_at_rest: 0,
+            warm: 0,
+            warm_to: 0,
             inbound: silence,
             head: 0,
             credit_due: RING / 4,
@@ -166,7 +177,6 @@ impl Lane {
             if len > ONE_SLOT {
                 self.dirty_until = end + RING;
             }
-            cpu::prefetch_for_write(self.outbound.at((end + 4 * LINE) % RING).address());
             self.outbound.at(start % RING)
         };
         let control = start as u32 & POSITION
@@ -207,6 +217,12 @@ impl Lane {
         })
     }
 
+    /// Whether a frame is of kind 0, and all in one slot.
+    #[inline(always)]
+    pub fn is_tiny(frame: &Frame) -> bool {
+        frame.token & (15 << KIND_SHIFT | POOLED) == 0 && frame.len <= ONE_SLOT
+    }
+
     /// Whether a frame's payload lies within the place that holds it.
     pub fn is_sound(frame: &Frame) -> bool {
         frame.len <= ONE_SLOT || frame.token & FROM_DUPLEX == 0 && frame.len <= LONGEST
@@ -245,6 +261,31 @@ impl Lane {
     pub fn expect(&self) {
         if self.tail == self.tail_at_turn && !self.duplex_is_free() {
             cpu::prefetch_for_write(self.peer_half.address());
+        }
+    }
+
+    #[inline(always)]
+    pub fn wants_warming(&self) -> bool {
+        self.tail != self.tail_at_rest || self.warm < self.warm_to
+    }
+
+    /// Takes back up to `step` bytes of the lines that another burst like the last would need. See
+    /// `Lease::warm_up`.
+    pub fn warm_up(&mut self, step: usize) {
+        let burst = self.tail - std::mem::replace(&mut self.tail_at_rest, self.tail);
+        if burst > 2 * LINE {
+            if self.tail + burst >= self.limit {
+                self.take_credit();
+            }
+            // The peer is polling the first line, and would only take it back.
+            self.warm = self.warm.max((self.tail + SLOT).next_multiple_of(LINE));
+            self.warm_to = (self.tail + burst).min(self.limit - LINE);
+        }
+        let from = self.warm.max(self.tail.next_multiple_of(LINE));
+        self.warm = self.warm_to.min(from + step);
+        for position in (from..self.warm).step_by(LINE) {
+            // These slots are free, and this word of them is never a control word.
+            self.outbound.at(position % RING + 4).put(0_u32);
         }
     }
 

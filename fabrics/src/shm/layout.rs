@@ -8,7 +8,8 @@
 //!  16384   2 KiB  overhang, so that a frame never wraps                    sender
 //!  18432      64  duplex line: lower id's half, higher id's half           each its own half
 //!  18688       8  attention: PARKED, STARVED, STRICT                       receiver; sender clears
-//!  18944      16  credits: ring position, count of pooled frames           receiver
+//!  18944       8  credit: the ring position read so far                    receiver
+//!  19200       8  credit: the count of pooled frames read so far           receiver
 //!  19456   1 KiB  16 tallies, a line each, that the segment's maker opens  both
 //! ```
 //!
@@ -33,7 +34,7 @@ pub(super) const OVERHANG: usize = if cfg!(loom) { 2 * SLOT } else { 2 << 10 };
 pub(super) const DUPLEX: usize = RING + OVERHANG;
 pub(super) const ATTENTION: usize = DUPLEX + 256;
 pub(super) const RING_CREDIT: usize = DUPLEX + 512;
-pub(super) const POOL_CREDIT: usize = RING_CREDIT + 8;
+pub(super) const POOL_CREDIT: usize = DUPLEX + 768;
 pub(super) const TALLIES: usize = DUPLEX + 1024;
 pub(super) const TALLY_COUNT: usize = 16;
 pub(super) const PAIR_SIZE: usize = TALLIES + TALLY_COUNT * LINE;

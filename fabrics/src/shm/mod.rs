@@ -18,7 +18,9 @@ mod pair;
 mod pool;
 mod region;
 mod segment;
+mod shuttle;
 mod socket;
+mod staging;
 #[cfg(all(test, not(loom)))]
 mod tests;
 mod watch;
@@ -29,25 +31,21 @@ use std::time::{Duration, Instant};
 use rustix::process::{PTracer, Pid, set_ptracer};
 
 use crate::address::DeviceId;
-use crate::{Address, Fabric, FabricError, Frame, Header, Link, Offer, Reach, Tally};
+use crate::{Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally};
 use bell::{Bell, PARKED, STARVED};
 use direct::Direction;
 pub use heap::Allocation;
 use heap::Heap;
-use lane::{LONGEST, Lane, ONE_SLOT, POOLED};
+use lane::{LONGEST, Lane, ONE_LINE, POOLED};
 use pair::Pair;
-use pool::{BLOCK, Pool};
+use pool::{BLOCK, Pool, WARM_STEP};
 pub use region::Grant;
 pub use segment::Segment;
 use socket::Socket;
+use staging::Descriptor;
 
 /// The longest payload that goes in the ring by choice. Longer ones go through the pool.
 const INLINE: usize = 240;
-/// How many other leases are asked for a block before a frame gives up.
-const LEASES_ASKED: usize = 8;
-
-/// A pooled frame's payload: the offset and the length of the real one.
-type Descriptor = [u32; 2];
 
 /// One device's end of the shared-memory fabric.
 pub struct Shm {
@@ -131,79 +129,15 @@ impl Shm {
             }
     }
 
-    #[inline]
-    fn pool_fits(&mut self, link: Link, len: usize) -> bool {
-        self.pairs[link.index()].lease.fits(len) || self.next_block(link)
-    }
-
-    fn next_block(&mut self, link: Link) -> bool {
-        for _ in 0..=LEASES_ASKED.min(self.pairs.len()) {
-            let pair = &mut self.pairs[link.index()];
-            if pair.lease.next_block(&mut self.pool, &pair.lane) {
-                return true;
-            } else if pair.lease.is_full() {
-                break;
-            }
-            self.lease_cursor = (self.lease_cursor + 1) % self.pairs.len();
-            let other = &mut self.pairs[self.lease_cursor];
-            if other.is_alive() {
-                other.lease.give_back(&mut self.pool, &other.lane);
-            }
-        }
-        false
-    }
-
-    /// Sends a frame that needs the pool, more credit or a connection.
+    /// Prepares for more frames like the last, in a moment when there is nothing else to do.
     #[inline(never)]
-    unsafe fn send_slowly(
-        &mut self,
-        link: Link,
-        header: Header,
-        payload: *const u8,
-        len: usize,
-    ) -> bool {
-        let pooled = (INLINE + 1..=BLOCK).contains(&len)
-            && self.ring_fits(link, size_of::<Descriptor>())
-            && self.pool_fits(link, len);
-        let sent = pooled || len <= LONGEST && self.ring_fits(link, len);
+    fn warm_up(&mut self, link: Link) {
         let pair = &mut self.pairs[link.index()];
-        pair.starved = !sent;
-        // SAFETY: the caller's. The pool and the ring have room, as just checked.
-        unsafe {
-            if pooled {
-                let offset = pair.lease.stage(&self.pool, payload, len);
-                let descriptor: Descriptor = [offset as u32, len as u32];
-                pair.lane.send(
-                    header,
-                    POOLED,
-                    descriptor.as_ptr().cast(),
-                    size_of::<Descriptor>(),
-                );
-                pair.lease.prepare(&self.pool, len);
-            } else if sent {
-                pair.lane.send(header, 0, payload, len);
-            } else {
-                return false;
-            }
+        if pair.lease.wants_warming() {
+            pair.lease.warm_up(&mut self.pool, &pair.lane);
+        } else {
+            pair.lane.warm_up(WARM_STEP);
         }
-        self.announce(link, PARKED);
-        true
-    }
-
-    /// The payload of a frame that is pooled or takes several slots, if it is in bounds.
-    #[inline(always)]
-    fn locate(pair: &Pair, frame: &Frame) -> Option<(*const u8, usize)> {
-        if frame.token & POOLED == 0 {
-            return Lane::is_sound(frame).then_some((frame.payload, frame.len));
-        }
-        // SAFETY: every frame has a whole slot, which is aligned.
-        let [offset, len] = unsafe { frame.payload.cast::<Descriptor>().read_volatile() };
-        let payload = pair
-            .inbound
-            .as_ref()?
-            .device
-            .range(offset as usize, len as usize)?;
-        Some((payload, len as usize))
     }
 }
 
@@ -234,7 +168,7 @@ impl Fabric for Shm {
         self.pairs.len()
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn try_send(
         &mut self,
         link: Link,
@@ -242,22 +176,62 @@ impl Fabric for Shm {
         payload: *const u8,
         len: usize,
     ) -> bool {
+        // In a conversation, even a few lines cross sooner from a warm place than from the ring.
+        let pair = &self.pairs[link.index()];
+        let is_warm = || pair.shuttles.count() != 0 || pair.lease.is_warm(len);
+        let staged = (len > INLINE || len > ONE_LINE && is_warm())
+            && len <= BLOCK
+            && self.ring_fits(link, size_of::<Descriptor>())
+            && self.can_stage(link, len);
+        let sent = staged || len <= LONGEST && self.ring_fits(link, len);
         let pair = &mut self.pairs[link.index()];
-        // SAFETY: the caller's, and the length is short enough.
-        if len <= ONE_SLOT && unsafe { pair.lane.send(header, 0, payload, len) } {
-            if pair.attention.is_marked(PARKED) {
-                self.ring(link, PARKED);
+        pair.starved = !sent;
+        if staged {
+            // SAFETY: the caller's, and there is room.
+            unsafe { self.send_staged(link, header, payload, len) };
+        } else if sent {
+            // SAFETY: the caller's, and there is room.
+            unsafe { pair.lane.send(header, 0, payload, len) };
+            if len > ONE_LINE {
+                pair.lease.expect(len);
             }
-            return true;
+        } else {
+            return false;
         }
+        self.announce(link, PARKED);
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn try_send_tiny(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+    ) -> bool {
+        let pair = &mut self.pairs[link.index()];
         // SAFETY: the caller's.
-        unsafe { self.send_slowly(link, header, payload, len) }
+        let sent = unsafe { pair.lane.send(header, 0, payload, len) };
+        if sent && pair.attention.is_marked(PARKED) {
+            self.ring(link, PARKED);
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn glance(&mut self, link: Link) -> Glance {
+        match self.pairs[link.index()].lane.peek() {
+            Some(frame) if Lane::is_tiny(&frame) => Glance::Tiny(frame),
+            Some(_) => Glance::Other,
+            None => Glance::Nothing,
+        }
     }
 
     fn room(&mut self, link: Link, wanted: usize) -> Option<usize> {
         let room = if !self.ring_fits(link, INLINE) {
             None
-        } else if wanted <= INLINE || self.pool_fits(link, wanted.min(BLOCK)) {
+        } else if wanted <= INLINE || self.can_stage(link, wanted.min(BLOCK)) {
             Some(wanted.min(BLOCK))
         } else if self.pairs[link.index()].lease.is_empty() {
             // No block is on its way back, so waiting for one could last for ever.
@@ -271,28 +245,46 @@ impl Fabric for Shm {
 
     #[inline(always)]
     fn peek(&mut self, link: Link) -> Option<Frame> {
-        let pair = &self.pairs[link.index()];
-        let mut frame = pair.lane.peek()?;
-        if frame.token & POOLED != 0 || frame.len > ONE_SLOT {
-            let Some(payload) = Self::locate(pair, &frame) else {
-                self.condemn(link);
-                return None;
-            };
-            (frame.payload, frame.len) = payload;
+        let frame = self.pairs[link.index()].lane.peek()?;
+        let found = if frame.token & POOLED != 0 {
+            self.find_staged(link, &frame)
+        } else {
+            Lane::is_sound(&frame).then_some((frame.payload, frame.len))
+        };
+        if found.is_none() {
+            self.condemn(link);
         }
-        Some(frame)
+        found.map(|(payload, len)| Frame {
+            payload,
+            len,
+            ..frame
+        })
     }
 
     #[inline(always)]
     fn consume(&mut self, link: Link, frame: &Frame) {
-        if self.pairs[link.index()].lane.consume(frame) {
+        let pair = &mut self.pairs[link.index()];
+        if frame.token & POOLED != 0 {
+            pair.shuttles.on_consumed();
+        }
+        if pair.lane.consume(frame) {
             self.announce(link, STARVED);
         }
     }
 
     #[inline(always)]
-    fn expect(&self, link: Link) {
-        self.pairs[link.index()].lane.expect();
+    fn idle(&mut self, link: Link) {
+        let pair = &self.pairs[link.index()];
+        if pair.lease.wants_warming() || pair.lane.wants_warming() {
+            self.warm_up(link);
+        } else {
+            pair.lane.expect();
+        }
+    }
+
+    fn headroom(&self, link: Link) -> usize {
+        let pair = &self.pairs[link.index()];
+        pair.lease.headroom() + pair.shuttles.count() * BLOCK
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use super::bell::{Attention, STRICT};
 use super::lane::Lane;
 use super::pool::Lease;
 use super::segment::{Memfd, Segment};
+use super::shuttle::Shuttles;
 use crate::address::DeviceId;
 
 /// How far this end has got with greeting the peer.
@@ -51,6 +52,7 @@ pub(super) struct Pair {
     /// The word in the outbound segment, by which the peer asks for the bell.
     pub attention: Attention,
     pub lease: Lease,
+    pub shuttles: Shuttles,
     pub id: DeviceId,
     pub greeting: Greeting,
     /// Both segments stay mapped as long as the pair, because the lane points into them.
@@ -75,7 +77,7 @@ pub(super) struct Pair {
     pub regions: Vec<(u64, Option<OwnedFd>)>,
 }
 
-const _: () = assert!(size_of::<Pair>() == 512);
+const _: () = assert!(size_of::<Pair>().is_power_of_two());
 
 impl Pair {
     pub fn new(id: DeviceId) -> Pair {
@@ -83,6 +85,7 @@ impl Pair {
             lane: Lane::closed(),
             attention: Attention::nobody(),
             lease: Lease::default(),
+            shuttles: Shuttles::default(),
             id,
             greeting: Greeting::NotStarted,
             outbound: None,

@@ -11,16 +11,20 @@ use super::distance::Distance;
 use super::lane::Lane;
 use super::layout::POOL;
 use super::segment::{Memfd, Segment};
-use crate::copy;
-use crate::cpu::{self, LINE};
+use crate::cpu::LINE;
 
 /// The size of a block, and so the longest payload of a frame.
 pub(super) const BLOCK: usize = 32 << 10;
 /// The most blocks on one lease. A lease goes round all of them before it reuses one: by then the
 /// receiver's cache has let the lines go, which makes them cheaper to write.
-const LEASE_BLOCKS: usize = 32;
-/// Shorter payloads always use cached stores, into lines that were fetched ahead.
-const STREAM_FROM: usize = 4 << 10;
+const LEASE_BLOCKS: usize = 64;
+/// To a far peer, payloads from this length on are not worth warming for: they are streamed.
+const ALWAYS_STREAM_FROM: usize = 4 << 10;
+/// Processors fetch ahead as far as the end of a page, once they have read a few lines in a row.
+const PAGE: usize = 4 << 10;
+const READ_AHEAD_FROM: usize = 256;
+/// The bytes that are warmed from one poll to the next.
+pub(super) const WARM_STEP: usize = 4 << 10;
 
 /// The device segment, and the blocks in it that are not leased.
 pub(super) struct Pool {
@@ -29,6 +33,8 @@ pub(super) struct Pool {
     /// Blocks from this offset on have never been used, and take no memory.
     untouched: usize,
     returned: Vec<usize>,
+    /// How many more may become shuttles, which cannot be called back.
+    shuttles_left: usize,
 }
 
 impl Pool {
@@ -42,7 +48,18 @@ impl Pool {
             segment,
             untouched: POOL,
             returned: Vec::new(),
+            shuttles_left: size / BLOCK / 2,
         })
+    }
+
+    pub fn take_for_shuttle(&mut self) -> Option<usize> {
+        let left = self.shuttles_left.checked_sub(1)?;
+        self.take().inspect(|_| self.shuttles_left = left)
+    }
+
+    pub fn return_shuttle(&mut self, offset: usize) {
+        self.shuttles_left += 1;
+        self.returned.push(offset);
     }
 
     fn take(&mut self) -> Option<usize> {
@@ -75,6 +92,11 @@ pub(super) struct Lease {
     consumed: u64,
     blocks: VecDeque<Block>,
     distance: Distance,
+    /// The length of the last payload, until there has been time to prepare for another like it.
+    expected: usize,
+    /// The lines from the cursor to `warm` have been warmed, and those up to `warm_to` are to be.
+    warm: usize,
+    warm_to: usize,
 }
 
 impl Lease {
@@ -91,22 +113,43 @@ impl Lease {
         self.blocks.len() >= LEASE_BLOCKS
     }
 
+    /// Whether a payload would go into lines that have been warmed for it.
+    #[inline]
+    pub fn is_warm(&self, len: usize) -> bool {
+        self.cursor + len <= self.warm && self.fits(len)
+    }
+
+    /// About how many bytes can be staged without word from the peer.
+    pub fn headroom(&self) -> usize {
+        let free = self
+            .blocks
+            .partition_point(|block| block.free_after <= self.consumed);
+        free.saturating_sub(1) * BLOCK
+    }
+
     /// Moves on to an empty block, if there is one.
     pub fn next_block(&mut self, pool: &mut Pool, lane: &Lane) -> bool {
+        self.sample_distance(lane);
+        let new = if self.is_full() { None } else { pool.take() };
+        new.or_else(|| self.take_oldest(lane))
+            .map(|offset| self.enter(offset))
+            .is_some()
+    }
+
+    fn sample_distance(&mut self, lane: &Lane) {
         if self.consumed != self.sent && self.distance.wants_sample() {
             self.consumed = self.distance.sample(self.consumed, || lane.pool_credit());
         }
-        let new = if self.is_full() { None } else { pool.take() };
-        let Some(offset) = new.or_else(|| self.take_oldest(lane)) else {
-            return false;
-        };
+    }
+
+    fn enter(&mut self, offset: usize) {
         (self.cursor, self.end) = (offset, offset + BLOCK);
+        (self.warm, self.warm_to) = (0, 0);
         self.blocks.push_back(Block {
             offset,
             free_after: self.sent,
         });
         self.distance.count_block();
-        true
     }
 
     fn take_oldest(&mut self, lane: &Lane) -> Option<usize> {
@@ -137,37 +180,86 @@ impl Lease {
         self.cursor = self.end;
     }
 
-    /// Copies a payload in, and returns its offset in the device segment. One pooled frame follows.
-    ///
-    /// # Safety
-    /// `payload` is readable for `len` bytes, which fit.
     #[inline]
-    pub unsafe fn stage(&mut self, pool: &Pool, payload: *const u8, len: usize) -> usize {
-        let offset = self.cursor;
-        self.cursor += len.next_multiple_of(LINE);
+    pub fn is_far(&self) -> bool {
+        self.distance.is_far()
+    }
+
+    /// Counts a pooled frame that takes nothing from the lease.
+    #[inline]
+    pub fn count_frame(&mut self) {
         self.sent += 1;
+    }
+
+    /// The offset for the payload of the next pooled frame, which fits.
+    #[inline]
+    pub fn take(&mut self, len: usize) -> usize {
+        self.count_frame();
         if let Some(block) = self.blocks.back_mut() {
             block.free_after = self.sent;
         }
-        // SAFETY: the caller's, and the block is this lease's until the frame is consumed.
-        unsafe {
-            let to = pool.segment.base().add(offset);
-            if len >= STREAM_FROM && self.distance.is_far() {
-                copy::streaming(payload, to, len);
-            } else {
-                copy::cached(payload, to, len);
-            }
-        }
+        let offset = self.cursor;
+        self.cursor += len.next_multiple_of(LINE);
         offset
     }
 
-    /// Takes back the lines for another payload like the last, while the peer reads that one.
+    /// Notes the length of a payload that was sent, by the pool or not.
     #[inline]
-    pub fn prepare(&self, pool: &Pool, len: usize) {
-        if len < STREAM_FROM {
-            for offset in (self.cursor..self.end.min(self.cursor + len)).step_by(LINE) {
-                cpu::prefetch_for_write(pool.segment.base().wrapping_add(offset));
+    pub fn expect(&mut self, len: usize) {
+        self.expected = len;
+    }
+
+    #[inline(always)]
+    pub fn wants_warming(&self) -> bool {
+        self.expected != 0 || self.warm < self.warm_to
+    }
+
+    /// Uses an idle moment to take back from the peer's cache the lines that the next payload will
+    /// need. That halves its latency. Only a store does it: AMD's processors ignore a prefetch for
+    /// a line that they hold shared.
+    pub fn warm_up(&mut self, pool: &mut Pool, lane: &Lane) {
+        let len = std::mem::take(&mut self.expected);
+        if len != 0 && !self.place(pool, lane, len) {
+            return;
+        }
+        let from = self.warm.max(self.cursor);
+        self.warm = self.warm_to.min(self.end).min(from + WARM_STEP);
+        if self.warm <= from {
+            (self.warm, self.warm_to) = (0, 0);
+        }
+        for offset in (from..self.warm).step_by(LINE) {
+            // SAFETY: it is in the unused part of this lease's newest block.
+            unsafe { pool.segment.base().add(offset).write_volatile(0) };
+        }
+    }
+
+    /// Chooses where the next payload will go, if it has this length.
+    fn place(&mut self, pool: &mut Pool, lane: &Lane, len: usize) -> bool {
+        if len > READ_AHEAD_FROM && self.warm <= self.cursor {
+            // While the peer reads the last payload, it would fetch the lines after it back again.
+            self.cursor = (self.cursor + PAGE / 4)
+                .next_multiple_of(PAGE)
+                .min(self.end);
+        }
+        if !self.fits(len) {
+            // Warmed lines need no time to leave the peer's cache, so a few blocks will do.
+            self.sample_distance(lane);
+            let reused = if self.blocks.len() > 2 {
+                self.take_oldest(lane)
+            } else {
+                None
+            };
+            match reused.or_else(|| if self.is_full() { None } else { pool.take() }) {
+                Some(offset) => self.enter(offset),
+                None => return false,
             }
         }
+        let streams = self.is_far() && len >= ALWAYS_STREAM_FROM;
+        self.warm_to = if streams {
+            0
+        } else {
+            self.cursor + len.next_multiple_of(LINE)
+        };
+        true
     }
 }

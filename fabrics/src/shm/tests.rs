@@ -59,6 +59,9 @@ fn frames_of_every_size_keep_their_bytes_and_order_both_ways() {
         let mut in_flight = [VecDeque::new(), VecDeque::new()];
         for round in 0..60_000 {
             let me = random.usize(..2);
+            if random.usize(..4) == 0 {
+                ends[me].idle(Link(0));
+            }
             // Phases of each bias fill the ring, and empty it.
             if random.usize(..10) < [2, 5, 8][round / 2000 % 3] {
                 let most = [16, 16, 300, 3000, 40_000][random.usize(..=round / 3000 % 5)];
@@ -99,6 +102,27 @@ fn a_reply_and_the_next_request_share_the_duplex_line() {
             .iter()
             .all(|&line| line == super::layout::DUPLEX % 4096 / 64),
         "{places:?}"
+    );
+}
+
+#[test]
+fn a_long_reply_goes_in_the_block_that_brought_the_request() {
+    let mut ends = pair(1 << 20);
+    for hop in 0..100 {
+        assert!(send(
+            &mut ends[hop % 2],
+            Link(0),
+            HEADER,
+            &[hop as u8; 20_000]
+        ));
+        assert_eq!(
+            take(&mut ends[1 - hop % 2], Link(0)),
+            Some((HEADER, vec![hop as u8; 20_000]))
+        );
+    }
+    assert_eq!(
+        ends.each_ref().map(|end| end.pairs[0].shuttles.count()),
+        [1, 0]
     );
 }
 

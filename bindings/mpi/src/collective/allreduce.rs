@@ -11,8 +11,8 @@ use crate::span::{Span, segments};
 /// Up to this size, fewer rounds are worth more than fewer bytes.
 const SMALL: usize = 2 << 10;
 
-/// A large vector is reduced in segments with this much for each rank, which bounds the working
-/// memory, and keeps a piece in cache from its reduction until it is sent on.
+/// A large vector is reduced in segments with this much for each rank, which keeps a piece in
+/// cache from its reduction until it is sent on.
 const PIECE: usize = 512 << 10;
 
 const LARGEST_SEGMENT: usize = 16 << 20;
@@ -26,11 +26,11 @@ pub(super) fn run(schedule: &mut Schedule, op: Reduction, input: Span, output: S
         double(schedule, op, input, output, scratch);
     } else {
         let segment = LARGEST_SEGMENT.min(PIECE * size);
-        let scratch = schedule.scratch(len.min(segment))?;
+
         for bytes in segments(len, segment) {
             let pieces = Pieces::of(bytes.len(), size);
             let (input, output) = (input.part(bytes.clone()), output.part(bytes));
-            reduce_scatter(schedule, op, input, output, scratch, pieces);
+            reduce_scatter(schedule, op, input, output, pieces);
             allgather::spread(schedule, output, pieces, 0, None);
         }
     }
@@ -78,7 +78,6 @@ fn reduce_scatter(
     op: Reduction,
     input: Span,
     output: Span,
-    scratch: Span,
     pieces: Pieces,
 ) {
     let rank = schedule.rank();
@@ -88,12 +87,9 @@ fn reduce_scatter(
         for bytes in pieces.run(to, round.extra) {
             schedule.send(to, partial.part(bytes));
         }
-        // Until the output holds partial results, it is the best place to receive into.
-        let inbox = if partial == output { scratch } else { output };
         for bytes in pieces.run(rank, round.extra) {
-            let [kept, received, sum] = [partial, inbox, output].map(|it| it.part(bytes.clone()));
-            schedule.receive(schedule.before(rank, round.short), received);
-            schedule.reduce(op, received, kept, sum);
+            let [kept, sum] = [partial, output].map(|it| it.part(bytes.clone()));
+            schedule.receive_and_reduce(schedule.before(rank, round.short), op, kept, sum);
         }
         if round.extra < round.short {
             let unpaired = schedule.after(rank, round.extra);

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use ringway::raw::{Raw, Ticket};
+use ringway::raw::{Pieces, Raw, Ticket};
 use ringway::{Filter, Label};
 
 use crate::communicator::Communicator;
@@ -25,6 +25,20 @@ type Started = (Ticket, Option<(usize, usize)>);
 
 /// An empty list, kept for its capacity.
 static SPARE: Serial<Cell<Vec<Started>>> = Serial::new(Cell::new(Vec::new()));
+
+struct Reducer {
+    op: Reduction,
+    kept: Span,
+    sum: Span,
+}
+
+impl Pieces for Reducer {
+    unsafe fn piece(&self, offset: usize, piece: *mut u8, len: usize) {
+        let [kept, sum] = [self.kept, self.sum].map(|it| it.part(offset..offset + len));
+        // SAFETY: the caller's. Pieces start at multiples of 64, so they hold whole elements.
+        self.op.apply(unsafe { Span::new(piece, len) }, kept, sum);
+    }
+}
 
 pub(super) struct Schedule<'a> {
     comm: &'a Communicator,
@@ -122,6 +136,20 @@ impl<'a> Schedule<'a> {
             // SAFETY: a span outlives the operation.
             let result = unsafe { self.raw.receive(filter, span.start(), span.len()) };
             self.check_received(result, from, span.len());
+        }
+    }
+
+    /// `sum = received op kept`, before the next step. Each piece is reduced where it arrives, which
+    /// saves a pass over the data. `sum` may be `kept`.
+    pub fn receive_and_reduce(&mut self, from: usize, op: Reduction, kept: Span, sum: Span) {
+        if !self.abandoned {
+            let (filter, reducer) = (self.filter(from), Reducer { op, kept, sum });
+            // SAFETY: the reducer outlives the wait.
+            let ticket = unsafe {
+                self.raw
+                    .post_receive_pieces(filter, (&reducer as &dyn Pieces).into(), sum.len())
+            };
+            self.check_received(self.raw.wait(ticket), from, sum.len());
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::{Add, Mul, Sub};
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::Op;
 #[cfg(target_arch = "x86_64")]
@@ -40,6 +41,9 @@ unsafe fn sweep<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl
             let to = out.add(at).cast::<u8>();
             to.copy_from_nonoverlapping(block.cast(), size_of::<Block>());
             at += lanes;
+            // SeqCst orders nothing that matters. It stops the compiler from vectorising across
+            // blocks, which it does with gathers, at a fifth of the speed.
+            compiler_fence(Ordering::SeqCst);
         }
         for at in whole..count {
             out.add(at).write_unaligned(result(at));

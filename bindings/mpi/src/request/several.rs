@@ -197,12 +197,29 @@ pub fn wait_all<A: Abi>(
     if !statuses.is_ignored() {
         return requests.finish("MPI_Waitall", 0..len, statuses);
     }
-    // The usual case has loops of its own: sends that left at once, then the rest with no trace
-    // of statuses.
-    let sent =
-        (requests.handles.iter()).take_while(|it| it.get().0 == Request::Sent.handle::<A>().0);
-    let start = sent.map(|it| it.set(RequestHandle::null())).count();
-    requests.finish("MPI_Waitall", start..len, Statuses::ignored())
+    // The usual case has a loop of its own, for requests that have succeeded already.
+    let (raw, sent) = (requests.raw(), Request::Sent.handle::<A>());
+    for (index, handle) in requests.handles.iter().enumerate() {
+        let succeeded = handle.get().0 == sent.0
+            || matches!(A::request(handle.get().0), Request::Posted(it) if raw.try_finish(it).is_some());
+        if succeeded {
+            handle.set(RequestHandle::null());
+        } else {
+            wait_for_one(requests, index)?;
+        }
+    }
+    Ok(())
+}
+
+/// One step of [`wait_all`] without statuses. If it fails, it sees to the requests after it too.
+#[inline(never)]
+fn wait_for_one<A: Abi>(requests: Requests<A>, index: usize) -> Result {
+    let (live, statuses) = (requests.live(index)?, Statuses::ignored());
+    requests.handles[index].set(RequestHandle::null());
+    live.finish(requests.raw(), statuses).or_else(|error| {
+        let mut rest = (index + 1..requests.handles.len()).enumerate();
+        requests.finish_after("MPI_Waitall", (0, index, error), &mut rest, statuses)
+    })
 }
 
 pub fn test_all<A: Abi>(

@@ -43,7 +43,7 @@ fn world() -> World {
         own.declare(RING + OVERHANG);
         own.at(DUPLEX).declare(2 * SLOT);
         own.at(ATTENTION).declare(8);
-        own.at(RING_CREDIT).declare(16);
+        own.at(RING_CREDIT).declare(8);
         let mut lane = Lane::closed();
         lane.open_outbound(own);
         lane.open_inbound(other, own, rank);

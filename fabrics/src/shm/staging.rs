@@ -1,0 +1,148 @@
+//! Payloads that travel outside the ring: in a shuttle if one is here, and else in the pool.
+
+use super::Shm;
+use super::lane::POOLED;
+use super::pool::BLOCK;
+use super::shuttle::Shuttle;
+use crate::{Frame, Header, Link, copy};
+
+/// How many other leases are asked for a block before a frame gives up.
+const LEASES_ASKED: usize = 8;
+/// To a far peer, payloads from this length on are written past the caches, unless their lines are
+/// warm here.
+const STREAM_FROM: usize = 768;
+
+/// A pooled frame's payload, which says where the real one is.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Descriptor {
+    /// In the sender's device segment, or with [`RECEIVERS`], in the receiver's.
+    offset: u32,
+    len: u16,
+    flags: u16,
+}
+
+/// It was written past the caches.
+const STREAMED: u16 = 1;
+/// It starts a shuttle.
+const SHUTTLE: u16 = 2;
+const RECEIVERS: u16 = 4;
+
+const _: () = assert!(BLOCK <= u16::MAX as usize);
+
+impl Shm {
+    /// Whether there is a place for a payload of at most [`BLOCK`] bytes.
+    #[inline]
+    pub(super) fn can_stage(&mut self, link: Link, len: usize) -> bool {
+        let pair = &mut self.pairs[link.index()];
+        pair.shuttles.is_ready(&mut self.pool) || pair.lease.fits(len) || self.next_block(link)
+    }
+
+    fn next_block(&mut self, link: Link) -> bool {
+        for _ in 0..=LEASES_ASKED.min(self.pairs.len()) {
+            let pair = &mut self.pairs[link.index()];
+            if pair.lease.next_block(&mut self.pool, &pair.lane) {
+                return true;
+            } else if pair.lease.is_full() {
+                break;
+            }
+            self.lease_cursor = (self.lease_cursor + 1) % self.pairs.len();
+            let other = &mut self.pairs[self.lease_cursor];
+            if other.is_alive() {
+                other.lease.give_back(&mut self.pool, &other.lane);
+            }
+        }
+        false
+    }
+
+    /// Sends a pooled frame.
+    ///
+    /// # Safety
+    /// `payload` is readable for `len` bytes, which can be staged, and the ring has room.
+    #[inline]
+    pub(super) unsafe fn send_staged(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+    ) {
+        let pair = &mut self.pairs[link.index()];
+        let (start, offset, is_warm, mut flags) = match pair.shuttles.take() {
+            Some(Shuttle {
+                start,
+                offset,
+                is_own,
+                warm,
+            }) => {
+                pair.lease.count_frame();
+                (
+                    start,
+                    offset,
+                    len <= warm,
+                    if is_own { SHUTTLE } else { SHUTTLE | RECEIVERS },
+                )
+            }
+            None => {
+                let is_warm = pair.lease.is_warm(len);
+                let offset = pair.lease.take(len);
+                pair.lease.expect(len);
+                (
+                    self.pool.segment.base().wrapping_add(offset),
+                    offset as u32,
+                    is_warm,
+                    0,
+                )
+            }
+        };
+        // SAFETY: the caller's, and the place is this end's until the frame is published.
+        unsafe {
+            if !is_warm && len >= STREAM_FROM && pair.lease.is_far() {
+                flags |= STREAMED;
+                copy::streaming(payload, start, len);
+            } else {
+                copy::cached(payload, start, len);
+            }
+            let descriptor = Descriptor {
+                offset,
+                len: len as u16,
+                flags,
+            };
+            pair.lane.send(
+                header,
+                POOLED,
+                (&raw const descriptor).cast(),
+                size_of::<Descriptor>(),
+            );
+        }
+    }
+
+    /// The payload of a pooled frame, if it is in bounds.
+    #[inline]
+    pub(super) fn find_staged(&mut self, link: Link, frame: &Frame) -> Option<(*const u8, usize)> {
+        let pair = &mut self.pairs[link.index()];
+        // SAFETY: every frame has a whole slot, which is aligned.
+        let Descriptor { offset, len, flags } =
+            unsafe { frame.payload.cast::<Descriptor>().read_volatile() };
+        let (len, is_own) = (usize::from(len), flags & RECEIVERS != 0);
+        let segment = if is_own {
+            &self.pool.segment
+        } else {
+            &pair.inbound.as_ref()?.device
+        };
+        let start = segment.range(offset as usize, len)?;
+        if flags & SHUTTLE != 0 {
+            segment.range(offset as usize, BLOCK)?;
+            pair.shuttles.arriving = Some(Shuttle {
+                start,
+                offset,
+                is_own,
+                warm: len,
+            });
+        }
+        if flags & STREAMED != 0 {
+            copy::fetch(start, len);
+        }
+        Some((start, len))
+    }
+}
