@@ -53,7 +53,24 @@ pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
         if len <= TINY {
             tiny(from, to, len);
         } else {
-            bulk::<false>(from, to, len);
+            bulk::<false, 1>(from, to, len);
+        }
+    }
+}
+
+/// Like [`cached`], for bytes that another core has just written. Reading those is bound by how
+/// many lines are on their way at once, and working on four quarters together makes that more.
+///
+/// # Safety
+/// See the module.
+#[inline(always)]
+pub unsafe fn inbound(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's.
+    unsafe {
+        if len < 8 << 10 {
+            cached(from, to, len);
+        } else {
+            bulk::<false, 4>(from, to, len);
         }
     }
 }
@@ -66,7 +83,7 @@ pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
 #[inline]
 pub unsafe fn streaming(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's.
-    unsafe { bulk::<true>(from, to, len) }
+    unsafe { bulk::<true, 1>(from, to, len) }
 }
 
 /// Starts fetching a range from main memory. The processor fetches ahead only within a page, and
@@ -83,11 +100,11 @@ pub fn fetch(start: *const u8, len: usize) {
 /// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
 /// cache at about half the speed of a vector loop.
 #[inline(never)]
-unsafe fn bulk<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn bulk<const STREAM: bool, const LANES: usize>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if len >= 128 && is_x86_feature_detected!("avx2") {
         // SAFETY: the caller's, and the processor has the feature.
-        return unsafe { avx2::<STREAM>(from, to, len) };
+        return unsafe { avx2::<STREAM, LANES>(from, to, len) };
     }
     // SAFETY: the caller's.
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
@@ -96,7 +113,7 @@ unsafe fn bulk<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
 /// Needs at least a line. Whole lines of `to` take aligned stores. Wider vectors measure no faster.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn avx2<const STREAM: bool, const LANES: usize>(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
 
     use cpu::LINE;
@@ -118,6 +135,13 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
         if at != 0 {
             ptr::copy_nonoverlapping(from, to, LINE);
         }
+        if LANES > 1 {
+            let lane = (len - at) / (LANES * LINE) * LINE;
+            for at in (at..at + lane).step_by(LINE) {
+                (0..LANES).for_each(|nth| line(at + nth * lane));
+            }
+            at += LANES * lane;
+        }
         while at + LINE <= len {
             line(at);
             at += LINE;
@@ -137,7 +161,7 @@ mod tests {
     type Copy = unsafe fn(*const u8, *mut u8, usize);
 
     fn check(copy: Copy, lengths: impl Iterator<Item = usize>) {
-        let source: Vec<u8> = (0..6000).map(|at| (at % 251) as u8).collect();
+        let source: Vec<u8> = (0..21_000).map(|at| (at % 251) as u8).collect();
         for len in lengths {
             for (skip, offset) in [(0, 0), (1, 0), (0, 1), (7, 33), (63, 48), (16, 63)] {
                 let mut target = vec![255; len + 128];
@@ -153,6 +177,7 @@ mod tests {
     #[test]
     fn every_loop_copies_exactly_its_range_at_any_alignment() {
         check(super::cached, (0..1400).chain(4090..4200));
+        check(super::inbound, (8180..8500).chain([20_000]));
         check(super::streaming, (0..1400).chain(4090..4200));
     }
 }

@@ -62,6 +62,8 @@ impl<F: Fabric> Core<F> {
                     .floods_cache()
             {
                 copy::streaming(piece, request.buffer.wrapping_add(offset), len);
+            } else if len < request.status.len {
+                copy::inbound(piece, request.buffer.wrapping_add(offset), len);
             } else {
                 copy::cached(piece, request.buffer.wrapping_add(offset), len);
             }

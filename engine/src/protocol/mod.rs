@@ -34,8 +34,9 @@ use send::Outgoing;
 use unexpected::Unexpected;
 pub(crate) use wait::Waiter;
 
-/// About how many bytes one link may move each way in a turn, before the others get theirs.
-const TURN_BYTES: usize = 256 << 10;
+/// About how many bytes one link may move each way in a turn, before the others get theirs. It is
+/// small, so that in an exchange each end sends from lines that it has only just read.
+const TURN_BYTES: usize = 64 << 10;
 /// What a frame counts for beyond its payload, in a turn and against the budget.
 const OVERHEAD: usize = 64;
 

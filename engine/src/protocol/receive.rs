@@ -46,6 +46,10 @@ impl Backlog {
         self.peak >= FLOOD
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.now == 0
+    }
+
     fn add(&mut self, len: usize) {
         self.now = self.now.saturating_add(len);
         self.peak = self.peak.max(self.now);

@@ -361,7 +361,13 @@ impl<F: Fabric> Core<F> {
                         .fabric
                         .room(link, left.min(frame_piece(request.status.len)))?;
                     // A claim waits for the stores before it, so one serves several frames.
-                    frame.max(self.fabric.headroom(link).min(TURN_BYTES))
+                    let is_exchange = !self.remotes[link.index()].backlog.is_empty();
+                    let most = if is_exchange {
+                        TURN_BYTES
+                    } else {
+                        4 * TURN_BYTES
+                    };
+                    frame.max(self.fabric.headroom(link).min(most))
                 }
                 reach => Self::direct_piece(reach, request.status.len),
             };

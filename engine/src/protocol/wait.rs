@@ -11,6 +11,7 @@ use crate::{Error, Filter, Status};
 
 /// Turns from one look at the clock to the next.
 const TURNS_PER_LOOK: u32 = 32;
+const TURNS_PER_POLL: u32 = 8;
 /// A wait this long suggests that the peer needs this CPU.
 const YIELD_AFTER: Duration = Duration::from_micros(50);
 
@@ -63,12 +64,18 @@ impl Waiter {
 }
 
 impl<F: Fabric> Core<F> {
-    /// One turn for a caller that polls.
+    /// Progress for a caller that polls.
     #[inline]
     pub fn poll(&mut self) {
         self.tend();
-        if !self.turn() && self.crowded {
+        let pending = self.requests.pending();
+        let mut moved = self.turn();
+        if !moved && self.crowded {
             yield_now();
+        }
+        // A caller that polls rarely should still see a long message move.
+        for _ in 1..TURNS_PER_POLL {
+            moved = moved && self.requests.pending() == pending && self.turn();
         }
     }
 

@@ -217,6 +217,17 @@ impl Lane {
         })
     }
 
+    /// Starts fetching the slot after a frame's, so that the wait for it overlaps a long copy.
+    pub fn fetch_next(&self, frame: &Frame) {
+        let next = self.head
+            + if frame.token & FROM_DUPLEX == 0 {
+                SLOT
+            } else {
+                0
+            };
+        cpu::prefetch(self.inbound.at(next % RING).address());
+    }
+
     /// Whether a frame is of kind 0, and all in one slot.
     #[inline(always)]
     pub fn is_tiny(frame: &Frame) -> bool {

@@ -140,6 +140,9 @@ impl Shm {
                 warm: len,
             });
         }
+        if len >= 8 << 10 {
+            pair.lane.fetch_next(frame);
+        }
         if flags & STREAMED != 0 {
             copy::fetch(start, len);
         }
