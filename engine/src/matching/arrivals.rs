@@ -36,7 +36,7 @@ impl Arrivals {
         self.keys[entry as usize] = (peer, tag);
         self.order.push(entry, 0);
         for (class, index) in &mut self.indexes {
-            index.reserve(1);
+            index.make_room();
             index.push(entry, class.hash(Some(peer), tag));
         }
     }
@@ -70,9 +70,9 @@ impl Arrivals {
     #[cold]
     fn build_index(&mut self, class: Class) -> usize {
         let mut index = self.spare.take().unwrap_or_default();
-        index.reserve(self.order.len());
         for entry in self.iter() {
             let (peer, tag) = self.keys[entry as usize];
+            index.make_room();
             index.push(entry, class.hash(Some(peer), tag));
         }
         if self.indexes.len() == MOST_INDEXES {

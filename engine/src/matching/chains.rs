@@ -49,12 +49,17 @@ impl Chains {
         ((u64::from(hash) * self.buckets.len() as u64) >> 32) as usize
     }
 
-    /// Makes room for `more` entries at half load. Without it the table is one plain list.
-    pub fn reserve(&mut self, more: usize) {
-        let wanted = (2 * (self.len + more)).next_power_of_two();
-        if wanted <= self.buckets.len() {
-            return;
+    /// Keeps the load at a half with one more entry. Without it the table is one plain list.
+    #[inline]
+    pub fn make_room(&mut self) {
+        if 2 * self.len >= self.buckets.len() {
+            self.grow();
         }
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let wanted = 4 * self.buckets.len();
         // Each new bucket is a part of one old one, so it keeps its order.
         for bucket in std::mem::replace(&mut self.buckets, vec![EMPTY; wanted]) {
             let mut entry = bucket.first;

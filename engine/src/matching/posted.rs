@@ -1,136 +1,199 @@
 //! Receives that wait for a message.
 
-use std::collections::VecDeque;
-
 use super::chains::Chains;
 use super::{Class, SCAN};
 use crate::{Filter, Peer};
 
+const NONE: u32 = u32::MAX;
+
 #[derive(Clone, Copy)]
-struct Hashed {
+struct Node {
     filter: Filter,
-    /// Lower is older.
-    age: u64,
+    /// For a fresh entry, the next one. For one in the table, its age: lower is older.
+    link: u64,
 }
 
-/// A queue of filters. Everything in the table is older than everything in `fresh`.
-#[derive(Default)]
+/// A queue of filters. The newest are *fresh*, in a plain list. The rest are in a hash table.
 pub struct Posted {
-    fresh: VecDeque<(Filter, u32)>,
+    /// By entry.
+    nodes: Vec<Node>,
+    /// The ends of the list. While it is empty, both are [`NONE`].
+    first: u32,
+    last: u32,
     table: Chains,
-    /// By entry, for those in the table.
-    hashed: Vec<Hashed>,
     /// The classes in the table, and how many entries each has. A message is looked up in each.
     classes: Vec<(Class, usize)>,
     next_age: u64,
 }
 
+impl Default for Posted {
+    fn default() -> Posted {
+        Posted {
+            nodes: Vec::new(),
+            first: NONE,
+            last: NONE,
+            table: Chains::default(),
+            classes: Vec::new(),
+            next_age: 0,
+        }
+    }
+}
+
 impl Posted {
+    /// Whether [`Posted::push`] would not have to allocate.
+    #[inline(always)]
+    pub fn has_room(&self, entry: u32) -> bool {
+        (entry as usize) < self.nodes.len()
+    }
+
     /// Adds the newest receive.
     #[inline(always)]
     pub fn push(&mut self, entry: u32, filter: Filter) {
-        self.fresh.push_back((filter, entry));
+        if !self.has_room(entry) {
+            self.grow(entry);
+        }
+        self.nodes[entry as usize] = Node {
+            filter,
+            link: NONE.into(),
+        };
+        match self.nodes.get_mut(self.last as usize) {
+            Some(last) => last.link = entry.into(),
+            None => self.first = entry,
+        }
+        self.last = entry;
     }
 
-    /// Whether [`Posted::push`] would not have to allocate.
-    #[inline(always)]
-    pub fn has_room(&self) -> bool {
-        self.fresh.len() != self.fresh.capacity()
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, entry: u32) {
+        self.nodes.resize(
+            entry as usize + 1,
+            Node {
+                filter: Filter::any(),
+                link: 0,
+            },
+        );
     }
 
-    /// The usual case of [`Posted::take`], without removing anything.
+    /// Removes and returns the oldest receive, if a message passes it and `accept` agrees. It is
+    /// the usual case of [`Posted::take`].
     #[inline(always)]
-    pub fn oldest_if_passed(&self, peer: Peer, tag: u64) -> Option<u32> {
-        let (filter, entry) = self.fresh.front()?;
-        (self.table.len() == 0 && filter.passes(peer, tag)).then_some(*entry)
-    }
-
-    /// Removes what [`Posted::oldest_if_passed`] found.
-    #[inline(always)]
-    pub fn pop_oldest(&mut self) {
-        self.fresh.pop_front();
+    pub fn take_oldest(
+        &mut self,
+        peer: Peer,
+        tag: u64,
+        accept: impl FnOnce(u32) -> bool,
+    ) -> Option<u32> {
+        let entry = self.first;
+        let node = self.nodes.get(entry as usize)?;
+        let next = node.link as u32;
+        if self.table.len() != 0 || !node.filter.passes(peer, tag) || !accept(entry) {
+            return None;
+        }
+        self.first = next;
+        if next == NONE {
+            self.last = NONE;
+        }
+        Some(entry)
     }
 
     /// Removes and returns the oldest receive that a message passes.
     #[inline]
     pub fn take(&mut self, peer: Peer, tag: u64) -> Option<u32> {
-        if let Some(entry) = self.oldest_if_passed(peer, tag) {
-            self.pop_oldest();
-            return Some(entry);
-        }
         loop {
             if let Some(entry) = self.oldest_in_table(peer, tag) {
                 self.remove_from_table(entry);
                 return Some(entry);
             }
-            let mut first_few = self.fresh.iter().take(SCAN);
-            if let Some(nth) = first_few.position(|(filter, _)| filter.passes(peer, tag)) {
-                return self.fresh.remove(nth).map(|(_, entry)| entry);
-            } else if self.fresh.len() <= SCAN {
-                return None;
-            }
-            self.hash_fresh();
-        }
-    }
-
-    #[inline]
-    fn oldest_in_table(&self, peer: Peer, tag: u64) -> Option<u32> {
-        let hashed = |entry: &u32| &self.hashed[*entry as usize];
-        let oldest_of = |&(class, _): &(Class, usize)| {
-            let mut chain = self.table.chain(class.hash(Some(peer), tag));
-            chain.find(|entry| hashed(entry).filter.passes(peer, tag))
-        };
-        match self.classes.as_slice() {
-            [only] => oldest_of(only),
-            classes => classes
-                .iter()
-                .filter_map(oldest_of)
-                .min_by_key(|entry| hashed(entry).age),
-        }
-    }
-
-    #[inline(never)]
-    fn hash_fresh(&mut self) {
-        self.table.reserve(self.fresh.len());
-        while let Some((filter, entry)) = self.fresh.pop_front() {
-            let class = Class::of(&filter);
-            match self.classes.iter_mut().find(|known| known.0 == class) {
-                Some((_, count)) => *count += 1,
-                None => self.classes.push((class, 1)),
-            }
-            let hashed = Hashed {
-                filter,
-                age: self.next_age,
-            };
-            self.next_age += 1;
-            if entry as usize >= self.hashed.len() {
-                self.hashed.resize(entry as usize + 1, hashed);
-            }
-            self.hashed[entry as usize] = hashed;
-            self.table.push(entry, class.hash(filter.from, filter.tag));
-        }
-    }
-
-    #[inline]
-    fn remove_from_table(&mut self, entry: u32) {
-        self.table.remove(entry);
-        let class = Class::of(&self.hashed[entry as usize].filter);
-        if let Some(nth) = self.classes.iter().position(|known| known.0 == class) {
-            self.classes[nth].1 -= 1;
-            if self.classes[nth].1 == 0 {
-                self.classes.swap_remove(nth);
+            let found = self.take_fresh(|_, filter| filter.passes(peer, tag));
+            if found.is_some() || !self.hash_fresh_if_many() {
+                return found;
             }
         }
     }
 
     /// Removes a receive, which must be here.
     pub fn remove(&mut self, entry: u32) {
-        if self.fresh.len() > SCAN {
-            self.hash_fresh();
+        if self.take_fresh(|other, _| other == entry).is_none() {
+            self.hash_fresh_if_many();
+            self.remove_from_table(entry);
         }
-        match self.fresh.iter().position(|fresh| fresh.1 == entry) {
-            Some(nth) => drop(self.fresh.remove(nth)),
-            None => self.remove_from_table(entry),
+    }
+
+    /// Removes the first of the first few fresh entries that is wanted.
+    #[inline]
+    fn take_fresh(&mut self, wanted: impl Fn(u32, &Filter) -> bool) -> Option<u32> {
+        let (mut previous, mut entry) = (NONE, self.first);
+        for _ in 0..SCAN {
+            let node = self.nodes.get(entry as usize)?;
+            let next = node.link as u32;
+            if wanted(entry, &node.filter) {
+                match self.nodes.get_mut(previous as usize) {
+                    Some(previous) => previous.link = next.into(),
+                    None => self.first = next,
+                }
+                if next == NONE {
+                    self.last = previous;
+                }
+                return Some(entry);
+            }
+            (previous, entry) = (entry, next);
+        }
+        None
+    }
+
+    /// Moves the fresh entries to the table, if there are more than [`Posted::take_fresh`] tries.
+    #[inline(never)]
+    fn hash_fresh_if_many(&mut self) -> bool {
+        let next = |entry: &u32| self.nodes.get(*entry as usize).map(|node| node.link as u32);
+        if std::iter::successors(Some(self.first), next)
+            .nth(SCAN)
+            .is_none_or(|entry| entry == NONE)
+        {
+            return false;
+        }
+        while let Some(node) = self.nodes.get_mut(self.first as usize) {
+            let (entry, filter) = (self.first, node.filter);
+            self.first = std::mem::replace(&mut node.link, self.next_age) as u32;
+            self.next_age += 1;
+            let class = Class::of(&filter);
+            match self.classes.iter_mut().find(|known| known.0 == class) {
+                Some((_, count)) => *count += 1,
+                None => self.classes.push((class, 1)),
+            }
+            self.table.make_room();
+            self.table.push(entry, class.hash(filter.from, filter.tag));
+        }
+        self.last = NONE;
+        true
+    }
+
+    #[inline]
+    fn oldest_in_table(&self, peer: Peer, tag: u64) -> Option<u32> {
+        let node = |entry: &u32| &self.nodes[*entry as usize];
+        let oldest_of = |&(class, _): &(Class, usize)| {
+            let mut chain = self.table.chain(class.hash(Some(peer), tag));
+            chain.find(|entry| node(entry).filter.passes(peer, tag))
+        };
+        match self.classes.as_slice() {
+            [] => None,
+            [only] => oldest_of(only),
+            classes => classes
+                .iter()
+                .filter_map(oldest_of)
+                .min_by_key(|entry| node(entry).link),
+        }
+    }
+
+    #[inline]
+    fn remove_from_table(&mut self, entry: u32) {
+        self.table.remove(entry);
+        let class = Class::of(&self.nodes[entry as usize].filter);
+        if let Some(nth) = self.classes.iter().position(|known| known.0 == class) {
+            self.classes[nth].1 -= 1;
+            if self.classes[nth].1 == 0 {
+                self.classes.swap_remove(nth);
+            }
         }
     }
 }

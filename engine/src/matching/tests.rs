@@ -74,7 +74,7 @@ proptest! {
                 }
                 Step::Arrive(peer, tag) => {
                     let oldest = receives.iter().position(|(_, filter)| fits(filter, peer, tag));
-                    prop_assert_eq!(posted.take(peer, tag), oldest.map(|nth| receives.remove(nth).0));
+                    prop_assert_eq!(posted.take_oldest(peer, tag, |entry| entry % 3 != 0).or_else(|| posted.take(peer, tag)), oldest.map(|nth| receives.remove(nth).0));
                     if oldest.is_none() {
                         let entry = unused(messages.iter().map(|message| message.0));
                         messages.push((entry, peer, tag));

@@ -152,7 +152,10 @@ impl<F: Fabric> Core<F> {
 
     #[inline(always)]
     pub unsafe fn post_receive(&mut self, filter: Filter, buffer: *mut u8, capacity: usize) -> u32 {
-        let has_room = self.requests.has_free() && self.posted.has_room();
+        let has_room = self
+            .requests
+            .next_free()
+            .is_some_and(|id| self.posted.has_room(id));
         if !(has_room && self.unexpected.is_empty() && !self.any_lost) {
             return self.post_receive_slowly(
                 filter.from,
@@ -216,17 +219,18 @@ impl<F: Fabric> Core<F> {
     /// Takes a tiny frame if it is for the oldest receive, and that has a plain buffer with room.
     #[inline(always)]
     pub(super) fn on_tiny(&mut self, link: Link, frame: &Frame) -> bool {
-        let Some(id) = self.posted.oldest_if_passed(Peer(link), frame.header.tag) else {
+        let requests = &self.requests;
+        let is_plain = |id| frame.len <= requests[id].capacity && !requests[id].has_callback;
+        let Some(id) = self
+            .posted
+            .take_oldest(Peer(link), frame.header.tag, is_plain)
+        else {
             return false;
         };
         let request = &mut self.requests[id];
-        if frame.len > request.capacity || request.has_callback {
-            return false;
-        }
         request.status = status_of(link, frame.header, frame.len);
         let buffer = request.buffer;
         self.requests.end(id, Stage::Done);
-        self.posted.pop_oldest();
         // SAFETY: the buffer has room, and the frame is not yet consumed.
         unsafe { copy::tiny(frame.payload, buffer, frame.len) };
         self.fabric.consume(link, frame);

@@ -67,7 +67,7 @@ impl Requests {
 
     #[inline(always)]
     pub fn open(&mut self, stage: Stage, status: Status, buffer: *mut u8, capacity: usize) -> u32 {
-        if !self.has_free() {
+        if self.next_free().is_none() {
             self.grow();
         }
         let id = self.free;
@@ -88,8 +88,8 @@ impl Requests {
     }
 
     #[inline(always)]
-    pub fn has_free(&self) -> bool {
-        (self.free as usize) < self.table.len()
+    pub fn next_free(&self) -> Option<u32> {
+        self.get(self.free).map(|_| self.free)
     }
 
     #[cold]
@@ -122,8 +122,9 @@ impl Requests {
     pub fn end(&mut self, id: u32, outcome: Stage) {
         debug_assert!(self[id].is_pending() && outcome >= Stage::Done);
         self.pending -= 1;
-        self[id].stage = outcome;
-        if self[id].detached {
+        let request = &mut self[id];
+        request.stage = outcome;
+        if request.detached {
             self.release(id);
         }
     }

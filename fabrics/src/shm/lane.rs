@@ -250,6 +250,8 @@ impl Lane {
             self.says ^= ACK;
         } else {
             self.head = end_of(self.head, (token >> LEN_SHIFT) as usize);
+            // The processor's own fetching ahead starts too late for a burst of a few lines.
+            cpu::prefetch(self.inbound.at((self.head + 2 * LINE) % RING).address());
             if self.head >= self.credit_due {
                 self.credit_due = self.head + RING / 4;
                 let credit = self.inbound.at(RING_CREDIT);
