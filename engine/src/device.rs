@@ -4,8 +4,7 @@ use std::cell::{RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::{fmt, ptr};
 
-use ringway_fabrics::Fabric;
-use ringway_fabrics::shm::Shm;
+use ringway_fabrics::{Fabric, Router};
 
 use crate::protocol::{Core, Waiter};
 use crate::raw::{Claim, Raw};
@@ -14,10 +13,10 @@ use crate::{Address, Error, Filter, Label, Peer, Status};
 
 /// One end of any number of connections. It may move between threads, and one uses it at a time.
 ///
-/// Dropping it closes it at once: completed sends still arrive, and unfinished ones fail at their
-/// receivers. See [`Device::flush`].
+/// Dropping it closes it: completed sends still arrive, and unfinished ones fail at their receivers.
+/// Over TCP, that waits until the peers' hosts have acknowledged what was sent. See [`Device::flush`].
 pub struct Device {
-    core: UnsafeCell<Core<Shm>>,
+    core: UnsafeCell<Core<Router>>,
     pub(crate) orphans: RefCell<Orphans>,
 }
 
@@ -26,7 +25,7 @@ pub struct Device {
 unsafe impl Send for Device {}
 
 impl Device {
-    pub(crate) fn new(core: Core<Shm>) -> Device {
+    pub(crate) fn new(core: Core<Router>) -> Device {
         Device {
             core: UnsafeCell::new(core),
             orphans: RefCell::default(),
@@ -35,7 +34,7 @@ impl Device {
 
     /// `work` must not call the device, nor any code of the user's.
     #[inline(always)]
-    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Core<Shm>) -> T) -> T {
+    pub(crate) fn with<T>(&self, work: impl FnOnce(&mut Core<Router>) -> T) -> T {
         // SAFETY: the device is not `Sync`, and these borrows never nest.
         work(unsafe { &mut *self.core.get() })
     }
@@ -49,6 +48,12 @@ impl Device {
     /// same that messages from there name. Nothing is connected until the first send.
     pub fn add_peer(&self, address: &Address) -> Result<Peer, Error> {
         Ok(self.with(|core| core.add_peer(&address.0))?)
+    }
+
+    /// The name of the fabric that carries a peer's messages, as in the `fabrics` setting. Over a
+    /// network there is none until the two have connected, nor once the peer is lost.
+    pub fn fabric_of(&self, peer: Peer) -> Option<&'static str> {
+        self.with(|core| core.fabric.fabric_of(peer.0))
     }
 
     /// Sends a message, and returns once the buffer is free and the message needs no further call

@@ -42,7 +42,7 @@ impl Device {
             let mut _lines = vec![Line([0; 64]); len.div_ceil(64).max(1)];
             (_lines.as_mut_ptr().cast(), Owner::Private { _lines })
         } else {
-            let _allocation = self.with(|core| core.fabric.allocate(len))?;
+            let _allocation = self.with(|core| core.fabric.shm().allocate(len))?;
             (_allocation.start(), Owner::Mapped { _allocation })
         };
         Ok(Memory { start, len, _owner })

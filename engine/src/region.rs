@@ -1,7 +1,7 @@
 //! Memory that the devices of one host share, for collectives and the like.
 
-use ringway_fabrics::cpu;
 use ringway_fabrics::shm::{Segment, Shm};
+use ringway_fabrics::{Fabric, cpu};
 
 use crate::{Device, Error, Peer};
 
@@ -27,9 +27,14 @@ impl Device {
     /// Makes a region of `len` bytes and hands it to some peers. Once this has returned, tell them
     /// to call [`Device::accept_region`]. The key tells it from others that they have yet to accept.
     pub fn share_region(&self, len: usize, peers: &[Peer], key: u64) -> Result<Region, Error> {
+        if let Some(peer) = (peers.iter()).find(|it| !self.with(|core| core.fabric.is_near(it.0))) {
+            return Err(Error::Unreachable(format!(
+                "{peer} is not reached through shared memory, so it cannot share a region"
+            )));
+        }
         let (segment, grant) = Shm::make_region(len)?;
         for peer in peers {
-            while !self.with(|core| core.fabric.grant(peer.0, &grant, key))? {
+            while !self.with(|core| core.fabric.shm().grant(peer.0, &grant, key))? {
                 self.give_way();
             }
         }
@@ -39,7 +44,7 @@ impl Device {
     /// Takes the region of `len` bytes that a peer has shared under `key`.
     pub fn accept_region(&self, from: Peer, key: u64, len: usize) -> Result<Region, Error> {
         Ok(Region(self.with(|core| {
-            core.fabric.accept_region(from.0, key, len)
+            core.fabric.shm().accept_region(from.0, key, len)
         })?))
     }
 
@@ -47,7 +52,7 @@ impl Device {
     /// makes a system call only if the peer sleeps.
     #[inline]
     pub fn wake(&self, peer: Peer) {
-        while !self.with(|core| core.fabric.nudge(peer.0)) {
+        while !self.with(|core| core.fabric.shm().nudge(peer.0)) {
             self.give_way();
         }
     }

@@ -1,5 +1,6 @@
 //! Start-up, in two steps, so that no part of a device sees a thread level that later changes.
 
+use ringway_fabrics::Router;
 use ringway_fabrics::shm::Shm;
 
 use crate::protocol::Core;
@@ -25,6 +26,7 @@ pub struct Prepared {
     settings: Settings,
     crowded: bool,
     launcher: Option<u32>,
+    across_hosts: Option<bool>,
 }
 
 /// Reads the user's settings and settles the thread level. It touches no fabric.
@@ -39,6 +41,7 @@ pub fn pre_init_with(wanted: ThreadLevel, settings: Settings) -> Prepared {
         settings,
         crowded: false,
         launcher: None,
+        across_hosts: None,
     }
 }
 
@@ -59,6 +62,16 @@ impl Prepared {
         Prepared { crowded, ..self }
     }
 
+    /// Says whether some peers are on other hosts. A device opens a network port only if they are,
+    /// or if the `fabrics` setting names a network fabric; after `false`, only on loopback.
+    #[must_use]
+    pub fn across_hosts(self, across: bool) -> Prepared {
+        Prepared {
+            across_hosts: Some(across),
+            ..self
+        }
+    }
+
     /// Names the process that started the job. Where Yama restricts `ptrace`, its descendants are
     /// then allowed to make kernel copies to and from this process.
     #[must_use]
@@ -76,11 +89,12 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
         settings,
         crowded,
         launcher,
+        across_hosts,
         ..
     } = prepared;
     if let Some(pid) = launcher {
         Shm::trust_launcher(pid);
     }
-    let fabric = Shm::open(settings.shm_pool_size)?;
+    let fabric = Router::open(&settings, across_hosts)?;
     Ok(Device::new(Core::new(fabric, &settings, crowded)))
 }

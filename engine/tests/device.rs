@@ -14,7 +14,8 @@ fn open(settings: &[(&str, &str)]) -> Device {
     for (key, value) in settings {
         chosen.set(key, value).unwrap();
     }
-    ringway::init(ringway::pre_init_with(ThreadLevel::Serialized, chosen)).unwrap()
+    ringway::init(ringway::pre_init_with(ThreadLevel::Serialized, chosen).across_hosts(false))
+        .unwrap()
 }
 
 fn content(len: usize) -> Vec<u8> {
@@ -111,6 +112,7 @@ fn every_length_arrives_by_every_path() {
         ("shm.eager_limit", "1MiB"),
         ("unexpected.budget", "0"),
         ("progress.spin", "0s"),
+        ("fabrics", "tcp"),
     ] {
         between(&[setting], send, receive);
     }

@@ -1,37 +1,71 @@
 //! A device's address.
 
 use std::fs;
+use std::mem::offset_of;
+use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
+use std::{fmt, io};
 
 use bytemuck::{Pod, Zeroable};
 use rustix::rand::{GetRandomFlags, getrandom};
+use siphasher::sip128::SipHasher;
 
 use crate::FabricError;
 
-/// The version of every format that two devices share: the address, segments, datagrams, frames
-/// and the engine's packets. Any change to one of them takes a new number.
-pub(crate) const VERSION: u32 = 1;
+/// The version of every format that two devices share: the address, segments, datagrams, the
+/// handshake, frames and the engine's packets. Any change to one of them takes a new number.
+pub(crate) const VERSION: u32 = 2;
 
-/// Tells one device from every other.
+/// Tells one device from every other. Any user of the host can read it, in its socket's name.
 pub(crate) type DeviceId = [u64; 2];
+/// Known only to those who have been given the device's address.
+pub(crate) type Secret = [u8; 16];
+
+/// The bits of [`Address::fabrics`].
+pub(crate) const SHM: u8 = 1;
+pub(crate) const TCP: u8 = 2;
+pub(crate) const VERBS: u8 = 4;
+pub(crate) const CHANNEL: u8 = 8;
+
+const PLACES: usize = 28;
+const SHARED: usize = offset_of!(Address, id);
+const _: () = assert!(SHARED == 64);
 
 /// What another device needs in order to reach this one. It is opaque, and at most 64 bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Address {
     version: u32,
     pub(crate) user: u32,
     /// Equal for devices that can reach each other's abstract Unix sockets.
     pub(crate) host: u64,
+    pub(crate) secret: Secret,
+    pub(crate) port: u16,
+    /// The fabrics that the device has open.
+    pub(crate) fabrics: u8,
+    /// A bit for each IP address, the first lowest and set for IPv6, below one more that is set.
+    kinds: u8,
+    /// The IP addresses, best first; or the device's name on its channel.
+    pub(crate) places: [u8; PLACES],
+    /// Not among the bytes that are handed on, because it follows from the secret.
     pub(crate) id: DeviceId,
+}
+
+pub(crate) fn random() -> io::Result<[u8; 16]> {
+    let mut bytes = [0; _];
+    getrandom(&mut bytes, GetRandomFlags::empty())?;
+    Ok(bytes)
+}
+
+fn id_of(secret: &Secret) -> DeviceId {
+    let hash = SipHasher::new_with_key(secret).hash(b"id");
+    [hash.h1, hash.h2]
 }
 
 impl Address {
     /// A new address on this host.
     pub(crate) fn fresh() -> Result<Address, FabricError> {
-        let mut id = DeviceId::default();
-        getrandom(bytemuck::bytes_of_mut(&mut id), GetRandomFlags::empty())
-            .map_err(FabricError::system("draw a device id"))?;
+        let secret = random().map_err(FabricError::system("draw a secret"))?;
         let boot = fs::read("/proc/sys/kernel/random/boot_id")
             .map_err(FabricError::system("read /proc/sys/kernel/random/boot_id"))?;
         let namespace = fs::metadata("/proc/thread-self/ns/net")
@@ -39,7 +73,10 @@ impl Address {
         let host = boot.iter().fold(namespace.ino(), |sum, &byte| {
             sum.wrapping_mul(131).wrapping_add(byte.into())
         });
-        Ok(Address::new(rustix::process::getuid().as_raw(), host, id))
+        Ok(Address {
+            secret,
+            ..Address::new(rustix::process::getuid().as_raw(), host, id_of(&secret))
+        })
     }
 
     pub(crate) fn new(user: u32, host: u64, id: DeviceId) -> Address {
@@ -47,13 +84,46 @@ impl Address {
             version: VERSION,
             user,
             host,
+            fabrics: SHM,
             id,
+            ..Address::zeroed()
         }
+    }
+
+    /// Keeps those that fit, in order: seven of IPv4, or three beside one of IPv6.
+    pub(crate) fn set_ips(&mut self, ips: impl IntoIterator<Item = IpAddr>) {
+        let (mut bytes, mut count, mut kinds) = (Vec::new(), 0, 0);
+        for ip in ips {
+            let octets = match ip {
+                IpAddr::V4(ip) => ip.octets().to_vec(),
+                IpAddr::V6(ip) => ip.octets().to_vec(),
+            };
+            if bytes.len() + octets.len() <= PLACES {
+                bytes.extend(octets);
+                kinds |= u8::from(ip.is_ipv6()) << count;
+                count += 1;
+            }
+        }
+        self.kinds = kinds | 1 << count;
+        self.places[..bytes.len()].copy_from_slice(&bytes);
+    }
+
+    pub(crate) fn ips(&self) -> Vec<IpAddr> {
+        fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+            bytes.split_off(..N)?.try_into().ok()
+        }
+        let mut bytes = &self.places[..];
+        (0..self.kinds.checked_ilog2().unwrap_or(0))
+            .map_while(|nth| match self.kinds >> nth & 1 {
+                0 => take::<4>(&mut bytes).map(IpAddr::from),
+                _ => take::<16>(&mut bytes).map(IpAddr::from),
+            })
+            .collect()
     }
 
     /// The bytes to hand to the other device, by any means.
     pub fn as_bytes(&self) -> &[u8] {
-        bytemuck::bytes_of(self)
+        &bytemuck::bytes_of(self)[..SHARED]
     }
 
     /// The address that [`Address::as_bytes`] gave.
@@ -63,13 +133,28 @@ impl Address {
                 "the peer's address has format version {theirs} and this library's has {VERSION}; \
                  run the same release of Ringway at both ends"
             ))),
-            _ => bytemuck::try_pod_read_unaligned(bytes).map_err(|_| {
-                FabricError::Refused(format!(
-                    "an address has {} bytes, not {}; pass on all of it, unchanged",
-                    size_of::<Address>(),
-                    bytes.len()
-                ))
-            }),
+            _ if bytes.len() != SHARED => Err(FabricError::Refused(format!(
+                "an address has {SHARED} bytes, not {}; pass on all of it, unchanged",
+                bytes.len()
+            ))),
+            _ => {
+                let mut address = Address::zeroed();
+                bytemuck::bytes_of_mut(&mut address)[..SHARED].copy_from_slice(bytes);
+                address.id = id_of(&address.secret);
+                Ok(address)
+            }
         }
+    }
+}
+
+/// Leaves out the secret, since this ends up in logs.
+impl fmt::Debug for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [high, low] = self.id;
+        write!(out, "{high:016x}{low:016x}")?;
+        if self.port != 0 {
+            write!(out, " at port {} of {:?}", self.port, self.ips())?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! What the engine asks of a fabric.
 
 use std::io;
+use std::ops::Range;
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
@@ -35,7 +36,7 @@ pub struct Header {
 pub struct Frame {
     /// As it was sent.
     pub header: Header,
-    /// Readable for `len` bytes until the frame is consumed.
+    /// Readable for `len` bytes until the frame is consumed; or null, for a long frame.
     pub payload: *const u8,
     /// The payload's length, which the fabric has checked.
     pub len: usize,
@@ -51,6 +52,23 @@ pub enum Glance {
     Tiny(Frame),
     /// Ask [`Fabric::peek`].
     Other,
+}
+
+impl Frame {
+    /// Whether it was sent by [`Fabric::lend`], so that its payload comes by [`Fabric::land`].
+    #[inline(always)]
+    pub fn is_long(&self) -> bool {
+        self.payload.is_null()
+    }
+}
+
+/// The limits of a link that is a stream of bytes, where a few large writes beat many small ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream {
+    /// The most payload in a frame that is copied.
+    pub short: usize,
+    /// The most in one that is lent.
+    pub long: usize,
 }
 
 /// A buffer described for a peer, which may then copy to or from it directly.
@@ -141,7 +159,8 @@ pub trait Fabric {
     /// How many links there are. Any call may add one, for a peer that spoke first.
     fn links(&self) -> usize;
 
-    /// Sends a whole frame, or returns `false` and sends nothing.
+    /// Takes a whole frame, or returns `false` and takes nothing. The payload is then free, but the
+    /// frame may still be in the [`Fabric::backlog`].
     ///
     /// # Safety
     /// `payload` is readable for `len` bytes.
@@ -257,4 +276,93 @@ pub trait Fabric {
 
     /// Frees a tally that this end opened.
     fn close_tally(&mut self, link: Link, tally: Tally);
+
+    // The rest matters only to a fabric with links that are not near.
+
+    /// Whether a link is in shared memory, where a frame that is taken has left.
+    #[inline(always)]
+    fn is_near(&self, _link: Link) -> bool {
+        true
+    }
+
+    /// [`Fabric::try_send`] for the fast path. It fails on a link that is not near.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(always)]
+    unsafe fn send_near(
+        &mut self,
+        link: Link,
+        header: Header,
+        data: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.try_send(link, header, data, len) }
+    }
+
+    /// [`Fabric::consume`] for a tiny frame from [`Fabric::glance`].
+    #[inline(always)]
+    fn consume_near(&mut self, link: Link, frame: &Frame) {
+        self.consume(link, frame);
+    }
+
+    /// Like [`Fabric::try_send`], but a frame that is not the first of a burst may wait for the
+    /// next [`Fabric::active`], to leave with others.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(always)]
+    unsafe fn send_or_hold(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.try_send(link, header, payload, len) }
+    }
+
+    /// From how much has left this process for good, to how much has been taken; in any unit.
+    #[inline(always)]
+    fn backlog(&mut self, _link: Link) -> Range<u64> {
+        0..0
+    }
+
+    /// The limits of a link that is connected, if it is a stream.
+    #[inline(always)]
+    fn stream(&self, _link: Link) -> Option<Stream> {
+        None
+    }
+
+    /// On a stream, takes a long frame without copying it, or returns `false` and takes nothing.
+    ///
+    /// # Safety
+    /// The kind is not 0, and `len` is from 1 to [`Stream::long`]. `payload` is readable for that
+    /// long until the frame has left the backlog, or the link is lost or abandoned.
+    unsafe fn lend(&mut self, _link: Link, _: Header, _payload: *const u8, _len: usize) -> bool {
+        false
+    }
+
+    /// Copies more of the long frame that [`Fabric::peek`] gave. Returns whether it is now whole.
+    ///
+    /// # Safety
+    /// `into` is writable for the frame's length, and is the same each time.
+    unsafe fn land(&mut self, _link: Link, _into: *mut u8) -> bool {
+        false
+    }
+
+    /// Now and then, `true`: the caller then calls [`Fabric::watch`] for each link that it awaits.
+    #[inline(always)]
+    fn is_curious(&mut self) -> bool {
+        false
+    }
+
+    /// Makes sure that a peer's death would be noticed, even if nothing has been sent to it.
+    #[inline(always)]
+    fn watch(&mut self, _link: Link) {}
+
+    /// Ends a link that the caller has given up on.
+    fn abandon(&mut self, _link: Link) {}
 }

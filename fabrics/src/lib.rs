@@ -8,10 +8,15 @@ mod channel;
 pub mod copy;
 pub mod cpu;
 mod fabric;
+mod port;
+mod router;
 pub mod shm;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod stream;
+mod tcp;
 
 pub use address::Address;
 pub use channel::Channel;
-pub use fabric::{Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally};
+pub use fabric::{Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally};
+pub use router::Router;

@@ -80,7 +80,9 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     let mut job = JOB.lock().unwrap_or_else(PoisonError::into_inner);
     let job = job.insert(Job::join()?);
 
-    let mut prepared = ringway::pre_init(wanted)?.crowded(job.crowded());
+    let mut prepared = ringway::pre_init(wanted)?
+        .crowded(job.crowded())
+        .across_hosts(job.spans_hosts());
     if let Some(pid) = job.launcher_pid() {
         prepared = prepared.launched_by(pid);
     }

@@ -7,6 +7,7 @@
 //! `packet` lists the frames.
 
 mod callback;
+mod far;
 mod packet;
 mod pull;
 mod receive;
@@ -26,6 +27,7 @@ use ringway_tuning::{CopyMethod, Settings};
 use crate::matching::Posted;
 use crate::{Error, Peer, Status};
 use callback::Callbacks;
+use far::Leaving;
 use packet::Control;
 use pull::Pulls;
 use receive::{Assembly, Backlog, Incoming};
@@ -79,6 +81,7 @@ pub(crate) struct Core<F> {
     outgoing: Beside<Outgoing>,
     incoming: Beside<Incoming>,
     callbacks: Callbacks,
+    leaving: Leaving,
     /// The links that have something to send or to pull.
     busy: Vec<Link>,
     any_lost: bool,
@@ -103,6 +106,7 @@ impl<F: Fabric> Core<F> {
             outgoing: Beside::default(),
             incoming: Beside::default(),
             callbacks: Callbacks::default(),
+            leaving: Leaving::default(),
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
@@ -194,6 +198,10 @@ impl<F: Fabric> Core<F> {
         } = frame.header;
         let handled = match kind {
             _ if self.remote(link).lost.is_some() => Ok(()),
+            _ if frame.is_long() => match self.on_long(link, frame) {
+                Ok(false) => return false,
+                other => other.map(drop),
+            },
             packet::START => match self.on_start(link, frame, may_leave) {
                 Ok(false) => return false,
                 other => other.map(drop),
@@ -245,8 +253,10 @@ impl<F: Fabric> Core<F> {
         while let Some(&link) = self.busy.get(nth) {
             moved |= self.send_waiting(link);
             moved |= self.pull(link);
-            let remote = self.remote(link);
-            remote.busy = !(remote.controls.is_empty()
+            moved |= self.settle(link);
+            let remote = &mut self.remotes[link.index()];
+            remote.busy = !(self.leaving.is_empty(link)
+                && remote.controls.is_empty()
                 && remote.starts.is_empty()
                 && remote.streams.is_empty()
                 && remote.pulls.is_idle());
@@ -269,7 +279,7 @@ impl<F: Fabric> Core<F> {
     /// Completes a request once the peer has been sent all that it needs to hear.
     fn close(&mut self, link: Link, id: u32) {
         if self.remote(link).controls.is_empty() {
-            self.requests.complete(id);
+            self.finish(link, id);
         } else {
             self.requests[id].stage = Stage::Closing;
             self.queue(link, Control::Complete(id));
@@ -291,7 +301,7 @@ impl<F: Fabric> Core<F> {
                     send_bytes(&mut self.fabric, link, header, bytemuck::bytes_of(&clear))
                 }
                 Control::Complete(id) => {
-                    self.requests.complete(id);
+                    self.finish(link, id);
                     true
                 }
             };
@@ -328,6 +338,9 @@ impl<F: Fabric> Core<F> {
     #[inline]
     fn tend(&mut self) {
         self.fabric.tend();
+        if self.fabric.is_curious() {
+            self.watch_awaited();
+        }
         while let Some((link, cause)) = self.fabric.lost() {
             self.meet_new_links();
             self.lose(link, cause);
@@ -345,6 +358,8 @@ impl<F: Fabric> Core<F> {
             lost: Some(cause.into()),
             ..Remote::default()
         };
+        self.fabric.abandon(link);
+        self.strand(link);
         self.any_lost = true;
         self.moves = self.moves.wrapping_add(1);
         for id in self.requests.ids() {

@@ -105,7 +105,9 @@ impl<F: Fabric> Core<F> {
             match self.fabric.glance(link) {
                 Glance::Tiny(frame) => {
                     // SAFETY: the caller's.
-                    return unsafe { self.copy_out(link, &frame, filter, buffer, capacity) };
+                    return unsafe {
+                        self.copy_out::<true>(link, &frame, filter, buffer, capacity)
+                    };
                 }
                 Glance::Nothing if glances != 0 => glances -= 1,
                 _ => return None,
@@ -129,11 +131,11 @@ impl<F: Fabric> Core<F> {
             .peek(link)
             .filter(|frame| frame.header.kind == packet::EAGER)?;
         // SAFETY: the caller's.
-        unsafe { self.copy_out(link, &frame, filter, buffer, capacity) }
+        unsafe { self.copy_out::<false>(link, &frame, filter, buffer, capacity) }
     }
 
     #[inline(always)]
-    unsafe fn copy_out(
+    unsafe fn copy_out<const TINY: bool>(
         &mut self,
         link: Link,
         frame: &Frame,
@@ -146,7 +148,11 @@ impl<F: Fabric> Core<F> {
         }
         // SAFETY: the caller's, and the frame is not yet consumed.
         unsafe { copy::cached(frame.payload, buffer, frame.len) };
-        self.fabric.consume(link, frame);
+        if TINY {
+            self.fabric.consume_near(link, frame);
+        } else {
+            self.fabric.consume(link, frame);
+        }
         Some(status_of(link, frame.header, frame.len))
     }
 
@@ -233,7 +239,7 @@ impl<F: Fabric> Core<F> {
         self.requests.end(id, Stage::Done);
         // SAFETY: the buffer has room, and the frame is not yet consumed.
         unsafe { copy::tiny(frame.payload, buffer, frame.len) };
-        self.fabric.consume(link, frame);
+        self.fabric.consume_near(link, frame);
         true
     }
 

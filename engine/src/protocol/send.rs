@@ -89,7 +89,7 @@ impl<F: Fabric> Core<F> {
             return false;
         };
         // SAFETY: the caller's.
-        unsafe { self.fabric.try_send(to.0, header, data, len) }
+        unsafe { self.fabric.send_near(to.0, header, data, len) }
     }
 
     /// Starts a send behind those that wait for the same peer.
@@ -189,7 +189,7 @@ impl<F: Fabric> Core<F> {
             let outgoing = &mut self.outgoing[id];
             outgoing.starting = false;
             if !outgoing.wants_clear {
-                self.requests.complete(id);
+                self.finish(link, id);
             } else if outgoing.cleared {
                 self.resume_stream(link, id);
             } else if outgoing.cancelling {
@@ -204,7 +204,7 @@ impl<F: Fabric> Core<F> {
     fn send_first_frame(&mut self, link: Link, id: u32) -> Option<()> {
         let throttled = self.remote(link).throttled;
         let Status { tag, data, len, .. } = self.requests[id].status;
-        let eager = len <= self.eager_limit && !throttled;
+        let eager = len <= self.eager_limit_of(link) && !throttled;
         let whole = eager && !self.outgoing[id].wants_clear;
         let sent = if self.fabric.room(link, if whole { len } else { 0 })? == len && whole {
             let header = Header {
@@ -214,16 +214,20 @@ impl<F: Fabric> Core<F> {
             };
             let payload = self.callbacks.source(id, &self.requests[id], 0, len);
             // SAFETY: it is the whole message.
-            unsafe { self.fabric.try_send(link, header, payload, len) }
+            unsafe { self.fabric.send_or_hold(link, header, payload, len) }
         } else {
             let offer = if eager {
                 Offer::default()
             } else {
                 self.offer(link, id, len)
             };
-            // A receiver that can map the buffer has no use for a head.
-            let head = if throttled || offer.key != 0 {
+            // A receiver that can map the buffer has no use for a head. On a stream, one would
+            // be copied twice.
+            let uncopied = offer.key != 0 || !eager && self.fabric.stream(link).is_some();
+            let head = if throttled || uncopied {
                 0
+            } else if eager {
+                len
             } else {
                 self.head_of(len)
             };
@@ -352,6 +356,26 @@ impl<F: Fabric> Core<F> {
         let left = outgoing.end - outgoing.front;
         if left == 0 {
             return Some(0);
+        }
+        // Long frames go from buffer to buffer, so neither end may be a callback.
+        if let Some(stream) = self.fabric.stream(link)
+            && !request.has_callback
+            && outgoing.offer.address != 0
+        {
+            let (front, len) = (outgoing.front, left.min(stream.long));
+            let header = Header {
+                kind: packet::DATA,
+                data: outgoing.receive,
+                tag: front as u64,
+            };
+            // SAFETY: the piece is within the request's buffer, and `finish` waits for it to leave.
+            unsafe {
+                self.fabric
+                    .lend(link, header, request.buffer.add(front), len)
+            }
+            .then_some(())?;
+            (outgoing.front, outgoing.claimed) = (front + len, front + len);
+            return Some(len);
         }
         if outgoing.claimed == outgoing.front {
             // No more is claimed than can leave now, or the receiver would wait for a later call.

@@ -206,7 +206,10 @@ impl<F: Fabric> Core<F> {
     /// The message that a receive would take now. It fails if none ever could arrive.
     pub(super) fn find_message(&mut self, filter: Filter) -> Result<Option<u32>, Error> {
         match (self.unexpected.find(&filter), filter.from) {
-            (None, Some(peer)) => self.check_peer(peer).map(|()| None),
+            (None, Some(peer)) => {
+                self.fabric.watch(peer.0);
+                self.check_peer(peer).map(|()| None)
+            }
             (found, _) => Ok(found),
         }
     }

@@ -33,6 +33,15 @@ impl Shm {
         })
     }
 
+    /// The link to a device, and whether it is new. A new one is left to another fabric.
+    pub(crate) fn link_elsewhere(&mut self, id: DeviceId) -> (Link, bool) {
+        let (known, link) = (self.pairs.len(), self.link_to(id));
+        if link.index() == known {
+            self.pairs[known].health = Health::Dead;
+        }
+        (link, link.index() == known)
+    }
+
     /// Whether frames may be sent. Greets the peer if that is still to do.
     #[inline]
     pub(super) fn connect(&mut self, link: Link) -> bool {

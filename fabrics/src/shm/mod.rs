@@ -41,6 +41,7 @@ use pair::Pair;
 use pool::{BLOCK, Pool, WARM_STEP};
 pub use region::Grant;
 pub use segment::Segment;
+pub(crate) use segment::out_of_the_way;
 use socket::Socket;
 use staging::Descriptor;
 
@@ -150,7 +151,7 @@ impl Fabric for Shm {
         if address.host != self.address.host {
             return Err(FabricError::Refused(
                 "the peer is on another host or in another network namespace, which shared memory \
-                 does not reach; run all ranks in one"
+                 does not reach; add tcp to the `fabrics` setting"
                     .into(),
             ));
         }
@@ -319,7 +320,7 @@ impl Fabric for Shm {
     }
 
     fn sleep(&mut self) {
-        self.block();
+        self.sleep_beside(None, Duration::MAX);
     }
 
     fn now(&self) -> Duration {

@@ -10,7 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use super::cell::Cell;
 
 /// Moves a descriptor above the standard three, which a program may have closed and may still use.
-pub(super) fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
+pub(crate) fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
     Ok(rustix::io::fcntl_dupfd_cloexec(descriptor, 3)?)
 }
 

@@ -1,5 +1,6 @@
 //! Which links are polled, and how a device sleeps and is woken. `bell` has the protocol.
 
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use super::Shm;
@@ -132,7 +133,13 @@ impl Shm {
         }
     }
 
-    pub(super) fn block(&mut self) {
+    #[inline(always)]
+    pub(crate) fn active_links(&self) -> &[Link] {
+        &self.active
+    }
+
+    /// Sleeps for at most `limit`, and wakes also when `other` is readable.
+    pub(crate) fn sleep_beside(&mut self, other: Option<BorrowedFd<'_>>, limit: Duration) {
         // A link that is active again is not marked, so news on it would ring no bell.
         let unmarked = self
             .active
@@ -145,7 +152,8 @@ impl Shm {
             } else {
                 LIFE_INTERVAL
             };
-            self.bell.sleep(|| self.socket.wait(longest));
+            self.bell
+                .sleep(|| self.socket.wait(other, longest.min(limit)));
         }
         self.tend_now();
     }

@@ -5,7 +5,7 @@ use ringway_tests::{Mpi, Watched};
 use crate::{assert_passes, job, program};
 
 /// Each sends messages down another path, or starves one.
-const VARIANTS: [&[(&str, &str)]; 9] = [
+const VARIANTS: [&[(&str, &str)]; 10] = [
     &[("RINGWAY_SHM_COPY", "kernel")],
     &[("RINGWAY_SHM_COPY", "pipeline")],
     &[("RINGWAY_SHM_POOL_SIZE", "64KiB")],
@@ -18,6 +18,7 @@ const VARIANTS: [&[(&str, &str)]; 9] = [
     &[("RINGWAY_PROGRESS_SPIN", "0")],
     &[("RINGWAY_SHM_EAGER_LIMIT", "0")],
     &[("RINGWAY_SHM_EAGER_LIMIT", "1MiB")],
+    &[("RINGWAY_FABRICS", "tcp")],
 ];
 
 const RANKS: [usize; 3] = [2, 3, 8];

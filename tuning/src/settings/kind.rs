@@ -169,3 +169,23 @@ impl<T: Copy + PartialEq> Kind for ListOf<T> {
         format!("[{}]", names.join(", "))
     }
 }
+
+/// Any words, separated by commas or spaces.
+pub(super) struct Words;
+
+impl Kind for Words {
+    type Value = Vec<String>;
+
+    fn parse(&self, text: &str) -> Option<Vec<String>> {
+        let words = text.split(',').flat_map(str::split_whitespace);
+        Some(words.map(String::from).collect())
+    }
+
+    fn allowed(&self) -> String {
+        "a list".into()
+    }
+
+    fn show(&self, value: &Vec<String>) -> String {
+        format!("{value:?}")
+    }
+}

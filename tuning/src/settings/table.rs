@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::kind::{GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time};
+use super::kind::{GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words};
 
 /// A way of moving bytes between two devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ use super::kind::{GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time};
 pub enum FabricName {
     /// Shared memory, within one host.
     Shm,
+    /// TCP, between hosts or over loopback.
+    Tcp,
 }
 
 /// How a large message crosses between two processes of one host.
@@ -92,7 +94,7 @@ settings! {
     /// list, Ringway chooses.
     fabrics: Vec<FabricName> {
         key: "fabrics",
-        kind: ListOf(OneOf(&[("shm", FabricName::Shm)])),
+        kind: ListOf(OneOf(&[("shm", FabricName::Shm), ("tcp", FabricName::Tcp)])),
         default: Vec::new(),
         memory: "that of each fabric in use.",
     }
@@ -126,6 +128,25 @@ settings! {
         ]),
         default: CopyMethod::Auto,
         memory: "none of its own.",
+    }
+
+    /// The network interfaces at which peers on other hosts reach a rank, best first: names such as
+    /// `eth1`, or networks such as `10.1.0.0/16`. Each host must match one. With an empty list, all
+    /// are offered.
+    tcp_interfaces: Vec<String> {
+        key: "tcp.interfaces",
+        kind: Words,
+        default: Vec::new(),
+        memory: "none.",
+    }
+
+    /// How long another host may leave the network's probes unanswered before its ranks count as
+    /// lost. A rank that computes is not affected, because its kernel answers for it.
+    tcp_timeout: Duration {
+        key: "tcp.timeout",
+        kind: Time(Duration::from_secs(1)..=Duration::from_secs(86400)),
+        default: Duration::from_secs(30),
+        memory: "none.",
     }
 
     /// How much payload a rank keeps for messages that arrive before their receives. Past it,

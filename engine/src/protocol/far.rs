@@ -1,0 +1,107 @@
+//! What only a link outside shared memory needs: its frames leave later than they are taken, its
+//! long payloads arrive in parts, and its peer's death goes unseen until it is connected.
+
+use std::collections::VecDeque;
+
+use ringway_fabrics::{Fabric, Frame, Link};
+
+use super::requests::Stage;
+use super::{Core, Nonsense, packet};
+
+/// For each link, the requests that are done but for frames in its backlog, and where those end.
+#[derive(Default)]
+pub(super) struct Leaving(Vec<VecDeque<(u64, u32)>>);
+
+impl Leaving {
+    #[inline(always)]
+    pub fn is_empty(&self, link: Link) -> bool {
+        self.0.get(link.index()).is_none_or(VecDeque::is_empty)
+    }
+}
+
+impl<F: Fabric> Core<F> {
+    #[inline(always)]
+    pub(super) fn eager_limit_of(&self, link: Link) -> usize {
+        (self.fabric.stream(link)).map_or(self.eager_limit, |stream| stream.short)
+    }
+
+    /// Completes a request once the frames that its link has taken so far have left.
+    #[inline(always)]
+    pub(super) fn finish(&mut self, link: Link, id: u32) {
+        let backlog = self.fabric.backlog(link);
+        if backlog.is_empty() {
+            self.requests.complete(id);
+        } else {
+            self.finish_later(link, id, backlog.end);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_later(&mut self, link: Link, id: u32, end: u64) {
+        let queues = &mut self.leaving.0;
+        if queues.len() <= link.index() {
+            queues.resize_with(link.index() + 1, VecDeque::new);
+        }
+        queues[link.index()].push_back((end, id));
+        self.requests[id].stage = Stage::Closing;
+        self.mark_busy(link);
+    }
+
+    /// Completes the requests whose frames have left. Returns whether there were any.
+    #[inline]
+    pub(super) fn settle(&mut self, link: Link) -> bool {
+        let Some(queue) = self.leaving.0.get_mut(link.index()) else {
+            return false;
+        };
+        let gone = self.fabric.backlog(link).start;
+        let done = queue.partition_point(|&(end, _)| end <= gone);
+        for (_, id) in queue.drain(..done) {
+            self.requests.complete(id);
+        }
+        done != 0
+    }
+
+    /// For a link that is lost: fails the sends whose frames never left.
+    pub(super) fn strand(&mut self, link: Link) {
+        self.settle(link);
+        if let Some(queue) = self.leaving.0.get_mut(link.index()) {
+            queue.clear();
+        }
+        let stranded = !self.fabric.backlog(link).is_empty();
+        for id in self.requests.ids().filter(|_| stranded) {
+            let request = &self.requests[id];
+            if request.stage == Stage::Closing && request.is_send && request.status.peer.0 == link {
+                self.requests.end(id, Stage::Lost);
+            }
+        }
+    }
+
+    /// Reads more of a long frame into its receive's buffer. Returns whether it is whole.
+    pub(super) fn on_long(&mut self, link: Link, frame: &Frame) -> Result<bool, Nonsense> {
+        let (id, offset) = (frame.header.data, frame.header.tag as usize);
+        self.named(link, id, false)?;
+        let request = &self.requests[id];
+        if frame.header.kind != packet::DATA
+            || request.has_callback
+            || frame.len > request.capacity.saturating_sub(offset)
+        {
+            return Err(Nonsense);
+        }
+        // SAFETY: the range is within the buffer of a pending receive, as just checked.
+        let whole = unsafe { self.fabric.land(link, request.buffer.add(offset)) };
+        self.moves = self.moves.wrapping_add(1);
+        if whole {
+            self.on_pushed(link, id, frame.len)?;
+        }
+        Ok(whole)
+    }
+
+    #[cold]
+    pub(super) fn watch_awaited(&mut self) {
+        for id in self.requests.ids() {
+            if self.requests[id].stage == Stage::Posted {
+                self.fabric.watch(self.requests[id].status.peer.0);
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The listening socket.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketFlags, sockopt};
+
+use super::interfaces::LOOPBACK;
+use crate::shm::out_of_the_way;
+use crate::tcp::socket;
+
+pub(super) struct Listener {
+    socket: TcpListener,
+    /// Given up for a moment when no descriptor is left, so that a caller is turned away and does
+    /// not wait for ever.
+    spare: Option<OwnedFd>,
+}
+
+impl Listener {
+    /// Listens where peers will look for these addresses, and on loopback.
+    pub fn open(ips: &[IpAddr]) -> io::Result<Listener> {
+        let (family, ip) = if ips.iter().all(IpAddr::is_loopback) {
+            (AddressFamily::INET, LOOPBACK)
+        } else if ips.iter().all(IpAddr::is_ipv4) {
+            (AddressFamily::INET, Ipv4Addr::UNSPECIFIED.into())
+        } else {
+            (AddressFamily::INET6, Ipv6Addr::UNSPECIFIED.into())
+        };
+        let socket = socket::open(family)?;
+        if ip.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket, false)?;
+        }
+        net::bind(&socket, &SocketAddr::new(ip, 0))?;
+        // Every peer may call while this process computes. The kernel cuts this to its own limit.
+        net::listen(&socket, i32::MAX)?;
+        Ok(Listener {
+            spare: Some(rustix::io::fcntl_dupfd_cloexec(&socket, 3)?),
+            socket: socket.into(),
+        })
+    }
+
+    pub fn port(&self) -> io::Result<u16> {
+        Ok(self.socket.local_addr()?.port())
+    }
+
+    pub fn accept(&mut self) -> Option<(OwnedFd, SocketAddr)> {
+        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        match net::acceptfrom_with(&self.socket, flags) {
+            Ok((socket, from)) => Some((out_of_the_way(socket).ok()?, from?.try_into().ok()?)),
+            Err(Errno::MFILE | Errno::NFILE) => {
+                self.spare = None;
+                drop(net::accept_with(&self.socket, flags));
+                self.spare = rustix::io::fcntl_dupfd_cloexec(&self.socket, 3).ok();
+                None
+            }
+            Err(_) => None,
+        }
+    }
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+}

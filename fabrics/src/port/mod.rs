@@ -1,0 +1,317 @@
+//! A device's network port: it dials peers, listens for them, and ends with one connection a pair.
+//!
+//! A dialer tries the peer's addresses one after another without waiting for them to fail, and
+//! keeps the first on which the peer proves itself. When two devices dial each other, the one with
+//! the higher id gives up its own call as it answers the other's. `talk` has those steps.
+
+mod handshake;
+mod interfaces;
+mod listener;
+mod talk;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+
+use ringway_tuning::Settings;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::address::DeviceId;
+use crate::router::{Events, Rdma, Source};
+use crate::tcp::socket::{SILENT, Socket};
+use crate::{Address, FabricError, Link};
+use handshake::{Handshake, Step};
+use interfaces::{Interface, LOOPBACK};
+use listener::Listener;
+
+/// How long one of a peer's addresses has to itself before the next is tried as well.
+const HEAD_START: Duration = Duration::from_millis(20);
+/// How long a caller has to show that it knows the secret, and how many may be trying at once.
+const STRANGER_TIME: Duration = Duration::from_secs(2);
+const STRANGERS: usize = 64;
+/// How often a call is made again after the other end has hung up on it.
+const REDIALS: u32 = 8;
+
+/// What the port needs of the router.
+pub(crate) struct Context<'a> {
+    pub events: &'a Events,
+    pub rdma: Option<&'a mut Rdma>,
+    /// The link of a peer that has called, unless it is settled already.
+    pub admit: &'a mut dyn FnMut(DeviceId) -> Option<Link>,
+}
+
+/// How a link's start has ended.
+pub(crate) enum Outcome {
+    Connected {
+        socket: Socket,
+        peer: SocketAddr,
+        verbs: bool,
+    },
+    Failed(String),
+}
+
+/// A connection that is in its handshake.
+struct Attempt {
+    socket: Socket,
+    peer: SocketAddr,
+    handshake: Handshake,
+    /// `None` until a caller has knocked.
+    link: Option<Link>,
+    dialed: bool,
+    started: Instant,
+    /// This end was away for so long before it knocked that it may be taken for a stranger.
+    late: bool,
+}
+
+/// The efforts to reach one peer.
+struct Call {
+    address: Address,
+    untried: VecDeque<IpAddr>,
+    next_try: Instant,
+    redials: u32,
+    failures: BTreeMap<IpAddr, String>,
+    /// The peer's own call is being answered instead.
+    yielded: bool,
+}
+
+pub(crate) struct Port {
+    own: Address,
+    listener: Listener,
+    interfaces: Vec<Interface>,
+    /// With `tcp.interfaces`, the addresses at which a caller is heard.
+    only: Option<Vec<IpAddr>>,
+    timeout: Duration,
+    attempts: BTreeMap<u32, Attempt>,
+    numbered: u32,
+    calls: HashMap<Link, Call>,
+    /// Why a link could not have a queue pair.
+    verbs_failures: HashMap<Link, String>,
+    pub outcomes: VecDeque<(Link, Outcome)>,
+}
+
+impl Port {
+    /// Opens the port, and writes into `own` how it is reached.
+    pub fn open(
+        own: &mut Address,
+        settings: &Settings,
+        loopback_only: bool,
+        events: &Events,
+    ) -> Result<Port, FabricError> {
+        let interfaces = interfaces::list()?;
+        let mut ips = interfaces::choose(&interfaces, &settings.tcp_interfaces)?;
+        if loopback_only {
+            ips.clear();
+        }
+        own.set_ips(ips.iter().copied());
+        let listen = || {
+            let listener = Listener::open(&own.ips())?;
+            events.add(&listener, Source::Listener)?;
+            std::io::Result::Ok((listener.port()?, listener))
+        };
+        let (port, listener) = listen().map_err(FabricError::system("open a network port"))?;
+        own.port = port;
+        Ok(Port {
+            own: *own,
+            listener,
+            interfaces,
+            only: (!settings.tcp_interfaces.is_empty()).then_some(ips),
+            timeout: settings.tcp_timeout,
+            attempts: BTreeMap::new(),
+            numbered: 0,
+            calls: HashMap::new(),
+            verbs_failures: HashMap::new(),
+            outcomes: VecDeque::new(),
+        })
+    }
+
+    fn candidates(&self, peer: &Address) -> VecDeque<IpAddr> {
+        if peer.host == self.own.host {
+            [LOOPBACK].into()
+        } else {
+            interfaces::order(&self.interfaces, peer.ips()).into()
+        }
+    }
+
+    fn attempts_of(&self, link: Link) -> impl Iterator<Item = &Attempt> {
+        (self.attempts.values()).filter(move |it| it.link == Some(link))
+    }
+
+    /// Starts to reach a peer. It ends in an [`Outcome`].
+    pub fn call(&mut self, link: Link, address: Address, context: &mut Context<'_>) {
+        let call = Call {
+            address,
+            untried: self.candidates(&address),
+            next_try: Instant::now(),
+            redials: 0,
+            failures: BTreeMap::new(),
+            yielded: self.attempts_of(link).next().is_some(),
+        };
+        self.calls.insert(link, call);
+        self.pursue(link, context);
+    }
+
+    /// Tries the peer's next address if that is due, and gives up once nothing is left to hope for.
+    fn pursue(&mut self, link: Link, context: &mut Context<'_>) {
+        while self.calls.contains_key(&link) {
+            let waiting = self.attempts_of(link).next().is_some();
+            let afresh = self.candidates(&self.calls[&link].address);
+            let Some(call) = self.calls.get_mut(&link) else {
+                return;
+            };
+            if call.yielded && !waiting {
+                (call.yielded, call.untried) = (false, afresh);
+            }
+            let hasty = waiting || call.redials != 0;
+            if call.yielded || hasty && Instant::now() < call.next_try {
+                return;
+            }
+            match call.untried.pop_front() {
+                Some(ip) => {
+                    call.next_try = Instant::now() + HEAD_START;
+                    self.dial(link, ip, false, context);
+                }
+                None if waiting => return,
+                None => {
+                    let cause = call.failure();
+                    return self.settle(link, Outcome::Failed(cause));
+                }
+            }
+        }
+    }
+
+    /// With `patient`, waits for the connection, so as to knock before this call returns.
+    fn dial(&mut self, link: Link, ip: IpAddr, patient: bool, context: &mut Context<'_>) {
+        let Some(call) = self.calls.get_mut(&link) else {
+            return;
+        };
+        let (peer, secret) = (SocketAddr::new(ip, call.address.port), call.address.secret);
+        let begun = Socket::dial(peer, self.timeout).and_then(|socket| {
+            if patient {
+                let longest = Timespec::try_from(STRANGER_TIME / 4).ok();
+                // After a failure the knock is late again, and so is made again.
+                let _ = poll(
+                    &mut [PollFd::new(&socket, PollFlags::OUT)],
+                    longest.as_ref(),
+                );
+            }
+            self.begin(socket, peer, Some(link), Handshake::new(secret), context)
+        });
+        if let (Err(error), Some(call)) = (begun, self.calls.get_mut(&link)) {
+            let cause = FabricError::system("connect")(error);
+            call.failures.insert(ip, cause.to_string());
+        }
+    }
+
+    fn begin(
+        &mut self,
+        socket: Socket,
+        peer: SocketAddr,
+        link: Option<Link>,
+        handshake: Handshake,
+        context: &mut Context<'_>,
+    ) -> std::io::Result<()> {
+        self.numbered = self.numbered.wrapping_add(1);
+        context
+            .events
+            .add(&socket, Source::Attempt(self.numbered))?;
+        let attempt = Attempt {
+            socket,
+            peer,
+            handshake,
+            link,
+            dialed: link.is_some(),
+            started: Instant::now(),
+            late: false,
+        };
+        self.attempts.insert(self.numbered, attempt);
+        self.advance(self.numbered, context);
+        Ok(())
+    }
+
+    /// Takes some of the connections that wait at the listener.
+    pub fn accept(&mut self, context: &mut Context<'_>) {
+        for _ in 0..STRANGERS {
+            let Some((socket, peer)) = self.listener.accept() else {
+                return;
+            };
+            let strangers = || self.attempts.iter().filter(|(_, it)| it.link.is_none());
+            if let Some((&oldest, _)) = strangers().nth_back(STRANGERS - 1) {
+                self.attempts.remove(&oldest);
+            }
+            // A caller that is dropped here calls again, or reports it.
+            if let Ok(socket) = Socket::new(socket, self.timeout)
+                && let Ok(at) = socket
+                    .stream()
+                    .local_addr()
+                    .map(|at| at.ip().to_canonical())
+                && (at.is_loopback() || self.only.as_ref().is_none_or(|ips| ips.contains(&at)))
+            {
+                let _ = self.begin(socket, peer, None, Handshake::new(self.own.secret), context);
+            }
+        }
+    }
+
+    /// Ends a link's start, and every other attempt at it.
+    fn settle(&mut self, link: Link, outcome: Outcome) {
+        self.forget(link);
+        self.outcomes.push_back((link, outcome));
+    }
+
+    pub fn forget(&mut self, link: Link) {
+        self.calls.remove(&link);
+        self.verbs_failures.remove(&link);
+        self.attempts.retain(|_, it| it.link != Some(link));
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.attempts.is_empty() && self.calls.is_empty()
+    }
+
+    /// How long until [`Port::tend`] has an address to try.
+    pub fn patience(&self) -> Option<Duration> {
+        let due = (self.calls.values()).filter(|it| !it.yielded && !it.untried.is_empty());
+        let next = due.map(|it| it.next_try).min()?;
+        Some(next.saturating_duration_since(Instant::now()))
+    }
+
+    /// Tries further addresses, and with `overdue`, drops the attempts that have waited in vain.
+    pub fn tend(&mut self, overdue: bool, context: &mut Context<'_>) {
+        let numbers = self.attempts.keys().copied().filter(|_| overdue);
+        for number in Vec::from_iter(numbers) {
+            // This process may have been away, with the answer waiting all along.
+            self.advance(number, context);
+            let expired = self.attempts.get(&number).is_some_and(|it| {
+                match (it.handshake.step(), it.dialed) {
+                    (Step::Knock, true) => it.started.elapsed() >= self.timeout,
+                    (Step::Knock, false) => it.started.elapsed() >= STRANGER_TIME,
+                    // A peer answers only from within a call, which may be hours away.
+                    _ => it.socket.is_silent(self.timeout),
+                }
+            });
+            if expired && let Some(attempt) = self.attempts.remove(&number) {
+                self.fail(attempt, talk::Failure::Final(SILENT.into()), context);
+            }
+        }
+        for link in Vec::from_iter(self.calls.keys().copied()) {
+            self.pursue(link, context);
+        }
+    }
+}
+
+impl Call {
+    fn failure(&self) -> String {
+        if self.failures.is_empty() {
+            return format!(
+                "it is on another host, and none of its addresses {:?} leads there from this one; \
+                 name a network that both are on in tcp.interfaces",
+                self.address.ips()
+            );
+        }
+        let each = (self.failures.iter()).map(|(ip, cause)| format!("at {ip}, {cause}"));
+        format!(
+            "it cannot be reached on port {}: {}",
+            self.address.port,
+            Vec::from_iter(each).join("; ")
+        )
+    }
+}

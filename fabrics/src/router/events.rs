@@ -1,0 +1,77 @@
+//! The one epoll set over every descriptor of the network fabrics.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::event::Timespec;
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+
+use crate::Link;
+use crate::shm::out_of_the_way;
+
+/// Whose descriptor it is.
+#[derive(Clone, Copy)]
+pub(crate) enum Source {
+    Listener,
+    Adapter,
+    /// A connection that is in its handshake.
+    Attempt(u32),
+    Connection(Link),
+}
+
+impl Source {
+    fn encode(self) -> (EventData, EventFlags) {
+        let edges = EventFlags::IN | EventFlags::OUT | EventFlags::RDHUP | EventFlags::ET;
+        let (kind, number, flags) = match self {
+            Source::Listener => (0, 0, EventFlags::IN),
+            Source::Adapter => (1, 0, EventFlags::IN),
+            Source::Attempt(number) => (2, number, edges),
+            Source::Connection(link) => (3, link.0, edges),
+        };
+        (EventData::new_u64(kind << 32 | u64::from(number)), flags)
+    }
+
+    fn decode(data: u64) -> Source {
+        match data >> 32 {
+            0 => Source::Listener,
+            1 => Source::Adapter,
+            2 => Source::Attempt(data as u32),
+            _ => Source::Connection(Link(data as u32)),
+        }
+    }
+}
+
+pub(crate) struct Events(OwnedFd);
+
+impl Events {
+    pub fn new() -> io::Result<Events> {
+        out_of_the_way(epoll::create(CreateFlags::CLOEXEC)?).map(Events)
+    }
+
+    pub fn add(&self, descriptor: impl AsFd, source: Source) -> io::Result<()> {
+        let (data, flags) = source.encode();
+        Ok(epoll::add(&self.0, descriptor, data, flags)?)
+    }
+
+    /// Gives a descriptor a new owner, which is told of whatever is ready now.
+    pub fn rename(&self, descriptor: impl AsFd, source: Source) -> io::Result<()> {
+        let (data, flags) = source.encode();
+        Ok(epoll::modify(&self.0, descriptor, data, flags)?)
+    }
+
+    /// Adds some of the events that wait to `into`, without waiting for any.
+    pub fn fetch(&self, into: &mut Vec<(Source, EventFlags)>) {
+        let mut space = [MaybeUninit::uninit(); 64];
+        // After a failure, they are there for the next call.
+        if let Ok((events, _)) = epoll::wait(&self.0, &mut space, Some(&Timespec::default())) {
+            into.extend((events.iter()).map(|it| (Source::decode({ it.data }.u64()), it.flags)));
+        }
+    }
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

@@ -1,0 +1,407 @@
+//! The links that are not in shared memory: which fabric carries each, from its start to its end.
+
+use std::ops::Range;
+use std::slice;
+use std::time::{Duration, Instant};
+
+use ringway_tuning::Settings;
+use rustix::event::epoll::EventFlags;
+
+use super::{Events, Rdma, Source};
+use crate::address::DeviceId;
+use crate::port::{Context, Outcome, Port};
+use crate::shm::Shm;
+use crate::stream::{LONG_PIECE, SHORT_PIECE};
+use crate::tcp::Tcp;
+use crate::{Address, FabricError, Frame, Header, Link, Stream, cpu};
+
+/// Roughly 50 us. Asking for events takes a fraction of one.
+const TEND_TICKS: u64 = 150_000;
+/// A fabric that has been idle for this long leaves the spin loop.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(1);
+/// How often peers are checked for life.
+const LIFE_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+enum Route {
+    /// In shared memory.
+    #[default]
+    Near,
+    /// Not yet used. Without an address, the peer has called and has not been added.
+    Unused(Option<Box<Address>>),
+    Calling,
+    Tcp,
+    /// Its connection stays with `tcp`, as the sign of life.
+    Verbs,
+    /// Over, with its backlog at the end.
+    Closed(Range<u64>),
+}
+
+#[derive(Default)]
+struct Routes(Vec<Route>);
+
+impl Routes {
+    #[inline(always)]
+    fn get(&self, link: Link) -> &Route {
+        self.0.get(link.index()).unwrap_or(&Route::Near)
+    }
+
+    fn set(&mut self, link: Link, route: Route) -> Route {
+        if self.0.len() <= link.index() {
+            self.0.resize_with(link.index() + 1, Route::default);
+        }
+        std::mem::replace(&mut self.0[link.index()], route)
+    }
+
+    /// The link of a device, which is a far one unless it was known before.
+    fn number(&mut self, shm: &mut Shm, id: DeviceId) -> Link {
+        let (link, new) = shm.link_elsewhere(id);
+        if new {
+            self.set(link, Route::Unused(None));
+        }
+        link
+    }
+}
+
+/// The fields are dropped in order, so the adapter finishes its sends while peers see it alive.
+pub(super) struct Far {
+    routes: Routes,
+    pub rdma: Option<Rdma>,
+    port: Option<Port>,
+    tcp: Tcp,
+    pub events: Events,
+    fetched: Vec<(Source, EventFlags)>,
+    /// The links to read in this turn.
+    pub ready: Vec<Link>,
+    /// Links that have ended, and may have frames left.
+    dying: Vec<(Link, String)>,
+    /// Whether the adapter has been used in this sweep's time, and in the one before.
+    stirred: [bool; 2],
+    /// Whether the last turn passed on something that was held.
+    flushed: bool,
+    /// It is time to learn which peers are awaited.
+    pub curious: bool,
+    tended: u64,
+    swept: Instant,
+    lives_checked: Instant,
+}
+
+impl Far {
+    pub fn new(settings: &Settings) -> Result<Far, FabricError> {
+        Ok(Far {
+            routes: Routes::default(),
+            rdma: None,
+            port: None,
+            tcp: Tcp::new(settings.tcp_timeout),
+            events: Events::new().map_err(FabricError::system("make an epoll set"))?,
+            fetched: Vec::new(),
+            ready: Vec::new(),
+            dying: Vec::new(),
+            stirred: [false; 2],
+            flushed: false,
+            curious: false,
+            tended: 0,
+            swept: Instant::now(),
+            lives_checked: Instant::now(),
+        })
+    }
+
+    /// Opens the port, and writes into `own` how it is reached.
+    pub fn listen(
+        &mut self,
+        own: &mut Address,
+        settings: &Settings,
+        loopback_only: bool,
+    ) -> Result<(), FabricError> {
+        for descriptor in self.rdma.iter().flat_map(|rdma| rdma.descriptors()) {
+            (self.events.add(descriptor, Source::Adapter))
+                .map_err(FabricError::system("watch the adapter"))?;
+        }
+        self.port = Some(Port::open(own, settings, loopback_only, &self.events)?);
+        Ok(())
+    }
+
+    pub fn link(&mut self, shm: &mut Shm, address: &Address) -> Link {
+        let link = self.routes.number(shm, address.id);
+        if let Route::Unused(None) = self.routes.get(link) {
+            self.routes
+                .set(link, Route::Unused(Some(Box::new(*address))));
+        }
+        link
+    }
+
+    #[inline(always)]
+    pub fn carries(&self, link: Link) -> bool {
+        !matches!(self.routes.get(link), Route::Near)
+    }
+
+    pub fn fabric_of(&self, link: Link) -> Option<&'static str> {
+        match self.routes.get(link) {
+            Route::Near => Some("shm"),
+            Route::Tcp => Some("tcp"),
+            Route::Verbs => Some("verbs"),
+            Route::Unused(_) | Route::Calling | Route::Closed(_) => None,
+        }
+    }
+
+    /// Whether it has to be polled in every turn.
+    pub fn is_awake(&self) -> bool {
+        !(self.tcp.hot().is_empty() && self.dying.is_empty() && self.stirred == [false; 2])
+    }
+
+    fn with_port(&mut self, shm: &mut Shm, work: impl FnOnce(&mut Port, &mut Context<'_>)) {
+        let Some(port) = &mut self.port else { return };
+        let mut admit = |id| {
+            let link = self.routes.number(shm, id);
+            matches!(self.routes.get(link), Route::Unused(_) | Route::Calling).then_some(link)
+        };
+        let mut context = Context {
+            events: &self.events,
+            rdma: self.rdma.as_mut(),
+            admit: &mut admit,
+        };
+        work(port, &mut context);
+        while let Some((link, outcome)) = self.port.as_mut().and_then(|it| it.outcomes.pop_front())
+        {
+            if let Err(cause) = self.start(link, outcome) {
+                self.close(link);
+                self.doom(link, cause);
+            }
+        }
+    }
+
+    fn start(&mut self, link: Link, outcome: Outcome) -> Result<(), String> {
+        let (socket, peer, verbs) = match outcome {
+            Outcome::Connected {
+                socket,
+                peer,
+                verbs,
+            } => (socket, peer, verbs),
+            Outcome::Failed(cause) => return Err(cause),
+        };
+        (self.events.rename(&socket, Source::Connection(link)))
+            .map_err(|error| format!("this process cannot watch its connection: {error}"))?;
+        self.tcp.adopt(link, socket, peer);
+        self.routes
+            .set(link, if verbs { Route::Verbs } else { Route::Tcp });
+        match &mut self.rdma {
+            Some(rdma) if !verbs => rdma.close(link),
+            _ => self.stirred[0] |= verbs,
+        }
+        Ok(())
+    }
+
+    /// Connects a link, if that is still to do.
+    #[inline]
+    pub fn connect(&mut self, shm: &mut Shm, link: Link) {
+        if let Route::Unused(Some(address)) = self.routes.get(link) {
+            let address = **address;
+            self.routes.set(link, Route::Calling);
+            self.with_port(shm, |port, context| port.call(link, address, context));
+        }
+    }
+
+    pub fn room(&mut self, link: Link, wanted: usize) -> Option<usize> {
+        match (self.routes.get(link), &mut self.rdma) {
+            (Route::Tcp, _) => self.tcp.room(link, wanted),
+            (Route::Verbs, Some(rdma)) => rdma.room(link, wanted),
+            _ => None,
+        }
+    }
+
+    /// # Safety
+    /// `payload` is readable for `len` bytes.
+    pub unsafe fn send(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+        may_hold: bool,
+    ) -> bool {
+        // SAFETY: the caller's. An empty payload may be null, which a slice may not.
+        let bytes = || unsafe { slice::from_raw_parts(if len == 0 { &0 } else { payload }, len) };
+        match (self.routes.get(link), &mut self.rdma) {
+            (Route::Tcp, _) => self.tcp.send(link, header, bytes(), may_hold),
+            (Route::Verbs, Some(rdma)) => {
+                self.stirred[0] = true;
+                // SAFETY: the caller's.
+                unsafe { rdma.send(link, header, payload, len, may_hold) }
+            }
+            _ => false,
+        }
+    }
+
+    pub fn stream(&self, link: Link) -> Option<Stream> {
+        matches!(self.routes.get(link), Route::Tcp).then_some(Stream {
+            short: SHORT_PIECE,
+            long: LONG_PIECE,
+        })
+    }
+
+    pub fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {
+        match self.routes.get(link) {
+            Route::Tcp => self.tcp.lend(link, header, payload, len),
+            _ => false,
+        }
+    }
+
+    /// # Safety
+    /// As for [`crate::Fabric::land`].
+    pub unsafe fn land(&mut self, link: Link, into: *mut u8) -> bool {
+        match self.routes.get(link) {
+            // SAFETY: the caller's.
+            Route::Tcp => unsafe { self.tcp.land(link, into) },
+            _ => false,
+        }
+    }
+
+    pub fn backlog(&mut self, link: Link) -> Range<u64> {
+        match (self.routes.get(link), &self.rdma) {
+            (Route::Tcp, _) => self.tcp.backlog(link),
+            (Route::Verbs, Some(rdma)) => rdma.backlog(link),
+            (Route::Closed(backlog), _) => backlog.clone(),
+            _ => 0..0,
+        }
+    }
+
+    #[inline(never)]
+    pub fn peek(&mut self, link: Link) -> Option<Frame> {
+        match (self.routes.get(link), &mut self.rdma) {
+            (Route::Tcp, _) => self.tcp.peek(link),
+            (Route::Verbs, Some(rdma)) => rdma.peek(link),
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    pub fn consume(&mut self, link: Link, frame: &Frame) {
+        match (self.routes.get(link), &mut self.rdma) {
+            (Route::Tcp, _) => self.tcp.consume(link, frame),
+            (Route::Verbs, Some(rdma)) => rdma.consume(link, frame),
+            _ => {}
+        }
+    }
+
+    /// Starts a turn: passes on what was held, and lists the links to read.
+    pub fn poll(&mut self, shm: &mut Shm) {
+        if !self.tend(shm) && self.tcp.needs_events() {
+            self.take_events(shm);
+        }
+        self.flushed |= self.tcp.flush();
+        self.ready.clear();
+        if let Some(rdma) = &mut self.rdma
+            && self.stirred != [false; 2]
+        {
+            self.stirred[0] |= rdma.poll(&mut self.ready) || !self.ready.is_empty();
+        }
+        self.ready.extend(self.tcp.hot());
+    }
+
+    fn take_events(&mut self, shm: &mut Shm) {
+        let mut fetched = std::mem::take(&mut self.fetched);
+        self.events.fetch(&mut fetched);
+        for (source, flags) in fetched.drain(..) {
+            match source {
+                Source::Connection(link) => self.tcp.on_event(link, flags),
+                Source::Listener => self.with_port(shm, Port::accept),
+                Source::Attempt(number) => {
+                    self.with_port(shm, |port, context| port.advance(number, context));
+                }
+                Source::Adapter => {
+                    self.rdma.iter_mut().for_each(|rdma| rdma.woke());
+                    self.stirred[0] = true;
+                }
+            }
+        }
+        self.fetched = fetched;
+    }
+
+    /// Does the housekeeping if it is due, and returns whether it was.
+    #[inline]
+    pub fn tend(&mut self, shm: &mut Shm) -> bool {
+        let due = cpu::ticks().wrapping_sub(self.tended) >= TEND_TICKS;
+        if due {
+            self.tend_now(shm);
+        }
+        due
+    }
+
+    #[cold]
+    pub fn tend_now(&mut self, shm: &mut Shm) {
+        self.take_events(shm);
+        let now = Instant::now();
+        let check_lives = now - self.lives_checked >= LIFE_INTERVAL;
+        if self.port.as_ref().is_some_and(|port| !port.is_idle()) {
+            self.with_port(shm, |port, context| port.tend(check_lives, context));
+        }
+        if check_lives {
+            (self.lives_checked, self.curious) = (now, true);
+            self.tcp.check_lives();
+        }
+        if now - self.swept >= SWEEP_INTERVAL {
+            self.swept = now;
+            self.tcp.sweep();
+            self.stirred = [false, self.stirred[0]];
+        }
+        if let Some(rdma) = &mut self.rdma {
+            let mut ready = Vec::new();
+            self.stirred[0] |= rdma.poll(&mut ready) || !ready.is_empty();
+        }
+        self.find_losses();
+        self.tended = cpu::ticks();
+    }
+
+    fn find_losses(&mut self) {
+        for nth in 0..self.tcp.hot().len() {
+            // Nothing is read from the connection of a verbs link but its end.
+            let link = self.tcp.hot()[nth];
+            if matches!(self.routes.get(link), Route::Verbs) && self.tcp.peek(link).is_some() {
+                self.doom(link, crate::stream::Garbled::CAUSE.into());
+            }
+        }
+        let mut losses = Vec::from_iter(self.tcp.ended().map(|(link, why)| (link, why.into())));
+        losses.extend(std::iter::from_fn(|| self.rdma.as_mut()?.lost()));
+        for (link, cause) in losses {
+            self.doom(link, cause);
+        }
+    }
+
+    fn doom(&mut self, link: Link, cause: String) {
+        if self.dying.iter().all(|other| other.0 != link) {
+            self.dying.push((link, cause));
+        }
+    }
+
+    /// A link that has ended, and whose last frame has been consumed.
+    #[inline]
+    pub fn lost(&mut self) -> Option<(Link, String)> {
+        let nth = (0..self.dying.len()).find(|&nth| self.peek(self.dying[nth].0).is_none())?;
+        let (link, cause) = self.dying.swap_remove(nth);
+        self.close(link);
+        Some((link, cause))
+    }
+
+    pub fn close(&mut self, link: Link) {
+        let backlog = self.backlog(link);
+        self.routes.set(link, Route::Closed(backlog));
+        self.rdma.iter_mut().for_each(|rdma| rdma.close(link));
+        self.port.iter_mut().for_each(|port| port.forget(link));
+        self.tcp.close(link);
+    }
+
+    pub fn doze(&mut self) {
+        if let Some(rdma) = &mut self.rdma {
+            rdma.doze();
+            self.stirred[1] = true;
+        }
+    }
+
+    /// How long a sleep may last, if there may be one.
+    pub fn patience(&mut self) -> Option<Duration> {
+        let busy =
+            std::mem::take(&mut self.flushed) || !self.dying.is_empty() || self.tcp.has_work();
+        let port = self.port.as_ref().and_then(Port::patience);
+        (!busy).then_some(port.unwrap_or(LIFE_INTERVAL))
+    }
+}

@@ -1,0 +1,353 @@
+//! One device over several fabrics. Each link is carried by the best that both its ends have.
+//!
+//! Shared memory numbers all links, and keeps a closed lane for those that it does not carry. So a
+//! small message tries its lane first, and the route is looked up only when that fails.
+
+mod adapter;
+mod events;
+mod far;
+mod open;
+
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use crate::shm::Shm;
+use crate::{
+    Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
+};
+pub(crate) use adapter::{Card, Rdma};
+pub(crate) use events::{Events, Source};
+use far::Far;
+
+/// Every fabric of a device.
+pub struct Router {
+    shm: Shm,
+    /// Whether `far` has to be polled in every turn.
+    awake: bool,
+    far: Option<Box<Far>>,
+    address: Address,
+}
+
+// SAFETY: its pointers are to buffers of requests and to what it owns. None belongs to a thread.
+unsafe impl Send for Router {}
+
+impl Router {
+    /// The shared-memory fabric, for what only it can do.
+    #[inline(always)]
+    pub fn shm(&mut self) -> &mut Shm {
+        &mut self.shm
+    }
+
+    /// The name of the fabric that carries a link, once that is settled and while it lasts.
+    pub fn fabric_of(&self, link: Link) -> Option<&'static str> {
+        (self.far.as_ref()).map_or(Some("shm"), |far| far.fabric_of(link))
+    }
+
+    #[inline(always)]
+    fn far(&mut self, link: Link) -> Option<&mut Far> {
+        self.far.as_deref_mut().filter(|far| far.carries(link))
+    }
+
+    /// Runs `work` if there are other fabrics, and notes whether they are then awake.
+    #[inline(never)]
+    fn stir<T: Default>(&mut self, work: impl FnOnce(&mut Far, &mut Shm) -> T) -> T {
+        let Some(far) = &mut self.far else {
+            return T::default();
+        };
+        let result = work(far, &mut self.shm);
+        self.awake = far.is_awake();
+        result
+    }
+
+    #[inline(always)]
+    unsafe fn send(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+        may_hold: bool,
+    ) -> bool {
+        if self.is_near(link) {
+            // SAFETY: the caller's.
+            return unsafe { self.shm.try_send(link, header, payload, len) };
+        }
+        self.stir(|far, shm| {
+            far.connect(shm, link);
+            // SAFETY: the caller's.
+            unsafe { far.send(link, header, payload, len, may_hold) }
+        })
+    }
+}
+
+impl Fabric for Router {
+    fn address(&self) -> Address {
+        self.address
+    }
+
+    fn link(&mut self, address: &Address) -> Result<Link, FabricError> {
+        match (open::is_near(&self.address, address)?, &mut self.far) {
+            (false, Some(far)) => Ok(far.link(&mut self.shm, address)),
+            _ => self.shm.link(address),
+        }
+    }
+
+    #[inline(always)]
+    fn links(&self) -> usize {
+        self.shm.links()
+    }
+
+    #[inline(always)]
+    fn is_near(&self, link: Link) -> bool {
+        !self.far.as_ref().is_some_and(|far| far.carries(link))
+    }
+
+    #[inline(always)]
+    unsafe fn try_send_tiny(
+        &mut self,
+        link: Link,
+        header: Header,
+        data: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.shm.try_send_tiny(link, header, data, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn send_near(
+        &mut self,
+        link: Link,
+        header: Header,
+        data: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.shm.try_send(link, header, data, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn try_send(&mut self, link: Link, header: Header, data: *const u8, len: usize) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.send(link, header, data, len, false) }
+    }
+
+    #[inline(always)]
+    unsafe fn send_or_hold(
+        &mut self,
+        link: Link,
+        header: Header,
+        payload: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.send(link, header, payload, len, true) }
+    }
+
+    #[inline]
+    fn room(&mut self, link: Link, wanted: usize) -> Option<usize> {
+        if self.is_near(link) {
+            return self.shm.room(link, wanted);
+        }
+        self.stir(|far, shm| {
+            far.connect(shm, link);
+            far.room(link, wanted)
+        })
+    }
+
+    #[inline(always)]
+    fn backlog(&mut self, link: Link) -> Range<u64> {
+        self.far(link).map_or(0..0, |far| far.backlog(link))
+    }
+
+    #[inline(always)]
+    fn stream(&self, link: Link) -> Option<Stream> {
+        self.far.as_ref()?.stream(link)
+    }
+
+    unsafe fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {
+        self.stir(|far, _| far.lend(link, header, payload, len))
+    }
+
+    unsafe fn land(&mut self, link: Link, into: *mut u8) -> bool {
+        // SAFETY: the caller's.
+        self.stir(|far, _| unsafe { far.land(link, into) })
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, link: Link) -> Option<Frame> {
+        match self.far(link) {
+            Some(far) => far.peek(link),
+            None => self.shm.peek(link),
+        }
+    }
+
+    #[inline(always)]
+    fn glance(&mut self, link: Link) -> Glance {
+        match self.shm.glance(link) {
+            Glance::Nothing if self.awake && !self.is_near(link) => Glance::Other,
+            near => near,
+        }
+    }
+
+    #[inline(always)]
+    fn consume_near(&mut self, link: Link, frame: &Frame) {
+        self.shm.consume(link, frame);
+    }
+
+    #[inline(always)]
+    fn consume(&mut self, link: Link, frame: &Frame) {
+        match self.far(link) {
+            Some(far) => far.consume(link, frame),
+            None => self.shm.consume(link, frame),
+        }
+    }
+
+    #[inline(always)]
+    fn idle(&mut self, link: Link) {
+        self.shm.idle(link);
+    }
+
+    #[inline]
+    fn headroom(&self, link: Link) -> usize {
+        if self.is_near(link) {
+            self.shm.headroom(link)
+        } else {
+            0
+        }
+    }
+
+    #[inline(always)]
+    fn active(&mut self) -> usize {
+        let mut far = 0;
+        if self.awake {
+            far = self.stir(|far, shm| {
+                far.poll(shm);
+                far.ready.len()
+            });
+        }
+        self.shm.active() + far
+    }
+
+    #[inline(always)]
+    fn active_link(&self, nth: usize) -> Link {
+        let near = self.shm.active_links();
+        match (near.get(nth), &self.far) {
+            (None, Some(far)) => far.ready[nth - near.len()],
+            _ => near[nth],
+        }
+    }
+
+    #[inline]
+    fn tend(&mut self) {
+        self.shm.tend();
+        if self.far.is_some() {
+            self.stir(Far::tend);
+        }
+    }
+
+    #[inline]
+    fn lost(&mut self) -> Option<(Link, String)> {
+        self.shm.lost().or_else(|| self.far.as_mut()?.lost())
+    }
+
+    #[inline]
+    fn is_curious(&mut self) -> bool {
+        (self.far.as_mut()).is_some_and(|far| std::mem::take(&mut far.curious))
+    }
+
+    #[inline]
+    fn watch(&mut self, link: Link) {
+        if !self.is_near(link) {
+            self.stir(|far, shm| far.connect(shm, link));
+        }
+    }
+
+    fn abandon(&mut self, link: Link) {
+        if let Some(far) = self.far(link) {
+            far.close(link);
+        }
+    }
+
+    fn doze(&mut self) {
+        self.shm.doze();
+        self.stir(|far, _| far.doze());
+    }
+
+    fn sleep(&mut self) {
+        if self.far.is_none() {
+            return self.shm.sleep();
+        }
+        self.stir(|far, shm| {
+            if let Some(longest) = far.patience() {
+                shm.sleep_beside(Some(far.events.as_fd()), longest);
+            }
+            far.tend_now(shm);
+        });
+    }
+
+    fn now(&self) -> Duration {
+        self.shm.now()
+    }
+
+    #[inline]
+    fn offer(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer {
+        if self.is_near(link) {
+            self.shm.offer(link, buffer, len)
+        } else {
+            // A stream's sender needs to know only that there is a buffer.
+            Offer {
+                address: self.stream(link).is_some().into(),
+                key: 0,
+            }
+        }
+    }
+
+    #[inline]
+    fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach {
+        if self.is_near(link) {
+            self.shm.reach(link, offer, len)
+        } else {
+            Reach::Frames
+        }
+    }
+
+    unsafe fn read(
+        &mut self,
+        link: Link,
+        from: Offer,
+        offset: usize,
+        into: *mut u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        self.is_near(link) && unsafe { self.shm.read(link, from, offset, into, len) }
+    }
+
+    unsafe fn write(
+        &mut self,
+        link: Link,
+        into: Offer,
+        offset: usize,
+        from: *const u8,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's.
+        self.is_near(link) && unsafe { self.shm.write(link, into, offset, from, len) }
+    }
+
+    // A far link has no segment, and so no tallies.
+
+    fn open_tally(&mut self, link: Link, bytes: usize) -> Tally {
+        self.shm.open_tally(link, bytes)
+    }
+
+    fn claim(&mut self, link: Link, tally: Tally, own: bool, most: usize) -> usize {
+        self.shm.claim(link, tally, own, most)
+    }
+
+    fn close_tally(&mut self, link: Link, tally: Tally) {
+        self.shm.close_tally(link, tally);
+    }
+}

@@ -1,0 +1,122 @@
+//! The decoder: bytes in, frames out.
+
+use std::ptr;
+
+use super::{LONG_PIECE, PREFIX, Prefix, SHORT_PIECE};
+use crate::Frame;
+
+/// What one read may bring, unless a frame needs more.
+const READ: usize = 8 << 10;
+
+/// The stream holds something that no sender writes.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Garbled;
+
+impl Garbled {
+    pub const CAUSE: &str = "it sent a frame that makes no sense";
+}
+
+/// The bytes that have arrived on one link.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    bytes: Vec<u8>,
+    /// What is still to be decoded.
+    start: usize,
+    end: usize,
+    /// The long frame at the head, and how much of its payload has landed.
+    landing: Option<(Prefix, usize)>,
+}
+
+impl Inbox {
+    pub fn buffered(&self) -> usize {
+        self.end - self.start
+    }
+
+    fn prefix(&self) -> Option<Prefix> {
+        let bytes = self.bytes[self.start..self.end].get(..PREFIX)?;
+        Some(bytemuck::pod_read_unaligned(bytes))
+    }
+
+    /// The frame at the head, if it is short and whole, or long. A long one has a null payload.
+    #[inline]
+    pub fn frame(&mut self) -> Result<Option<Frame>, Garbled> {
+        let frame = |prefix: Prefix, payload| Frame {
+            header: prefix.header(),
+            payload,
+            len: prefix.len(),
+            token: 0,
+        };
+        if let Some((prefix, _)) = self.landing {
+            return Ok(Some(frame(prefix, ptr::null())));
+        }
+        let Some(prefix) = self.prefix() else {
+            return Ok(None);
+        };
+        if prefix.is_long() && prefix.header().kind != 0 && (1..=LONG_PIECE).contains(&prefix.len())
+        {
+            self.start += PREFIX;
+            self.landing = Some((prefix, 0));
+            Ok(Some(frame(prefix, ptr::null())))
+        } else if prefix.is_long() || prefix.len() > SHORT_PIECE {
+            Err(Garbled)
+        } else {
+            let payload = self.bytes[self.start + PREFIX..self.end].get(..prefix.len());
+            Ok(payload.map(|payload| frame(prefix, payload.as_ptr())))
+        }
+    }
+
+    /// Drops the frame at the head.
+    #[inline]
+    pub fn consume(&mut self, frame: &Frame) {
+        if self.landing.take().is_none() {
+            self.start += PREFIX + frame.len;
+        }
+    }
+
+    /// Where the next bytes go. It has room for the rest of the frame at the head.
+    pub fn space(&mut self) -> &mut [u8] {
+        let frame = (self.prefix()).map_or(0, |prefix| PREFIX + prefix.len().min(SHORT_PIECE));
+        let wanted = frame.saturating_sub(self.buffered()).max(READ);
+        if self.buffered() == 0 || self.bytes.len() - self.end < wanted {
+            self.bytes.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.buffered());
+            if self.bytes.len() < self.end + wanted {
+                self.bytes
+                    .resize((self.end + wanted).next_power_of_two(), 0);
+            }
+        }
+        &mut self.bytes[self.end..]
+    }
+
+    /// Counts bytes that were written to the start of [`Inbox::space`].
+    pub fn filled(&mut self, len: usize) {
+        self.end += len;
+    }
+
+    /// How much of the long frame's payload has landed, and how much has not.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.landing).map_or((0, 0), |(prefix, landed)| (landed, prefix.len() - landed))
+    }
+
+    /// Counts bytes of the long frame that were read straight to their place.
+    pub fn landed(&mut self, len: usize) {
+        if let Some((_, landed)) = &mut self.landing {
+            *landed += len;
+        }
+    }
+
+    /// Where long payloads share the stream: moves what came in one read with the prefix.
+    ///
+    /// # Safety
+    /// `into` is writable for the whole payload.
+    pub unsafe fn land_buffered(&mut self, into: *mut u8) {
+        let (landed, missing) = self.progress();
+        let len = missing.min(self.buffered());
+        // SAFETY: the caller's, and the source is within the buffer.
+        unsafe {
+            ptr::copy_nonoverlapping(self.bytes[self.start..].as_ptr(), into.add(landed), len)
+        };
+        self.start += len;
+        self.landed(len);
+    }
+}

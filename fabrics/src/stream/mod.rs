@@ -1,0 +1,63 @@
+//! Frames as a stream of bytes, for TCP and for channels. Nothing here makes a system call.
+//!
+//! ```text
+//! frame  0 shape u32 | 4 data u32 | 8 tag u64 | 16 payload
+//! shape  bits 0..27 length | 27 LONG | 28..32 kind
+//! ```
+//!
+//! A short frame may be copied at both ends, which lets many share one write. The payload of a long
+//! one goes from the sender's buffer to the receiver's.
+
+mod inbox;
+mod outbox;
+#[cfg(test)]
+mod tests;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Header;
+pub(crate) use inbox::{Garbled, Inbox};
+pub(crate) use outbox::{Outbox, Part};
+
+/// The most payload in a short frame.
+pub(crate) const SHORT_PIECE: usize = 64 << 10;
+/// The most in a long one. Whatever is sent after it waits for it.
+pub(crate) const LONG_PIECE: usize = 1 << 20;
+
+pub(crate) const PREFIX: usize = size_of::<Prefix>();
+const LONG: u32 = 1 << 27;
+const KIND_SHIFT: u32 = 28;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Prefix {
+    shape: u32,
+    data: u32,
+    tag: u64,
+}
+
+impl Prefix {
+    fn new(header: Header, len: usize, flags: u32) -> Prefix {
+        Prefix {
+            shape: u32::from(header.kind) << KIND_SHIFT | flags | len as u32,
+            data: header.data,
+            tag: header.tag,
+        }
+    }
+
+    fn len(self) -> usize {
+        (self.shape & (LONG - 1)) as usize
+    }
+
+    fn is_long(self) -> bool {
+        self.shape & LONG != 0
+    }
+
+    fn header(self) -> Header {
+        Header {
+            kind: (self.shape >> KIND_SHIFT) as u8,
+            data: self.data,
+            tag: self.tag,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! One pair's connection.
+
+use std::io;
+use std::net::SocketAddr;
+
+use super::socket::{self, Socket};
+use crate::stream::{Garbled, Inbox, Outbox, PREFIX, Part};
+use crate::{Frame, Header};
+
+/// Up to this, a copy beside the prefix costs less than a second part in the write.
+const COPIED: usize = 1024;
+
+pub(super) struct Connection {
+    pub socket: Socket,
+    pub peer: SocketAddr,
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+    /// Whether a read, or a write, may get anywhere. Events set them, and a short count clears them.
+    pub readable: bool,
+    pub writable: bool,
+    /// The stream's end is on its way, and no further event will tell of it.
+    pub hung_up: bool,
+    /// The last read emptied the socket, so another straight after it would be wasted.
+    drained: bool,
+    /// Why nothing more will be read.
+    pub ended: Option<String>,
+    /// Why a write failed. What the peer sent before is still to be read.
+    broken: Option<io::Error>,
+    pub hot: bool,
+    /// Whether bytes have passed since the last sweep.
+    pub used: bool,
+    /// In which turn the last message was sent, and at which tick.
+    pub last_send: (u64, u64),
+}
+
+impl Connection {
+    pub fn new(socket: Socket, peer: SocketAddr) -> Connection {
+        Connection {
+            socket,
+            peer,
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            readable: true,
+            writable: true,
+            hung_up: false,
+            drained: false,
+            ended: None,
+            broken: None,
+            hot: false,
+            used: false,
+            last_send: (0, 0),
+        }
+    }
+
+    pub fn end(&mut self, cause: &str) {
+        let peer = self.peer.ip().to_canonical();
+        self.ended
+            .get_or_insert_with(|| format!("at {peer}, {cause}"));
+        (self.readable, self.writable) = (false, false);
+    }
+
+    pub fn takes_frames(&self) -> bool {
+        self.ended.is_none() && self.broken.is_none()
+    }
+
+    /// Notes the outcome of a read of up to `asked` bytes, and returns its length.
+    fn note_read(&mut self, result: io::Result<usize>, asked: usize) -> usize {
+        let len = result.unwrap_or_else(|error| {
+            let error = self.broken.take().unwrap_or(error);
+            self.end(&socket::explain(&error));
+            0
+        });
+        self.readable = len == asked || self.hung_up && self.ended.is_none();
+        self.drained = len != 0 && !self.readable;
+        self.used |= len != 0;
+        len
+    }
+
+    /// Notes the outcome of a write, and returns its length.
+    fn note_write(&mut self, result: io::Result<(usize, bool)>) -> usize {
+        let (len, whole) = result.unwrap_or_else(|error| {
+            (self.broken, self.readable, self.hung_up) = (Some(error), true, true);
+            (0, false)
+        });
+        self.writable = whole;
+        self.used |= len != 0;
+        len
+    }
+
+    fn decoded(&mut self) -> Option<Frame> {
+        self.inbox.frame().unwrap_or_else(|Garbled| {
+            self.end(Garbled::CAUSE);
+            None
+        })
+    }
+
+    /// With `unprompted`, the socket is read whether or not an event has told of bytes in it.
+    #[inline]
+    pub fn peek(&mut self, unprompted: bool) -> Option<Frame> {
+        let frame = self.decoded().or_else(|| {
+            let drained = std::mem::take(&mut self.drained);
+            if self.ended.is_some() || !(self.readable || unprompted && !drained) {
+                return None;
+            }
+            let space = self.inbox.space();
+            let (asked, result) = (space.len(), self.socket.read(space));
+            let len = self.note_read(result, asked);
+            self.inbox.filled(len);
+            self.decoded()
+        })?;
+        (!frame.is_long() || self.readable || self.inbox.buffered() != 0).then_some(frame)
+    }
+
+    /// # Safety
+    /// As for [`crate::Fabric::land`].
+    pub unsafe fn land(&mut self, into: *mut u8) -> bool {
+        // SAFETY: the caller's.
+        unsafe { self.inbox.land_buffered(into) };
+        let (landed, missing) = self.inbox.progress();
+        if missing == 0 || !self.readable {
+            return missing == 0;
+        }
+        // Only a prefix is read ahead, since the next frame may be long too.
+        let after = &mut self.inbox.space()[..PREFIX];
+        // SAFETY: the caller's.
+        let result = unsafe { self.socket.scatter(into.add(landed), missing, after) };
+        let len = self.note_read(result, missing + PREFIX);
+        self.inbox.landed(len.min(missing));
+        self.inbox.filled(len.saturating_sub(missing));
+        len >= missing
+    }
+
+    /// Writes what waits, as far as the kernel takes it.
+    #[inline]
+    pub fn flush(&mut self) {
+        while !self.outbox.is_empty() && self.writable && self.takes_frames() {
+            let len = self.note_write(self.socket.gather(self.outbox.parts()));
+            self.outbox.advance(len);
+        }
+    }
+
+    /// Writes a short frame behind what waits, and keeps what the kernel does not take.
+    pub fn write(&mut self, header: Header, payload: &[u8]) {
+        if payload.len() <= COPIED || !self.writable {
+            self.outbox.push(header, payload);
+        } else {
+            let mut outcome = None;
+            self.outbox.push_through(header, payload, |parts: &[Part]| {
+                let result = outcome.insert(self.socket.gather(parts.iter().copied()));
+                result.as_ref().map_or(0, |&(len, _)| len)
+            });
+            if let Some(result) = outcome {
+                self.note_write(result);
+            }
+        }
+        self.flush();
+    }
+
+    /// Whether there is something to do that no event will tell of.
+    pub fn has_work(&mut self) -> bool {
+        let decoded = self.decoded();
+        self.readable
+            || decoded.is_some_and(|frame| !frame.is_long() || self.inbox.buffered() != 0)
+            || !self.outbox.is_empty() && self.writable && self.takes_frames()
+    }
+}

@@ -1,0 +1,252 @@
+//! The fabric between hosts that have no RDMA: one TCP connection a pair, which `port` makes.
+//!
+//! A connection that has carried something lately is *hot*, and is looked at in every turn. The
+//! rest cost nothing until an event tells of them.
+
+mod connection;
+pub(crate) mod socket;
+
+use std::net::{Shutdown, SocketAddr};
+use std::ops::Range;
+use std::time::Duration;
+
+use rustix::event::epoll::EventFlags;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::{Frame, Header, Link, cpu};
+use connection::Connection;
+use socket::Socket;
+
+/// With no more hot connections than this, reading each is quicker than asking which to read.
+const READ_UNPROMPTED: usize = 2;
+/// A message belongs to a burst if it follows the last within this: roughly 10 us.
+const BURST_TICKS: u64 = 30_000;
+/// A burst is written once it has this much.
+const BURST_BYTES: usize = 32 << 10;
+
+pub(crate) struct Tcp {
+    connections: Vec<Option<Box<Connection>>>,
+    hot: Vec<Link>,
+    turn: u64,
+    timeout: Duration,
+}
+
+impl Tcp {
+    pub fn new(timeout: Duration) -> Tcp {
+        Tcp {
+            connections: Vec::new(),
+            hot: Vec::new(),
+            turn: 1,
+            timeout,
+        }
+    }
+
+    #[inline]
+    fn get(&mut self, link: Link) -> Option<&mut Connection> {
+        self.connections.get_mut(link.index())?.as_deref_mut()
+    }
+
+    /// The same, and hot from now on.
+    #[inline]
+    fn heat(&mut self, link: Link) -> Option<&mut Connection> {
+        let connection = self.connections.get_mut(link.index())?.as_deref_mut()?;
+        if !connection.hot {
+            (connection.hot, connection.used) = (true, true);
+            self.hot.push(link);
+        }
+        Some(connection)
+    }
+
+    pub fn adopt(&mut self, link: Link, socket: Socket, peer: SocketAddr) {
+        if self.connections.len() <= link.index() {
+            self.connections.resize_with(link.index() + 1, || None);
+        }
+        self.connections[link.index()] = Some(Box::new(Connection::new(socket, peer)));
+        self.heat(link);
+    }
+
+    /// Forgets a link, and the buffers that were lent to it.
+    pub fn close(&mut self, link: Link) {
+        self.hot.retain(|&other| other != link);
+        if let Some(connection) = self
+            .connections
+            .get_mut(link.index())
+            .and_then(Option::take)
+        {
+            // A forked child may have the descriptor too. This fails only if the peer is gone.
+            let _ = connection.socket.stream().shutdown(Shutdown::Both);
+        }
+    }
+
+    pub fn on_event(&mut self, link: Link, flags: EventFlags) {
+        if let Some(connection) = self.heat(link).filter(|it| it.ended.is_none()) {
+            let ending = EventFlags::RDHUP | EventFlags::HUP | EventFlags::ERR;
+            connection.hung_up |= flags.intersects(ending);
+            connection.readable |= flags.intersects(EventFlags::IN | ending);
+            connection.writable |= flags.contains(EventFlags::OUT);
+        }
+    }
+
+    pub fn room(&mut self, link: Link, wanted: usize) -> Option<usize> {
+        let connection = self.get(link).filter(|it| it.takes_frames())?;
+        connection.outbox.room(wanted)
+    }
+
+    /// With `may_hold`, a message that is not the first of its burst waits for the next turn.
+    #[inline]
+    pub fn send(&mut self, link: Link, header: Header, payload: &[u8], may_hold: bool) -> bool {
+        let turn = self.turn;
+        if self.room(link, payload.len()) != Some(payload.len()) {
+            return false;
+        }
+        let Some(connection) = self.heat(link) else {
+            return false;
+        };
+        if !may_hold {
+            connection.write(header, payload);
+            return true;
+        }
+        let (last_turn, last_tick) = connection.last_send;
+        let mut now = cpu::ticks();
+        if last_turn == turn
+            && now.wrapping_sub(last_tick) < BURST_TICKS
+            && connection.outbox.copied() + payload.len() < BURST_BYTES
+        {
+            connection.outbox.push(header, payload);
+        } else {
+            connection.write(header, payload);
+            now = cpu::ticks();
+        }
+        connection.last_send = (turn, now);
+        true
+    }
+
+    pub fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {
+        let willing = |it: &&mut Connection| it.takes_frames() && it.outbox.may_borrow();
+        let Some(connection) = self.heat(link).filter(willing) else {
+            return false;
+        };
+        connection.outbox.borrow(header, payload, len);
+        connection.flush();
+        true
+    }
+
+    pub fn backlog(&mut self, link: Link) -> Range<u64> {
+        self.get(link).map_or(0..0, |it| it.outbox.backlog())
+    }
+
+    #[inline]
+    pub fn peek(&mut self, link: Link) -> Option<Frame> {
+        let few = self.hot.len() <= READ_UNPROMPTED;
+        let connection = self.get(link)?;
+        connection.peek(few && connection.hot)
+    }
+
+    #[inline]
+    pub fn consume(&mut self, link: Link, frame: &Frame) {
+        if let Some(connection) = self.get(link) {
+            connection.inbox.consume(frame);
+        }
+    }
+
+    /// # Safety
+    /// As for [`crate::Fabric::land`].
+    pub unsafe fn land(&mut self, link: Link, into: *mut u8) -> bool {
+        // SAFETY: the caller's.
+        self.get(link).is_some_and(|it| unsafe { it.land(into) })
+    }
+
+    pub fn hot(&self) -> &[Link] {
+        &self.hot
+    }
+
+    /// Whether the hot connections depend on events, which are then worth fetching in every turn.
+    pub fn needs_events(&self) -> bool {
+        let waits = |link: &Link| {
+            (self.connections[link.index()].as_ref())
+                .is_some_and(|it| !it.writable || it.inbox.progress().1 != 0 && !it.readable)
+        };
+        self.hot.len() > READ_UNPROMPTED || self.hot.iter().any(waits)
+    }
+
+    /// Starts a turn: writes what was held. Returns whether any of it left.
+    pub fn flush(&mut self) -> bool {
+        self.turn += 1;
+        let mut moved = false;
+        for link in &self.hot {
+            if let Some(connection) = &mut self.connections[link.index()] {
+                let before = connection.outbox.backlog();
+                connection.flush();
+                moved |= connection.outbox.backlog() != before;
+            }
+        }
+        moved
+    }
+
+    pub fn has_work(&mut self) -> bool {
+        (self.hot.iter())
+            .any(|link| (self.connections[link.index()].as_mut()).is_some_and(|it| it.has_work()))
+    }
+
+    /// Cools the connections that have been idle since the last sweep.
+    pub fn sweep(&mut self) {
+        self.hot.retain(|link| {
+            self.connections[link.index()].as_mut().is_some_and(|it| {
+                it.hot = std::mem::take(&mut it.used) || it.has_work() || it.ended.is_some();
+                it.hot
+            })
+        });
+    }
+
+    /// Ends the connections whose hosts have stopped answering.
+    pub fn check_lives(&mut self) {
+        let timeout = self.timeout;
+        for link in (0..self.connections.len() as u32).map(Link) {
+            // What has arrived is read first.
+            if (self.get(link)).is_some_and(|it| !it.readable && it.socket.is_silent(timeout))
+                && let Some(connection) = self.heat(link)
+            {
+                connection.end(socket::SILENT);
+            }
+        }
+    }
+
+    /// The links that have ended, and why. Frames may be left on them.
+    pub fn ended(&self) -> impl Iterator<Item = (Link, &str)> {
+        self.hot.iter().filter_map(|&link| {
+            let cause = self.connections[link.index()].as_ref()?.ended.as_deref()?;
+            Some((link, cause))
+        })
+    }
+}
+
+/// Waits until the peers' hosts have all that was written. Otherwise any byte from a peer, unread
+/// or yet to come, would make the kernel reset the connection and throw the rest away.
+impl Drop for Tcp {
+    fn drop(&mut self) {
+        let mut sockets = Vec::from_iter(
+            (self.connections.drain(..).flatten())
+                .filter(|it| it.ended.is_none() && it.outbox.backlog().start != 0)
+                .map(|it| it.socket),
+        );
+        let mut bin = vec![0; 64 << 10];
+        let mut pause = Duration::from_micros(100);
+        // A peer that lingers too sees the end of the stream, and its own end acknowledges ours.
+        sockets.retain(|socket| socket.stream().shutdown(Shutdown::Write).is_ok());
+        loop {
+            // The end of the stream counts as one byte.
+            sockets.retain(|socket| {
+                socket.read(&mut bin).is_ok()
+                    && socket.unacknowledged() > 1
+                    && !socket.is_silent(self.timeout)
+            });
+            if sockets.is_empty() {
+                return;
+            }
+            let mut waits = Vec::from_iter(sockets.iter().map(|it| PollFd::new(it, PollFlags::IN)));
+            // A failure is an early return.
+            let _ = poll(&mut waits, Timespec::try_from(pause).ok().as_ref());
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A TCP socket that never blocks, and what the kernel knows of the host at its other end.
+
+use std::io;
+use std::mem;
+use std::net::{SocketAddr, TcpStream};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
+
+use crate::shm::out_of_the_way;
+use crate::stream::Part;
+
+/// The most parts in one write.
+pub(super) const PARTS: usize = 8;
+/// Caps the time between retries, from Linux 6.15 on. The C library has no name for it yet.
+const TCP_RTO_MAX_MS: i32 = 44;
+
+pub(crate) struct Socket(TcpStream);
+
+pub(crate) fn open(family: AddressFamily) -> io::Result<OwnedFd> {
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    out_of_the_way(net::socket_with(family, SocketType::STREAM, flags, None)?)
+}
+
+/// A count of bytes, where "try again" is none.
+fn count(result: io::Result<usize>) -> io::Result<usize> {
+    use io::ErrorKind::{Interrupted, WouldBlock};
+    match result {
+        Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => Ok(0),
+        other => other,
+    }
+}
+
+/// The same for a read, whose 0 is the end of the stream.
+fn count_read(result: io::Result<usize>) -> io::Result<usize> {
+    match result {
+        Ok(0) => Err(io::ErrorKind::UnexpectedEof.into()),
+        other => count(other),
+    }
+}
+
+fn checked(result: isize) -> io::Result<usize> {
+    usize::try_from(result).map_err(|_| io::Error::last_os_error())
+}
+
+fn vector(start: *const u8, len: usize) -> libc::iovec {
+    libc::iovec {
+        iov_base: start.cast_mut().cast(),
+        iov_len: len,
+    }
+}
+
+impl Socket {
+    /// Has the kernel ask after an idle peer, often enough for [`Socket::is_silent`].
+    ///
+    /// `TCP_USER_TIMEOUT` would be simpler, but it also ends a connection whose receiver is merely
+    /// too busy to read.
+    pub fn new(socket: OwnedFd, timeout: Duration) -> io::Result<Socket> {
+        let interval = (timeout / 6).max(Duration::from_secs(1));
+        sockopt::set_tcp_nodelay(&socket, true)?;
+        sockopt::set_tcp_keepidle(&socket, interval)?;
+        sockopt::set_tcp_keepintvl(&socket, interval)?;
+        sockopt::set_tcp_keepcnt(&socket, 12)?;
+        sockopt::set_socket_keepalive(&socket, true)?;
+        let socket = Socket(socket.into());
+        // Where it is refused, a cut behind a full window is only noticed later.
+        socket.try_set(TCP_RTO_MAX_MS, interval.as_millis().min(120_000) as i32);
+        Ok(socket)
+    }
+
+    fn try_set(&self, option: i32, value: i32) {
+        let (place, len) = ((&raw const value).cast(), size_of::<i32>() as _);
+        // SAFETY: the value has that length.
+        unsafe { libc::setsockopt(self.0.as_raw_fd(), libc::IPPROTO_TCP, option, place, len) };
+    }
+
+    /// Starts to connect.
+    pub fn dial(to: SocketAddr, timeout: Duration) -> io::Result<Socket> {
+        let family = match to {
+            SocketAddr::V4(_) => AddressFamily::INET,
+            SocketAddr::V6(_) => AddressFamily::INET6,
+        };
+        let socket = Socket::new(open(family)?, timeout)?;
+        match net::connect(&socket, &to) {
+            Ok(()) | Err(Errno::INPROGRESS) => Ok(socket),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    pub fn stream(&self) -> &TcpStream {
+        &self.0
+    }
+
+    pub fn read(&self, into: &mut [u8]) -> io::Result<usize> {
+        let result = net::recv(self, into, RecvFlags::empty());
+        count_read(result.map(|(len, _)| len).map_err(Into::into))
+    }
+
+    /// Fills `len` bytes at `into`, and then `after`.
+    ///
+    /// # Safety
+    /// `into` is writable for `len` bytes.
+    pub unsafe fn scatter(&self, into: *mut u8, len: usize, after: &mut [u8]) -> io::Result<usize> {
+        let vectors = [vector(into, len), vector(after.as_mut_ptr(), after.len())];
+        // SAFETY: the caller's.
+        let result = unsafe { libc::readv(self.0.as_raw_fd(), vectors.as_ptr(), 2) };
+        count_read(checked(result))
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        count(net::send(self, bytes, SendFlags::NOSIGNAL).map_err(Into::into))
+    }
+
+    /// Writes from the first [`PARTS`] parts. Returns how much left, and whether that was all.
+    pub(super) fn gather(&self, parts: impl Iterator<Item = Part>) -> io::Result<(usize, bool)> {
+        let (mut vectors, mut used, mut total) = ([vector(std::ptr::null(), 0); PARTS], 0, 0);
+        for part in parts.take(PARTS) {
+            vectors[used] = vector(part.start, part.len);
+            (used, total) = (used + 1, total + part.len);
+        }
+        let socket = self.0.as_raw_fd();
+        // SAFETY: zeros are an empty header, and the kernel only reads the parts, which it checks.
+        let result = unsafe {
+            if used == 1 {
+                libc::send(socket, vectors[0].iov_base, total, libc::MSG_NOSIGNAL)
+            } else {
+                let mut header: libc::msghdr = mem::zeroed();
+                (header.msg_iov, header.msg_iovlen) = (vectors.as_mut_ptr(), used as _);
+                libc::sendmsg(socket, &header, libc::MSG_NOSIGNAL)
+            }
+        };
+        count(checked(result)).map(|len| (len, len == total))
+    }
+
+    /// Whether the peer's host has left the kernel's questions unanswered for `timeout`. It answers
+    /// them whatever the peer's process is doing.
+    pub fn is_silent(&self, timeout: Duration) -> bool {
+        // SAFETY: zeros are a `tcp_info`, and the kernel writes no more than its length.
+        let info = unsafe {
+            let (mut info, mut len): (libc::tcp_info, _) =
+                (mem::zeroed(), size_of::<libc::tcp_info>() as _);
+            let (socket, place) = (self.0.as_raw_fd(), (&raw mut info).cast());
+            libc::getsockopt(socket, libc::IPPROTO_TCP, libc::TCP_INFO, place, &mut len);
+            info
+        };
+        let silence = info.tcpi_last_ack_recv.min(info.tcpi_last_data_recv);
+        info.tcpi_probes.max(info.tcpi_retransmits) >= 3
+            && Duration::from_millis(silence.into()) >= timeout
+    }
+
+    /// How many bytes the peer's host has yet to acknowledge.
+    pub(super) fn unacknowledged(&self) -> usize {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: this request writes one `int`.
+        unsafe { libc::ioctl(self.0.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
+        bytes as usize
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// Why a connection ended, in words about the peer.
+pub(crate) fn explain(error: &io::Error) -> String {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof};
+    match error.kind() {
+        UnexpectedEof | ConnectionReset | BrokenPipe => "it has exited or closed its device".into(),
+        TimedOut => SILENT.into(),
+        _ => format!("the connection failed: {error}"),
+    }
+}
+
+pub(crate) const SILENT: &str = "its host has stopped answering; check the host and the network, \
+                                 or raise tcp.timeout";
