@@ -15,7 +15,7 @@ type Main = fn(Vec<OsString>) -> ExitCode;
 
 #[rustfmt::skip]
 const COMMANDS: &[(&str, Main, &str)] = &[
-    ("run", run::main, "Start a job on this host (also called mpiexec and mpirun)"),
+    ("run", run::main, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
     ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
 ];
 
@@ -40,6 +40,11 @@ fn main() -> ExitCode {
         (_, Some("help" | "--help" | "-h")) => match args.next().as_ref().and_then(find) {
             Some((_, main, _)) => main(vec!["--help".into()]),
             None => show(&help()),
+        },
+        // The far end of `run --hosts`, which no user types.
+        (_, Some("agent")) => match ringway_launch::agent() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => refuse(error.status(), error),
         },
         (_, Some("--version" | "-V")) => show(VERSION),
         _ => refuse(

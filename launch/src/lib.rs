@@ -1,6 +1,6 @@
 //! Starting a job, and a rank's joining it.
 //!
-//! [`Launch`] runs a job on this host and serves it PMI-1. [`Job`] is a rank's end: a PMI-1 client
+//! [`Launch`] runs a job on one host or several and serves it PMI-1. [`Job`] is a rank's end: a PMI-1 client
 //! that learns its rank and swaps addresses with the others, under Ringway's launcher, MPICH's
 //! Hydra, or none.
 
@@ -10,4 +10,4 @@ mod mapping;
 mod pmi;
 
 pub use job::{Job, JoinError};
-pub use launcher::{Launch, LaunchError, Program};
+pub use launcher::{Launch, LaunchError, Program, agent};

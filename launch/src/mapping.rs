@@ -6,6 +6,33 @@
 use std::iter::repeat_n;
 
 pub(crate) const KEY: &str = "PMI_process_mapping";
+/// The longest value that MPICH's client takes.
+const LONGEST: usize = 1000;
+
+/// Describes `hosts`, which has each rank's, unless they are too irregular for a value.
+pub(crate) fn encode(hosts: &[usize]) -> Option<String> {
+    let mut blocks: Vec<[usize; 3]> = Vec::new();
+    for run in hosts.chunk_by(|a, b| a == b) {
+        match blocks.last_mut() {
+            Some([first, count, each]) if (*first + *count, *each) == (run[0], run.len()) => {
+                *count += 1;
+            }
+            _ => blocks.push([run[0], 1, run.len()]),
+        }
+    }
+    // The shortest start that gives the rest by repeating.
+    let mut start = String::from("(vector");
+    for [first, count, each] in blocks {
+        start += &format!(",({first},{count},{each})");
+        let text = format!("{start})");
+        if text.len() > LONGEST {
+            break;
+        } else if decode(&text, hosts.len())? == hosts {
+            return Some(text);
+        }
+    }
+    None
+}
 
 /// The host of each of `size` ranks, or `None` if `text` is not a mapping.
 pub(crate) fn decode(text: &str, size: usize) -> Option<Vec<usize>> {
@@ -36,6 +63,17 @@ mod tests {
         assert_eq!(uneven, [0, 0, 1, 1, 2, 0]);
         let vast = decode("(vector,(0,4000000000,4000000000))", 2).unwrap();
         assert_eq!(vast, [0, 0]);
+    }
+
+    #[test]
+    fn a_regular_layout_has_a_short_description_however_large() {
+        assert_eq!(encode(&[0; 3]).unwrap(), "(vector,(0,1,3))");
+        let uneven = encode(&[0, 0, 1, 1, 2]).unwrap();
+        assert_eq!(uneven, "(vector,(0,2,2),(2,1,1))");
+        let in_turn: Vec<_> = (0..9999).map(|rank| rank / 2 % 7).collect();
+        assert_eq!(encode(&in_turn).unwrap(), "(vector,(0,7,2))");
+        let irregular: Vec<_> = (0..9999usize).map(|it| it.count_ones() as usize).collect();
+        assert_eq!(encode(&irregular), None);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! The harness for tests that cross processes: installed MPIs, and commands under a watchdog.
+//! The harness for tests that cross processes: installed MPIs, commands under a watchdog, and
+//! several hosts on one machine.
 //!
 //! ```no_run
 //! use ringway_tests::{Mpi, Watched};
@@ -9,8 +10,10 @@
 //! assert_eq!(ended.stdout.lines().count(), 2);
 //! ```
 
+mod hosts;
 mod installation;
 mod watchdog;
 
+pub use hosts::Hosts;
 pub use installation::{Mpi, repository, target_dir};
 pub use watchdog::{Ended, Running, Watched};

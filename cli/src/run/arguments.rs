@@ -6,6 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::vec::IntoIter;
 
+use super::hosts::Source;
+
 pub type Variable = (OsString, OsString);
 
 const PINNING: &str = "RINGWAY_PINNING_POLICY";
@@ -25,6 +27,8 @@ pub struct Job {
     pub overrides: Vec<Variable>,
     pub folder: Option<PathBuf>,
     pub config: Option<PathBuf>,
+    pub hosts: Vec<Source>,
+    pub per_host: Option<usize>,
     pub label: bool,
     pub keep_mpi: bool,
 }
@@ -35,6 +39,7 @@ pub struct Part {
     pub ranks: Option<usize>,
     pub variables: Vec<Variable>,
     pub folder: Option<PathBuf>,
+    pub hosts: Vec<Source>,
     pub program: OsString,
     pub args: Vec<OsString>,
 }
@@ -100,6 +105,12 @@ impl<'a> Flag<'a> {
             "h" | "help" => return Ok(Some(Request::Help)),
             "V" | "version" => return Ok(Some(Request::Version)),
             "n" | "np" | "c" => part.ranks = Some(self.count()?),
+            "hosts" => job.hosts.push(self.hosts()?),
+            "host" | "H" => part.hosts.push(self.hosts()?),
+            "hostfile" | "machinefile" | "f" => {
+                job.hosts.push(Source::File(self.value("a file")?.into()));
+            }
+            "ppn" | "perhost" | "npernode" | "N" => job.per_host = Some(self.count()?),
             "env" => part.variables.push(self.assignment()?),
             "genv" => job.variables.push(self.assignment()?),
             // `-x NAME` asks for what every variable gets anyway.
@@ -144,6 +155,13 @@ impl<'a> Flag<'a> {
         count.ok_or_else(|| format!("{} needs {what}, not {text:?}", self.typed))
     }
 
+    fn hosts(&mut self) -> Result<Source, String> {
+        Ok(Source::Typed {
+            text: self.value("hosts, as in `a,b` or `a:4,b:4`")?,
+            flag: self.typed.clone(),
+        })
+    }
+
     fn variable(&mut self) -> Result<(OsString, Option<OsString>), String> {
         let word = self.value("a variable's name")?;
         let (name, value) = split_at_equals(&word);
@@ -174,16 +192,16 @@ fn split_at_equals(word: &OsStr) -> (&OsStr, Option<OsString>) {
 /// What to tell someone who typed another launcher's option.
 fn remedy(name: &str) -> &'static str {
     match name {
-        "H" | "host" | "hosts" | "f" | "hostfile" | "machinefile" | "N" | "ppn" | "perhost"
-        | "npernode" | "launcher" | "bootstrap" | "iface" | "localhost" => {
-            "every rank runs on this host, so give only -n"
+        "launcher" | "launcher-exec" | "bootstrap" | "bootstrap-exec" | "rsh" => {
+            "hosts are reached with ssh, or with the remote shell in RINGWAY_LAUNCH_SHELL"
         }
+        "iface" | "localhost" => "the launcher opens no port, so leave it out",
         "mca" | "gmca" | "prtemca" | "pmixmca" | "tune" => {
             "Open MPI's parameters mean nothing to Ringway, so leave it out"
         }
         "map-by" | "rank-by" | "cpu-set" | "cpu-list" | "binding" | "use-hwthread-cpus" => {
             "ranks share the launcher's CPUs, so choose those with `taskset`, or give \
-             `--bind-to none`"
+             `--bind-to none`; -ppn sets the ranks for each host"
         }
         "envlist" | "genvlist" | "envnone" | "genvnone" => {
             "ranks get the launcher's whole environment, so trim that with `env`"

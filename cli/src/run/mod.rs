@@ -1,18 +1,19 @@
 //! `ringway run`.
 
 mod arguments;
+mod hosts;
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path};
 use std::process::{ExitCode, ExitStatus};
 
 use ringway_launch::{Launch, Program};
-use ringway_tuning::{Settings, SettingsError};
+use ringway_tuning::Settings;
 
 use crate::{USAGE, VERSION, refuse, say, show};
-use arguments::{Job, Request, Variable};
+use arguments::{Job, Request};
 
 const CONFIG: &str = "RINGWAY_CONFIG";
 
@@ -32,8 +33,9 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 
 /// Checks the settings that each program will see, and says each warning once.
 fn prepare(job: Job) -> Result<Launch, String> {
-    let (mut programs, mut warnings, mut pinning) = (Vec::new(), Vec::new(), None);
-    for part in job.parts {
+    let layout = hosts::lay_out(&job)?;
+    let (mut programs, mut warnings, mut first) = (Vec::new(), layout.warnings, None);
+    for (part, ranks) in job.parts.into_iter().zip(layout.counts) {
         let mut variables = [&job.variables[..], &part.variables, &job.overrides].concat();
         let given = variables.iter().rfind(|(name, _)| name == CONFIG);
         let named = given.map(|(_, file)| file.clone());
@@ -42,15 +44,24 @@ fn prepare(job: Job) -> Result<Launch, String> {
         if let Some(file) = job.config.clone().or(named) {
             variables.push((CONFIG.into(), for_every_rank(&file)?));
         }
-        let settings = settings_under(&variables, job.config.as_deref());
+        let environment: Vec<_> = env::vars_os().chain(variables.clone()).collect();
+        let settings = Settings::load_under(job.config.as_deref(), environment.clone());
         let settings = settings.map_err(|error| error.to_string())?;
         for warning in settings.warnings() {
             if !warnings.contains(warning) {
-                say(format!("warning: {warning}"));
                 warnings.push(warning.clone());
             }
         }
-        pinning.get_or_insert(settings.pinning_policy);
+        first.get_or_insert(settings);
+        // Other hosts may lack the files.
+        if !layout.hosts.is_empty() {
+            if environment.iter().any(|(name, _)| name == CONFIG) {
+                variables.push((CONFIG.into(), OsString::new()));
+            }
+            let filed = Settings::files_as_variables(job.config.as_deref(), environment);
+            let filed = filed.map_err(|error| error.to_string())?.into_iter();
+            variables.extend(filed.map(|(name, value)| (name.into(), value.into())));
+        }
 
         let mut program = Program::new(part.program).args(part.args);
         for (name, value) in variables {
@@ -59,10 +70,15 @@ fn prepare(job: Job) -> Result<Launch, String> {
         if let Some(folder) = part.folder.or_else(|| job.folder.clone()) {
             program = program.current_dir(folder);
         }
-        programs.push(program.ranks(part.ranks.unwrap_or(1)));
+        programs.push(program.ranks(ranks));
     }
-    let pinning = pinning.unwrap_or(Settings::default().pinning_policy);
-    let launch = Launch::new(programs).pinning(pinning);
+    for warning in warnings {
+        say(format!("warning: {warning}"));
+    }
+    let settings = first.unwrap_or_default();
+    let launch = Launch::new(programs).pinning(settings.pinning_policy);
+    let launch = launch.hosts(layout.hosts).timeout(settings.launch_timeout);
+    let launch = launch.remote_shell(settings.launch_shell);
     Ok(launch.label(job.label).keep_mpi(job.keep_mpi))
 }
 
@@ -75,30 +91,6 @@ fn for_every_rank(file: &Path) -> Result<OsString, String> {
     }
     let file = path::absolute(file).map_err(|error| format!("settings file {file:?}: {error}"))?;
     Ok(file.into())
-}
-
-/// The settings of a process that has `variables` on top of our environment.
-fn settings_under(
-    variables: &[Variable],
-    config: Option<&Path>,
-) -> Result<Settings, SettingsError> {
-    // SAFETY: the program has one thread until the job starts.
-    let set = |name: &OsStr, value: Option<&OsString>| unsafe {
-        match value {
-            Some(value) => env::set_var(name, value),
-            None => env::remove_var(name),
-        }
-    };
-    let before = |(name, _): &Variable| (name.clone(), env::var_os(name));
-    let before: Vec<_> = variables.iter().map(before).collect();
-    for (name, value) in variables {
-        set(name, Some(value));
-    }
-    let settings = Settings::load_with(config);
-    for (name, value) in before {
-        set(&name, value.as_ref());
-    }
-    settings
 }
 
 /// Dies of the signal that ended the job, since a shell stops a script only for such a death.

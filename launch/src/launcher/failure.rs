@@ -3,12 +3,14 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::signals;
 
 /// Failures this close together have no order that would hold from one run to the next.
 pub(super) const TIE: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Cause {
     Exited(u8),
     Killed(i32),
@@ -23,9 +25,11 @@ pub(super) enum Cause {
     NeverCame,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Failure {
     pub rank: usize,
+    /// Where the rank ran, in a job that is not all on this host.
+    pub host: Option<String>,
     pub cause: Cause,
 }
 
@@ -53,6 +57,9 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "rank {} ", self.rank)?;
+        if let Some(host) = &self.host {
+            write!(f, "on host {host} ")?;
+        }
         match &self.cause {
             Cause::Exited(status) => write!(f, "exited with status {status}"),
             Cause::Killed(signal) => write!(f, "was killed by {}", signals::describe(*signal)),
@@ -95,7 +102,8 @@ mod tests {
         let start = Instant::now();
         let mut timed = failures.iter().cloned().map(|(millis, rank, cause)| {
             let at = start + Duration::from_millis(millis);
-            (Failure { rank, cause }, at)
+            let host = None;
+            (Failure { rank, host, cause }, at)
         });
         let (failure, at) = timed.next().unwrap();
         let mut verdict = Verdict::new(failure, at);

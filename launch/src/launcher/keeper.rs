@@ -23,6 +23,9 @@ use super::family::Family;
 use super::plan::Plan;
 use super::signals::{Mask, SignalFile};
 
+/// Rank 0's input, if that is not our own.
+pub(super) type InputPipe = Option<(io::PipeReader, io::PipeWriter)>;
+
 /// The launcher's handle on its keeper. Dropping it kills the job, unless that was released.
 pub(super) struct Keeper {
     pub channel: Channel,
@@ -31,7 +34,7 @@ pub(super) struct Keeper {
 
 impl Keeper {
     /// Forks the keeper, which starts the ranks with the signal mask `mask`.
-    pub(super) fn start(plan: &Plan, mask: Mask) -> io::Result<Keeper> {
+    pub(super) fn start(plan: &Plan, mask: Mask, input: &mut InputPipe) -> io::Result<Keeper> {
         let (channel, far_end) = Channel::pair()?;
         // SAFETY: the child never returns into the caller's code. It makes system calls and
         // allocates, which the C library keeps possible after a fork.
@@ -43,7 +46,11 @@ impl Keeper {
             return Ok(Keeper { channel, pid });
         }
         drop(channel);
-        let mut ranks = Ranks::default();
+        let mut ranks = Ranks {
+            pids: HashMap::new(),
+            // Our copy of the writing end would keep the input from ever ending.
+            input: input.take().map(|(reader, _)| reader),
+        };
         let kept = panic::catch_unwind(AssertUnwindSafe(|| ranks.keep(plan, mask, &far_end)));
         if !matches!(kept, Ok(Ok(Parting::LeaveAlone))) {
             ranks.kill_all();
@@ -67,9 +74,11 @@ enum Parting {
     Kill,
 }
 
-/// The ranks that have not been reaped, so that their process ids are still theirs.
-#[derive(Default)]
-struct Ranks(HashMap<Pid, usize>);
+struct Ranks {
+    /// The ranks that have not been reaped, so that their process ids are still theirs.
+    pids: HashMap<Pid, usize>,
+    input: Option<io::PipeReader>,
+}
 
 impl Ranks {
     fn keep(&mut self, plan: &Plan, mask: Mask, launcher: &Channel) -> io::Result<Parting> {
@@ -127,14 +136,17 @@ impl Ranks {
         };
         let stdout = pipe()?;
         // One pipe for one destination keeps the rank's two streams in their order.
-        let stderr = match plan.merged {
+        let stderr = match plan.share.merged {
             true => stdout.try_clone()?,
             false => pipe()?,
         };
         let mut command = command(plan, rank, mask);
+        if let Some(input) = self.input.take() {
+            command.stdin(input);
+        }
         command.env("PMI_FD", ranks_pmi.as_raw_fd().to_string());
         let pid = Pid::from_child(&command.stdout(stdout).stderr(stderr).spawn()?);
-        self.0.insert(pid, rank);
+        self.pids.insert(pid, rank);
         let files: Vec<BorrowedFd> = files.iter().map(AsFd::as_fd).collect();
         let pid = pid.as_raw_pid();
         to.send(Message::Started { pid }, &files)
@@ -145,7 +157,7 @@ impl Ranks {
         loop {
             match process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) => {
-                    if let Some(rank) = self.0.remove(&pid) {
+                    if let Some(rank) = self.pids.remove(&pid) {
                         let status = status.as_raw();
                         launcher.send(Message::Ended { rank, status }, &[])?;
                     }
@@ -167,18 +179,22 @@ impl Ranks {
             for pid in doomed {
                 let _ = process::waitpid(Some(pid), WaitOptions::empty());
             }
-            self.0.clear();
+            self.pids.clear();
         }
     }
 
     fn pids(&self) -> Vec<Pid> {
-        self.0.keys().copied().collect()
+        self.pids.keys().copied().collect()
     }
 
     /// The ranks, which are known even without `/proc`, and then the rest of `others`.
     fn with(&self, others: Vec<Pid>) -> Vec<Pid> {
         let mut all = self.pids();
-        all.extend(others.into_iter().filter(|pid| !self.0.contains_key(pid)));
+        all.extend(
+            others
+                .into_iter()
+                .filter(|pid| !self.pids.contains_key(pid)),
+        );
         all
     }
 }
@@ -192,13 +208,18 @@ fn signal(pids: Vec<Pid>, number: i32) {
     }
 }
 
-fn command(plan: &Plan, rank: usize, mask: Mask) -> Command {
-    let executable = plan.executable(rank);
+fn command(plan: &Plan, index: usize, mask: Mask) -> Command {
+    let (executable, rank) = (plan.executable(index), plan.share.ranks[index].rank);
     let mut command = Command::new(&executable.path);
     command.arg0(&executable.name).args(&executable.args);
     command.env_clear().envs(&executable.environment);
-    command.envs(["PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
-    command.envs(["PMI_SIZE", "MPI_LOCALNRANKS"].map(|name| (name, plan.size().to_string())));
+    let numbers = [
+        ("PMI_RANK", rank),
+        ("PMI_SIZE", plan.share.job_size),
+        ("MPI_LOCALRANKID", index),
+        ("MPI_LOCALNRANKS", plan.size()),
+    ];
+    command.envs(numbers.map(|(name, number)| (name, number.to_string())));
     if let Some(folder) = &executable.folder {
         command.current_dir(folder);
     }
@@ -206,7 +227,7 @@ fn command(plan: &Plan, rank: usize, mask: Mask) -> Command {
     if rank > 0 {
         command.stdin(Stdio::null());
     }
-    let cpus = plan.cpus.get(rank).map(|cpus| {
+    let cpus = plan.cpus.get(index).map(|cpus| {
         let mut set = CpuSet::new();
         cpus.iter().for_each(|&cpu| set.set(cpu));
         set

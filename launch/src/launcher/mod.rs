@@ -1,4 +1,4 @@
-//! Running a job on this host.
+//! Running a job. This is its shape on one host; [`remote`] has that on several.
 //!
 //! ```text
 //! launcher   serves PMI, judges failures; a thread for each output destination
@@ -8,14 +8,18 @@
 
 mod channel;
 mod connection;
+mod crew;
 mod failure;
 mod family;
 mod keeper;
 mod library;
+mod local;
 mod output;
 mod plan;
 mod ranks;
+mod remote;
 mod server;
+mod share;
 mod signals;
 mod supervisor;
 
@@ -23,8 +27,12 @@ use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::Duration;
 
-use ringway_tuning::PinningPolicy;
+use ringway_tuning::{PinningPolicy, Settings};
+
+pub use remote::agent;
+use share::{MOST_RANKS, Recipe};
 
 /// Why a job could not start. No process of it is left.
 #[derive(Debug, thiserror::Error)]
@@ -53,28 +61,25 @@ impl LaunchError {
 /// One program of a job, and how many ranks run it.
 #[derive(Clone, Debug)]
 pub struct Program {
-    name: OsString,
-    args: Vec<OsString>,
+    recipe: Recipe,
     ranks: usize,
-    variables: Vec<(OsString, OsString)>,
-    folder: Option<PathBuf>,
 }
 
 impl Program {
     /// One rank of `name`. A name with no slash is sought on `PATH`, then in the working folder.
     pub fn new(name: impl Into<OsString>) -> Program {
-        Program {
+        let recipe = Recipe {
             name: name.into(),
             args: Vec::new(),
-            ranks: 1,
             variables: Vec::new(),
             folder: None,
-        }
+        };
+        Program { recipe, ranks: 1 }
     }
 
     /// Adds arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Program {
-        self.args.extend(args.into_iter().map(Into::into));
+        self.recipe.args.extend(args.into_iter().map(Into::into));
         self
     }
 
@@ -86,18 +91,18 @@ impl Program {
 
     /// Sets a variable on top of this process's environment. The last value of a name wins.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Program {
-        self.variables.push((name.into(), value.into()));
+        self.recipe.variables.push((name.into(), value.into()));
         self
     }
 
     /// Sets the ranks' working folder.
     pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Program {
-        self.folder = Some(folder.into());
+        self.recipe.folder = Some(folder.into().into());
         self
     }
 }
 
-/// A job to run on this host. Ranks are numbered through its programs in order.
+/// A job to run. Ranks are numbered through its programs in order.
 ///
 /// ```
 /// use ringway_launch::{Launch, Program};
@@ -113,17 +118,46 @@ pub struct Launch {
     pinning: PinningPolicy,
     label: bool,
     keep_mpi: bool,
+    hosts: Vec<String>,
+    shell: Vec<OsString>,
+    timeout: Duration,
 }
 
 impl Launch {
     /// A job of these programs.
     pub fn new(programs: impl IntoIterator<Item = Program>) -> Launch {
+        let usual = Settings::default();
         Launch {
             programs: programs.into_iter().collect(),
             pinning: PinningPolicy::Auto,
             label: false,
             keep_mpi: false,
+            hosts: Vec::new(),
+            shell: usual.launch_shell.into_iter().map(Into::into).collect(),
+            timeout: usual.launch_timeout,
         }
+    }
+
+    /// Names each rank's host, in rank order. If there are more ranks, the names start again.
+    /// With none, as by default, every rank runs on this host.
+    ///
+    /// The hosts must have the running executable at the same path, and it must call [`agent`]
+    /// when its one argument is `agent`. A host without it uses the `ringway` on its `PATH`.
+    pub fn hosts(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Launch {
+        self.hosts = names.into_iter().take(MOST_RANKS).map(Into::into).collect();
+        self
+    }
+
+    /// Sets the command that reaches another host, as the setting `launch.shell` does.
+    pub fn remote_shell(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Launch {
+        self.shell = words.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets how long a host may be silent, from a second to a day, as `launch.timeout` does.
+    pub fn timeout(mut self, timeout: Duration) -> Launch {
+        self.timeout = timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        self
     }
 
     /// Sets whether the calling thread's CPUs are shared out among the ranks, as by default.
@@ -153,6 +187,13 @@ impl Launch {
     ///
     /// It raises this process's limit on open files if the job needs more.
     pub fn run(&self) -> Result<ExitStatus, LaunchError> {
-        supervisor::run(&plan::Plan::new(self)?)
+        let (mut share, mut places) = share::divide(self)?;
+        match &mut places[..] {
+            [only] if only.is_here => {
+                share.ranks = std::mem::take(&mut only.ranks);
+                supervisor::run_here(&plan::Plan::new(share)?, self.label)
+            }
+            _ => supervisor::run_across(self, share, places),
+        }
     }
 }

@@ -1,22 +1,21 @@
 //! Settling, before anything starts, exactly what each rank will run.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io, path};
 
-use ringway_tuning::{PinningPolicy, placement};
+use ringway_tuning::placement;
 use rustix::fs::{Access, access};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Launch, LaunchError, Program, library, output};
+use super::share::{Recipe, Share};
+use super::{LaunchError, library};
 
 /// Two pipes, the PMI socket, and a handle on an MPI program behind a wrapper.
 const FILES_PER_RANK: u64 = 4;
 const SPARE_FILES: u64 = 32;
-/// Far above any host's CPUs, so a larger number is a slip that would exhaust the host.
-const MOST_RANKS: usize = 16384;
 
 /// An outer launcher's variables, which would send an MPI library to it instead of to us.
 const OUTER_VARIABLES: [&str; 6] = [
@@ -40,73 +39,73 @@ pub(super) struct Executable {
     pub folder: Option<PathBuf>,
 }
 
+/// One host's ranks. An index counts them from 0, whatever their numbers in the job.
 pub(super) struct Plan {
-    pub executables: Vec<Executable>,
-    /// For each rank, its index in `executables`.
-    pub appnums: Vec<usize>,
+    pub share: Share,
+    /// By their place among the job's programs. Other hosts' programs need not exist here.
+    executables: BTreeMap<usize, Executable>,
     /// For each rank, its CPUs. Empty if ranks are not pinned.
     pub cpus: Vec<Vec<usize>>,
-    /// Whether standard output and error are one destination.
-    pub merged: bool,
-    pub label: bool,
     /// How many descriptors the launcher may need.
     pub files: u64,
+    pub warnings: Vec<String>,
 }
 
 impl Plan {
-    pub(super) fn new(launch: &Launch) -> Result<Plan, LaunchError> {
-        let counts = launch.programs.iter().map(|program| program.ranks);
-        let size = counts.clone().fold(0, usize::saturating_add);
-        let files = files_for(size)?;
-        let appnums = counts.enumerate();
-        let appnums = appnums.flat_map(|(appnum, ranks)| std::iter::repeat_n(appnum, ranks));
-
+    pub(super) fn new(share: Share) -> Result<Plan, LaunchError> {
+        let size = share.ranks.len();
+        let files = files_for(size, 0)?;
         let mut warnings = Vec::new();
-        let mut executables = Vec::new();
-        for program in &launch.programs {
-            let mut executable = Executable::find(program)?;
-            if !launch.keep_mpi {
-                warnings.extend(library::substitute(&mut executable));
+        let mut executables = BTreeMap::new();
+        for seat in &share.ranks {
+            if let Entry::Vacant(entry) = executables.entry(seat.appnum) {
+                let program = &share.programs[seat.appnum];
+                let executable = entry.insert(Executable::find(program, &share.environment)?);
+                if !share.keep_mpi {
+                    warnings.extend(library::substitute(executable));
+                }
             }
-            executables.push(executable);
         }
-        let cpus = match launch.pinning {
-            PinningPolicy::None => Vec::new(),
-            PinningPolicy::Auto => placement::share(size).unwrap_or_else(|error| {
+        let cpus = match share.pinned {
+            false => Vec::new(),
+            true => placement::share(size).unwrap_or_else(|error| {
                 warnings.push(format!("ranks are not pinned to CPUs: {error}"));
                 Vec::new()
             }),
         };
         warnings.sort();
         warnings.dedup();
-        for warning in warnings {
-            output::say(&format!("warning: {warning}"));
-        }
         Ok(Plan {
+            share,
             executables,
-            appnums: appnums.collect(),
             cpus,
-            merged: output::is_merged(),
-            label: launch.label,
             files,
+            warnings,
         })
     }
 
     pub(super) fn size(&self) -> usize {
-        self.appnums.len()
+        self.share.ranks.len()
     }
 
-    pub(super) fn executable(&self, rank: usize) -> &Executable {
-        &self.executables[self.appnums[rank]]
+    pub(super) fn executable(&self, index: usize) -> &Executable {
+        &self.executables[&self.share.ranks[index].appnum]
     }
 }
 
-fn files_for(size: usize) -> Result<u64, LaunchError> {
-    if !(1..=MOST_RANKS).contains(&size) {
-        let message = format!("a job has 1 to {MOST_RANKS} ranks on a host, not {size}");
-        return Err(LaunchError::new(1, message));
+/// Raises this process's soft limit if `files` come near it.
+pub(super) fn allow_files(files: u64) -> io::Result<()> {
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|soft| soft / 2 < files) {
+        limit.current = limit.maximum;
+        setrlimit(Resource::Nofile, limit)?;
     }
-    let files = size as u64 * FILES_PER_RANK + SPARE_FILES;
+    Ok(())
+}
+
+/// How many descriptors `size` ranks take, with `others`, if the hard limit allows as many.
+pub(super) fn files_for(size: usize, others: u64) -> Result<u64, LaunchError> {
+    let files = size as u64 * FILES_PER_RANK + others + SPARE_FILES;
     match getrlimit(Resource::Nofile).maximum {
         Some(limit) if limit < files => Err(LaunchError::new(
             1,
@@ -120,13 +119,14 @@ fn files_for(size: usize) -> Result<u64, LaunchError> {
 }
 
 impl Executable {
-    fn find(program: &Program) -> Result<Executable, LaunchError> {
-        let mut environment: Environment = env::vars_os().collect();
+    fn find(program: &Recipe, inherited: &Environment) -> Result<Executable, LaunchError> {
+        let mut environment = inherited.clone();
         for name in OUTER_VARIABLES {
             environment.remove(OsStr::new(name));
         }
         environment.extend(program.variables.iter().cloned());
-        let folder = program.folder.as_deref().map(enterable).transpose()?;
+        let folder = program.folder.as_deref().map(Path::new);
+        let folder = folder.map(enterable).transpose()?;
         if let Some(folder) = &folder {
             environment.insert("PWD".into(), folder.into());
         }

@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
@@ -11,7 +11,8 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::connection::{Connection, Received};
 use super::failure::{Cause, Failure};
-use super::server::{Response, Server};
+use super::server::{BARRIER_OUT, Barrier, Puts, Response, Server};
+use super::share::Share;
 use crate::pmi::LONGEST_LINE;
 
 /// How long a rank whose MPI program has gone gets to exit, since its status says more.
@@ -42,7 +43,10 @@ pub(super) enum Topic {
     Program(usize),
 }
 
+/// This host's ranks, counted from 0.
 pub(super) struct Ranks {
+    /// Their numbers in the job.
+    numbers: Vec<usize>,
     ranks: Vec<Rank>,
     server: Server,
     running: usize,
@@ -50,12 +54,11 @@ pub(super) struct Ranks {
 }
 
 impl Ranks {
-    pub(super) fn new(appnums: &[usize]) -> Ranks {
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let name = format!("ringway_{}_{}", std::process::id(), time.as_nanos());
+    pub(super) fn new(share: &Share) -> Ranks {
         Ranks {
+            numbers: share.ranks.iter().map(|seat| seat.rank).collect(),
             ranks: Vec::new(),
-            server: Server::new(name, appnums),
+            server: Server::new(share),
             running: 0,
             failures: Vec::new(),
         }
@@ -69,6 +72,32 @@ impl Ranks {
             program: None,
             presence: Presence::Here,
         });
+    }
+
+    /// How many have been added.
+    pub(super) fn count(&self) -> usize {
+        self.ranks.len()
+    }
+
+    pub(super) fn barrier_news(&mut self) -> Vec<Barrier> {
+        std::mem::take(&mut self.server.news)
+    }
+
+    /// Notes that ranks on some host wait in a barrier.
+    pub(super) fn barrier_begun(&mut self) {
+        self.server.barrier_begun = true;
+    }
+
+    pub(super) fn barrier_over(&mut self, puts: Puts) {
+        self.server.end_barrier(puts);
+        self.tell_all(BARRIER_OUT);
+    }
+
+    fn tell_all(&mut self, reply: &str) {
+        for connection in self.ranks.iter_mut().flat_map(|it| &mut it.connection) {
+            connection.queue(reply);
+            connection.flush();
+        }
     }
 
     pub(super) fn any_running(&self) -> bool {
@@ -163,13 +192,7 @@ impl Ranks {
         let reply = match self.server.request(rank, line) {
             Response::Nothing => return,
             Response::Failed(cause) => return self.fail(rank, cause),
-            Response::ToAll(reply) => {
-                for connection in self.ranks.iter_mut().flat_map(|it| &mut it.connection) {
-                    connection.queue(reply);
-                    connection.flush();
-                }
-                return;
-            }
+            Response::ToAll(reply) => return self.tell_all(reply),
             Response::Welcome(reply) => {
                 self.follow(rank, sender, now);
                 reply
@@ -212,7 +235,8 @@ impl Ranks {
         // An aborting rank exits when its socket closes.
         self.ranks[rank].connection = None;
         if std::mem::replace(&mut self.ranks[rank].presence, Presence::Failed) != Presence::Failed {
-            self.failures.push(Failure { rank, cause });
+            let (rank, host) = (self.numbers[rank], None);
+            self.failures.push(Failure { rank, host, cause });
         }
     }
 }

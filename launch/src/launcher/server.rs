@@ -1,13 +1,33 @@
 //! The PMI-1 server's logic, with no I/O: lines in, replies out.
+//!
+//! Each host has its own. They swap what was put at each barrier, so every `get` stays on its host.
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::failure::Cause;
+use super::share::Share;
+use crate::mapping;
 use crate::pmi::{self, field};
 
 /// The most that a job may put in the key-value store, counting [`ENTRY_COST`] for each pair.
 const STORE_LIMIT: usize = 256 << 20;
 const ENTRY_COST: usize = 128;
+
+pub(super) const BARRIER_OUT: &str = "cmd=barrier_out rc=0\n";
+
+/// Keys and their values.
+pub(super) type Puts = Vec<(String, String)>;
+
+/// What the other hosts must hear of a barrier.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Barrier {
+    /// A rank here is in it.
+    Begun,
+    /// Every rank here is.
+    Full(Puts),
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Response {
@@ -31,8 +51,12 @@ struct Client {
 
 pub(super) struct Server {
     name: String,
+    job_size: usize,
     clients: Vec<Client>,
     in_barrier: usize,
+    /// Whether any rank of the job is in the barrier.
+    pub barrier_begun: bool,
+    pub news: Vec<Barrier>,
     published: HashMap<String, String>,
     /// Puts since the last barrier. A rank that is ahead must not change what others still read.
     staged: HashMap<String, String>,
@@ -40,18 +64,20 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// `name` must be unique to the job, since MPICH derives the names of its segments from it.
-    pub(super) fn new(name: String, appnums: &[usize]) -> Server {
-        let client = |&appnum| Client {
-            appnum,
+    pub(super) fn new(share: &Share) -> Server {
+        let clients = share.ranks.iter().map(|seat| Client {
+            appnum: seat.appnum,
             ..Client::default()
-        };
-        let mapping = format!("(vector,(0,1,{}))", appnums.len());
+        });
+        let mapping = share.mapping.clone().map(|it| (mapping::KEY.into(), it));
         Server {
-            name,
-            clients: appnums.iter().map(client).collect(),
+            name: share.job_name.clone(),
+            job_size: share.job_size,
+            clients: clients.collect(),
             in_barrier: 0,
-            published: HashMap::from([(crate::mapping::KEY.into(), mapping)]),
+            barrier_begun: false,
+            news: Vec::new(),
+            published: mapping.into_iter().collect(),
             staged: HashMap::new(),
             stored: 0,
         }
@@ -64,7 +90,7 @@ impl Server {
 
     /// Whether other ranks wait for `rank` in a barrier.
     pub(super) fn awaits(&self, rank: usize) -> bool {
-        self.in_barrier > 0 && !self.clients[rank].in_barrier
+        self.barrier_begun && !self.clients[rank].in_barrier
     }
 
     pub(super) fn request(&mut self, rank: usize, line: &str) -> Response {
@@ -79,7 +105,7 @@ impl Server {
     }
 
     fn answer(&mut self, rank: usize, line: &str) -> Option<Response> {
-        let size = self.clients.len();
+        let size = self.job_size;
         let client = &mut self.clients[rank];
         let reply = match field(line, "cmd")? {
             "init" if client.joined => return Some(Response::Failed(Cause::SkippedFinalize)),
@@ -138,15 +164,29 @@ impl Server {
     fn enter_barrier(&mut self, rank: usize) -> Response {
         self.clients[rank].in_barrier = true;
         self.in_barrier += 1;
+        let alone = self.clients.len() == self.job_size;
+        if !std::mem::replace(&mut self.barrier_begun, true) && !alone {
+            self.news.push(Barrier::Begun);
+        }
         if self.in_barrier < self.clients.len() {
             return Response::Nothing;
         }
-        self.in_barrier = 0;
+        let puts = self.staged.drain().collect();
+        if !alone {
+            self.news.push(Barrier::Full(puts));
+            return Response::Nothing;
+        }
+        self.end_barrier(puts);
+        Response::ToAll(BARRIER_OUT)
+    }
+
+    /// `puts` are the whole job's. Every rank is then due a [`BARRIER_OUT`].
+    pub(super) fn end_barrier(&mut self, puts: Puts) {
+        (self.in_barrier, self.barrier_begun) = (0, false);
         for client in &mut self.clients {
             client.in_barrier = false;
         }
-        self.published.extend(self.staged.drain());
-        Response::ToAll("cmd=barrier_out rc=0\n")
+        self.published.extend(puts);
     }
 
     /// A spawn is a block of lines for each program, and gets one reply after the last.

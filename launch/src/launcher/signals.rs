@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::{io, mem, ptr};
 
-use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
 
 /// A set of signals.
 #[derive(Clone, Copy)]
@@ -83,9 +83,11 @@ pub(super) struct Signals {
 }
 
 impl Signals {
-    pub(super) fn take() -> io::Result<Signals> {
+    /// With `stops`, Ctrl-Z is taken too, and must be answered with [`suspend`].
+    pub(super) fn take(stops: bool) -> io::Result<Signals> {
         // What `nohup` has switched off stays off. SIGINT is sorted out on arrival.
         let others = [SIGHUP, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter();
+        let others = others.chain(stops.then_some(SIGTSTP));
         let mask = Mask::of(others.filter(|&it| !is_ignored(it)).chain([SIGINT]));
         Ok(Signals {
             file: SignalFile::new(mask)?,
@@ -104,6 +106,13 @@ impl Drop for Signals {
     fn drop(&mut self) {
         self.earlier.install();
     }
+}
+
+/// Stops this process as Ctrl-Z would have, and returns when it is continued.
+pub(super) fn suspend() {
+    // SAFETY: `raise` has no preconditions. The signal waits until it is unblocked.
+    unsafe { libc::raise(SIGTSTP) };
+    Mask::of([SIGTSTP]).apply(libc::SIG_UNBLOCK).install();
 }
 
 fn is_ignored(signal: i32) -> bool {

@@ -6,20 +6,19 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use libc::{SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
-use rustix::process::{Resource, getrlimit, setrlimit};
+use libc::{SIGPIPE, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
+use rustix::event::{PollFd, PollFlags};
 use rustix::stdio::{stderr, stdout};
 
-use super::LaunchError;
-use super::channel::Message;
-use super::failure::{Failure, Verdict};
-use super::keeper::Keeper;
+use super::crew::{self, Crew, Order, Trouble};
+use super::failure::Verdict;
+use super::local::Local;
 use super::output::{self, Relay, Relayed};
 use super::plan::Plan;
-use super::ranks::{Ranks, Topic};
+use super::remote::Fleet;
+use super::share::{Place, Share};
 use super::signals::{self, Caught, Signals};
+use super::{Launch, LaunchError};
 
 /// From a failure to SIGTERM. Rank 0 is often still printing why the others gave up.
 const TERM_DELAY: Duration = Duration::from_millis(200);
@@ -35,7 +34,8 @@ enum Reason {
     Failure(Verdict),
     Signal(i32),
     Output(io::Error),
-    KeeperLost,
+    Refused(LaunchError),
+    Lost(String),
 }
 
 impl Reason {
@@ -44,7 +44,8 @@ impl Reason {
         match self {
             Reason::Failure(verdict) => code(verdict.failure.status()),
             Reason::Signal(signal) => ExitStatus::from_raw(*signal),
-            Reason::Output(_) | Reason::KeeperLost => code(1),
+            Reason::Refused(error) => code(error.status),
+            Reason::Output(_) | Reason::Lost(_) => code(1),
         }
     }
 
@@ -55,24 +56,22 @@ impl Reason {
             Reason::Signal(SIGPIPE) => return None,
             Reason::Signal(signal) => format!("ended the job on {}", signals::describe(*signal)),
             Reason::Output(error) => format!("cannot write the job's output: {error}"),
-            Reason::KeeperLost => "the ranks' parent process, job-keeper, was killed".into(),
+            // It is the caller's to tell.
+            Reason::Refused(_) => return None,
+            Reason::Lost(why) => why.clone(),
         })
     }
 }
 
 #[derive(Clone, Copy)]
-enum Event {
+enum Event<T> {
     Signal,
-    Keeper,
     Relay(usize),
-    Rank(Topic),
+    Crew(T),
 }
 
-struct Supervisor {
-    keeper: Keeper,
-    /// Whether the keeper lives, which it does while any process of the job does.
-    kept: bool,
-    ranks: Ranks,
+struct Supervisor<C> {
+    crew: C,
     /// The first serves standard error.
     relays: [Option<Relay>; 2],
     relays_told: bool,
@@ -84,77 +83,86 @@ struct Supervisor {
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
     give_up_at: Option<Instant>,
-    /// Last, so that signals stay blocked until the keeper has gone.
+    /// Last, so that signals stay blocked until the crew has gone.
     signals: Signals,
 }
 
-pub(super) fn run(plan: &Plan) -> Result<ExitStatus, LaunchError> {
-    let signals = Signals::take().map_err(LaunchError::system)?;
-    let keeper = Keeper::start(plan, signals.earlier).map_err(LaunchError::system)?;
-    // After the fork, so that the ranks have the user's own limit.
-    let mut limit = getrlimit(Resource::Nofile);
-    if limit.current.is_some_and(|soft| soft / 2 < plan.files) {
-        limit.current = limit.maximum;
-        setrlimit(Resource::Nofile, limit).map_err(LaunchError::system)?;
+pub(super) fn run_here(plan: &Plan, label: bool) -> Result<ExitStatus, LaunchError> {
+    for warning in &plan.warnings {
+        output::say(&format!("warning: {warning}"));
     }
-    let mut supervisor = Supervisor {
-        keeper,
-        kept: true,
-        ranks: Ranks::new(&plan.appnums),
-        relays: [None, None],
-        relays_told: false,
-        stopped_pipes: Vec::new(),
-        abandoned: None,
-        reason: None,
-        reason_told: false,
-        term_at: None,
-        kill_at: None,
-        give_up_at: None,
-        signals,
-    };
-    supervisor.start(plan)?;
-    supervisor.supervise().map_err(LaunchError::system)?;
-    Ok(supervisor.conclude())
+    let signals = Signals::take(false).map_err(LaunchError::system)?;
+    let local = Local::start(plan, signals.earlier, &mut None).map_err(LaunchError::system)?;
+    let mut supervisor = Supervisor::new(local, signals);
+    let mut pipes = Vec::new();
+    while pipes.len() < plan.size() {
+        match supervisor.crew.admit(plan)? {
+            none if none.is_empty() => break,
+            some => pipes.push(some),
+        }
+        supervisor.take_signals(Instant::now());
+        if supervisor.reason.is_some() && pipes.len() < plan.size() {
+            supervisor.crew.order(Order::Kill);
+        }
+    }
+    supervisor.run(pipes, plan.share.merged, label)
 }
 
-impl Supervisor {
-    fn start(&mut self, plan: &Plan) -> Result<(), LaunchError> {
-        let (mut outputs, mut errors) = (Vec::new(), Vec::new());
-        for rank in 0..plan.size() {
-            match self.keeper.channel.receive().map_err(LaunchError::system)? {
-                Some((Message::Started { pid }, files)) => {
-                    let mut files = files.into_iter();
-                    let socket = files.next().expect("the keeper sends the socket first");
-                    self.ranks.add(pid, socket);
-                    outputs.extend(files.next());
-                    errors.extend(files.next());
-                }
-                Some((Message::Refused { errno }, _)) => {
-                    let error = io::Error::from_raw_os_error(errno);
-                    return Err(plan.executable(rank).refused(rank, error));
-                }
-                _ => {
-                    self.keeper_ended(true);
-                    break;
-                }
-            }
-            self.take_signals(Instant::now());
-            if self.reason.is_some() && rank + 1 < plan.size() {
-                self.kill();
-            }
+pub(super) fn run_across(
+    launch: &Launch,
+    common: Share,
+    places: Vec<Place>,
+) -> Result<ExitStatus, LaunchError> {
+    let signals = Signals::take(true).map_err(LaunchError::system)?;
+    let merged = common.merged;
+    let (fleet, pipes) = Fleet::call(launch, common, places, signals.earlier)?;
+    Supervisor::new(fleet, signals).run(pipes, merged, launch.label)
+}
+
+impl<C: Crew> Supervisor<C> {
+    fn new(crew: C, signals: Signals) -> Self {
+        Supervisor {
+            crew,
+            relays: [None, None],
+            relays_told: false,
+            stopped_pipes: Vec::new(),
+            abandoned: None,
+            reason: None,
+            reason_told: false,
+            term_at: None,
+            kill_at: None,
+            give_up_at: None,
+            signals,
         }
-        let relay = |to, pipes| Relay::start(to, pipes, plan.label).map_err(LaunchError::system);
-        self.relays = match plan.merged {
+    }
+
+    /// `pipes` has each rank's for output and, unless `merged`, for errors.
+    fn run(
+        mut self,
+        pipes: Vec<Vec<OwnedFd>>,
+        merged: bool,
+        label: bool,
+    ) -> Result<ExitStatus, LaunchError> {
+        let (mut outputs, mut errors) = (Vec::new(), Vec::new());
+        for mut pipes in pipes.into_iter().map(Vec::into_iter) {
+            outputs.extend(pipes.next());
+            errors.extend(pipes.next());
+        }
+        let relay = |to, pipes| Relay::start(to, pipes, label).map_err(LaunchError::system);
+        self.relays = match merged {
             true => [Some(relay(stdout(), outputs)?), None],
             false => [relay(stderr(), errors)?, relay(stdout(), outputs)?].map(Some),
         };
-        Ok(())
+        self.supervise().map_err(LaunchError::system)?;
+        self.conclude()
     }
 
     fn supervise(&mut self) -> io::Result<()> {
         loop {
-            let over = !self.kept || (self.reason.is_none() && !self.ranks.any_running());
-            if over && !self.relays_told {
+            let over = self.crew.is_gone() || (self.reason.is_none() && !self.crew.any_running());
+            // What is held for a relay that has failed will never move.
+            let more = self.crew.holds_output() && self.stopped_pipes.is_empty();
+            if over && !more && !self.relays_told {
                 self.finish_relays();
             }
             let delivered = self.relays.iter().all(Option::is_none);
@@ -167,73 +175,53 @@ impl Supervisor {
             for event in events {
                 match event {
                     Event::Signal => self.take_signals(now),
-                    Event::Keeper => self.hear_keeper(now)?,
                     Event::Relay(index) => self.relay_ended(index, now),
-                    Event::Rank(topic) => self.ranks.attend(topic, now),
+                    Event::Crew(topic) => self.crew.attend(topic, now)?,
                 }
             }
-            for failure in self.ranks.failures(now) {
-                self.fail(failure, now);
+            for trouble in self.crew.troubles(now) {
+                self.meet(trouble, now);
             }
             if take_if_due(&mut self.term_at, now) {
-                self.order(Message::SignalAll(SIGTERM));
+                self.crew.order(Order::SignalAll(SIGTERM));
             }
             if take_if_due(&mut self.kill_at, now) {
-                self.kill();
+                self.crew.order(Order::Kill);
             }
         }
     }
 
-    fn wait(&self, over: bool) -> io::Result<Vec<Event>> {
+    fn wait(&self, over: bool) -> io::Result<Vec<Event<C::Topic>>> {
         let mut own = vec![(Event::Signal, self.signals.file.as_fd())];
-        if self.kept {
-            own.push((Event::Keeper, self.keeper.channel.as_fd()));
-        }
         for (index, relay) in self.relays.iter().enumerate() {
             own.extend(relay.iter().map(|it| (Event::Relay(index), it.as_fd())));
         }
         let own = own.into_iter();
         let own = own.map(|(event, file)| (event, PollFd::from_borrowed_fd(file, PollFlags::IN)));
-        let ranks = self.ranks.interests();
-        let ranks = ranks.map(|(topic, file)| (Event::Rank(topic), file));
-        let (events, mut files): (Vec<_>, Vec<_>) = own.chain(ranks).unzip();
+        let crew = self.crew.interests().into_iter();
+        let crew = crew.map(|(topic, file)| (Event::Crew(topic), file));
 
         let give_up_at = self.give_up_at.filter(|_| over);
-        let deadlines = [self.term_at, self.kill_at, give_up_at];
-        let deadline = deadlines.into_iter().flatten().chain(self.ranks.deadline());
-        let left = |at: Instant| Timespec::try_from(at.duration_since(Instant::now())).ok();
-        let timeout = deadline.min().and_then(left);
-        retry_on_intr(|| poll(&mut files, timeout.as_ref()))?;
-        let ready = events.into_iter().zip(files);
-        let ready = ready.filter(|(_, file)| !file.revents().is_empty());
-        Ok(ready.map(|(event, _)| event).collect())
+        let deadlines = [self.term_at, self.kill_at, give_up_at, self.crew.deadline()];
+        crew::wait(own.chain(crew), deadlines.into_iter().flatten().min())
     }
 
-    fn hear_keeper(&mut self, now: Instant) -> io::Result<()> {
-        match self.keeper.channel.receive()? {
-            Some((Message::Ended { rank, status }, _)) => {
-                self.ranks.ended(rank, ExitStatus::from_raw(status), now);
-            }
-            Some(_) => {}
-            None => self.keeper_ended(self.ranks.any_running()),
-        }
-        Ok(())
-    }
-
-    fn keeper_ended(&mut self, early: bool) {
-        self.kept = false;
-        if early {
-            self.reason.get_or_insert(Reason::KeeperLost);
-        }
-    }
-
-    fn fail(&mut self, failure: Failure, now: Instant) {
+    fn meet(&mut self, trouble: Trouble, now: Instant) {
         // Ctrl-C kills ranks too, and they are not to blame.
         self.take_signals(now);
-        match &mut self.reason {
-            Some(Reason::Failure(verdict)) => verdict.consider(failure, now),
-            Some(_) => {}
-            None => self.end(Reason::Failure(Verdict::new(failure, now)), TERM_DELAY, now),
+        match (trouble, &mut self.reason) {
+            (Trouble::Failed(failure), Some(Reason::Failure(verdict))) => {
+                verdict.consider(failure, now);
+            }
+            (_, Some(_)) => {}
+            (Trouble::Failed(failure), None) => {
+                self.end(Reason::Failure(Verdict::new(failure, now)), TERM_DELAY, now);
+            }
+            (Trouble::Lost(why), None) => self.end(Reason::Lost(why), Duration::ZERO, now),
+            (Trouble::Refused { status, message }, None) => {
+                self.reason = Some(Reason::Refused(LaunchError::new(status, message)));
+                self.crew.order(Order::Kill);
+            }
         }
     }
 
@@ -245,19 +233,21 @@ impl Supervisor {
 
     fn take_signals(&mut self, now: Instant) {
         while let Some(Caught { number, typed }) = self.signals.next() {
-            if matches!(number, SIGUSR1 | SIGUSR2) {
-                self.order(Message::SignalRanks(number));
+            if number == SIGTSTP {
+                self.crew.pause(signals::suspend);
+            } else if matches!(number, SIGUSR1 | SIGUSR2) {
+                self.crew.order(Order::SignalRanks(number));
             } else if self.reason.is_none() {
                 self.reason = Some(Reason::Signal(number));
                 self.kill_at = Some(now + SIGNAL_GRACE);
                 self.give_up_at = Some(now + SIGNAL_GRACE + LAST_WORDS);
-                if !typed {
-                    self.order(Message::SignalAll(number));
+                if !(typed && C::HEARS_KEYBOARD) {
+                    self.crew.order(Order::SignalAll(number));
                 }
             } else {
                 // A second Ctrl-C is impatience, but `timeout` sends its one signal twice.
                 if typed {
-                    self.kill();
+                    self.crew.order(Order::Kill);
                 }
                 self.give_up_at.get_or_insert(now + LAST_WORDS);
             }
@@ -281,15 +271,6 @@ impl Supervisor {
         }
     }
 
-    fn order(&self, order: Message) {
-        // If the keeper has gone, its channel says so next.
-        let _ = self.keeper.channel.send(order, &[]);
-    }
-
-    fn kill(&mut self) {
-        self.keeper.channel.hang_up();
-    }
-
     fn finish_relays(&mut self) {
         self.relays_told = true;
         self.reason_told = self.reason.is_some() && self.relays[0].is_some();
@@ -302,16 +283,16 @@ impl Supervisor {
         }
     }
 
-    fn conclude(self) -> ExitStatus {
-        let Some(reason) = &self.reason else {
-            self.order(Message::Release);
+    fn conclude(mut self) -> Result<ExitStatus, LaunchError> {
+        let Some(reason) = self.reason.take() else {
+            self.crew.order(Order::Release);
             if let Some(rank) = self.abandoned {
                 output::say(&format!(
                     "warning: rank {rank} left a process running, whose further output is not \
                      shown; `wait` for it, or redirect its output"
                 ));
             }
-            return ExitStatus::default();
+            return Ok(ExitStatus::default());
         };
         // While the first relay is stuck, so would this line be.
         if !self.reason_told
@@ -320,7 +301,10 @@ impl Supervisor {
         {
             output::say(&message);
         }
-        reason.status()
+        match reason {
+            Reason::Refused(error) => Err(error),
+            reason => Ok(reason.status()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod failures;
+mod hosts;
 mod library;
 mod pmi;
 mod signals;

@@ -8,14 +8,15 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::kind::KIB;
-use super::{Entry, Settings, SettingsError};
+use super::{Entry, Settings, SettingsError, Variables};
 
 /// Every rank reads the file, so a wrong path such as a data set's must fail at once.
 pub(super) const LIMIT_KIB: usize = 256;
 const SHOWN_CHARS: usize = 80;
 
 impl Settings {
-    pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
+    /// Returns what the file sets, as variables.
+    pub(super) fn read_file(&mut self, path: &Path) -> Result<Variables, SettingsError> {
         let bytes = read_bounded(path)?;
         let place = |offset: usize| {
             let line = 1 + bytes.iter().take(offset).filter(|&&b| b == b'\n').count();
@@ -38,7 +39,7 @@ impl Settings {
         let mut pairs = Vec::new();
         flatten("", table.get_ref(), &mut pairs);
         pairs.sort_by_key(|(_, value)| value.span().start);
-        let mut seen = Vec::new();
+        let mut seen = Variables::new();
         for (key, value) in pairs {
             let place = place(value.span().start);
             let entry = match Entry::find(&key) {
@@ -49,16 +50,17 @@ impl Settings {
                 }
             };
             let subject = format!("{place}: {}", entry.key);
-            if seen.contains(&entry.key) {
+            if seen.contains_key(&entry.variable()) {
                 return Err(SettingsError(format!("{subject} is set twice; keep one")));
             }
-            seen.push(entry.key);
             let written = &text[value.span()];
-            as_text(value.get_ref())
-                .and_then(|plain| (entry.assign)(self, plain.trim()))
+            let plain = as_text(value.get_ref())
+                .filter(|plain| (entry.assign)(self, plain.trim()).is_some())
                 .ok_or_else(|| entry.refuse(&subject, written))?;
+            // An empty variable would count as unset.
+            seen.insert(entry.variable(), format!("{plain:1}"));
         }
-        Ok(())
+        Ok(seen)
     }
 }
 

@@ -112,6 +112,25 @@ impl Kind for Time {
     }
 }
 
+/// A command, split into words as a shell would.
+pub(super) struct CommandLine;
+
+impl Kind for CommandLine {
+    type Value = Vec<String>;
+
+    fn parse(&self, text: &str) -> Option<Vec<String>> {
+        shlex::split(text).filter(|words| !words.is_empty())
+    }
+
+    fn allowed(&self) -> String {
+        "a program and its options in one string, quoted as in a shell".into()
+    }
+
+    fn show(&self, value: &Vec<String>) -> String {
+        format!("{:?}", value.join(" "))
+    }
+}
+
 /// One of a few names.
 pub(super) struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 

@@ -23,6 +23,8 @@ const SYSTEM_FILE: &str = "/etc/ringway/ringway.toml";
 const PREFIX: &str = "RINGWAY_";
 const CONFIG_VARIABLE: &str = "RINGWAY_CONFIG";
 
+type Variables = BTreeMap<String, String>;
+
 /// A setting that cannot be used. Its message names the place, the cause and what is allowed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
@@ -38,7 +40,25 @@ impl Settings {
 
     /// Like [`Settings::load`], with `config`, if given, in the place of `RINGWAY_CONFIG`.
     pub fn load_with(config: Option<&Path>) -> Result<Settings, SettingsError> {
-        Self::gather(Path::new(SYSTEM_FILE), config, env::vars_os())
+        Self::load_under(config, env::vars_os())
+    }
+
+    /// Like [`Settings::load_with`], for a process whose whole environment is `environment`. The
+    /// last value of a name wins.
+    pub fn load_under(
+        config: Option<&Path>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Settings, SettingsError> {
+        Ok(Self::gather(Path::new(SYSTEM_FILE), config, environment)?.0)
+    }
+
+    /// The variables that, added to `environment`, give the settings of [`Settings::load_under`]
+    /// on a host that has none of the files.
+    pub fn files_as_variables(
+        config: Option<&Path>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<BTreeMap<String, String>, SettingsError> {
+        Ok(Self::gather(Path::new(SYSTEM_FILE), config, environment)?.1)
     }
 
     /// Changes one setting, given as it would be in a variable.
@@ -60,39 +80,42 @@ impl Settings {
         &self.warnings
     }
 
+    /// Also returns those of the files' values that count.
     fn gather(
         system_file: &Path,
         config: Option<&Path>,
-        environment: impl Iterator<Item = (OsString, OsString)>,
-    ) -> Result<Settings, SettingsError> {
-        // Scripts clear a variable by emptying it.
-        let variables: BTreeMap<String, OsString> = environment
-            .filter(|(_, value)| !value.is_empty())
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<(Settings, Variables), SettingsError> {
+        let mut variables: BTreeMap<String, OsString> = environment
+            .into_iter()
             .map(|(name, value)| (name.to_string_lossy().into_owned(), value))
             .collect();
+        // Scripts clear a variable by emptying it.
+        variables.retain(|_, value| !value.is_empty());
         let path_in = |name: &str| variables.get(name).map(PathBuf::from);
         let user_file = path_in("XDG_CONFIG_HOME")
             .filter(|folder| folder.is_absolute())
             .or_else(|| Some(path_in("HOME")?.join(".config")))
             .map(|folder| folder.join("ringway/ringway.toml"));
 
-        let mut settings = Settings::default();
+        let (mut settings, mut filed) = (Settings::default(), Variables::new());
         let usual = [Some(system_file), user_file.as_deref()];
         for path in usual.into_iter().flatten().filter(|path| path.exists()) {
-            settings.read_file(path)?;
+            filed.extend(settings.read_file(path)?);
         }
         if let Some(path) = config {
-            settings.read_file(path)?;
+            filed.extend(settings.read_file(path)?);
         } else if let Some(path) = path_in(CONFIG_VARIABLE) {
             let blame = |error| SettingsError(format!("{CONFIG_VARIABLE}: {error}"));
-            settings.read_file(&path).map_err(blame)?;
+            filed.extend(settings.read_file(&path).map_err(blame)?);
         }
         for (name, value) in &variables {
             if name.starts_with(PREFIX) && name != CONFIG_VARIABLE {
                 settings.read_variable(name, &value.to_string_lossy())?;
             }
         }
-        Ok(settings)
+        filed.retain(|name, _| !variables.contains_key(name));
+        Ok((settings, filed))
     }
 
     fn read_variable(&mut self, name: &str, text: &str) -> Result<(), SettingsError> {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::kind::{GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words};
+use super::kind::{CommandLine, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words};
 
 /// A way of moving bytes between two devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,6 +164,25 @@ settings! {
         key: "progress.spin",
         kind: Time(Duration::ZERO..=Duration::from_secs(3600)),
         default: Duration::from_millis(1),
+        memory: "none.",
+    }
+
+    /// The remote shell with which the launcher reaches another host. The host's name and
+    /// `/bin/sh` are added to it. It must pass its input and output on unchanged, and cannot ask
+    /// for a password.
+    launch_shell: Vec<String> {
+        key: "launch.shell",
+        kind: CommandLine,
+        default: ["ssh", "-T", "-x", "-oBatchMode=yes"].map(String::from).to_vec(),
+        memory: "none.",
+    }
+
+    /// How long a host may take to get ready, and how long it may be silent afterwards, before the
+    /// launcher names it and ends the job. A host that hears nothing for as long ends its ranks.
+    launch_timeout: Duration {
+        key: "launch.timeout",
+        kind: Time(Duration::from_secs(1)..=Duration::from_secs(86_400)),
+        default: Duration::from_secs(20),
         memory: "none.",
     }
 

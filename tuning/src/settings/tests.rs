@@ -11,7 +11,7 @@ fn gather(
     variables: &[(&str, &str)],
 ) -> Result<Settings, SettingsError> {
     let pairs = variables.iter().map(|&(k, v)| (k.into(), v.into()));
-    Settings::gather(system, config, pairs)
+    Ok(Settings::gather(system, config, pairs)?.0)
 }
 
 fn from_variables(variables: &[(&str, &str)]) -> Result<Settings, SettingsError> {

@@ -1,0 +1,192 @@
+//! Reading a list of hosts, typed or in a file, in MPICH's spelling or Open MPI's.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::Ipv6Addr;
+use std::path::Path;
+
+use super::Source;
+
+/// A wrong path, such as a data set's, must fail at once.
+const LIMIT_MIB: u64 = 4;
+const SHOWN_CHARS: usize = 60;
+const FORM: &str = "a host is given as `name`, `name:4` or `name slots=4`";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Entry {
+    pub name: String,
+    /// How many ranks it takes in a round.
+    pub slots: Option<usize>,
+    /// How many it takes in all.
+    pub most: Option<usize>,
+}
+
+impl Entry {
+    pub(super) fn named(name: &str) -> Entry {
+        Entry {
+            name: name.into(),
+            slots: None,
+            most: None,
+        }
+    }
+}
+
+/// At least one entry, each with room for a rank.
+pub(super) fn read(source: &Source, warnings: &mut Vec<String>) -> Result<Vec<Entry>, String> {
+    let (subject, text) = match source {
+        Source::Typed { flag, text } => (flag.clone(), text.to_string_lossy().into_owned()),
+        Source::File(path) => (path.display().to_string(), read_file(path)?),
+    };
+    let mut list = List {
+        is_typed: matches!(source, Source::Typed { .. }),
+        entries: Vec::new(),
+        ignored: Vec::new(),
+    };
+    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+        list.add_line(line).map_err(|why| match list.is_typed {
+            true => format!("{subject}: {why}"),
+            false => format!("{subject}, line {}: {why}", index + 1),
+        })?;
+    }
+    let ignored = list.ignored.iter();
+    warnings.extend(ignored.map(|key| format!("{subject}: {key}= is ignored")));
+    list.entries
+        .retain(|it| it.slots != Some(0) && it.most != Some(0));
+    if list.entries.is_empty() {
+        return Err(format!("{subject} names no host with a slot; {FORM}"));
+    }
+    Ok(list.entries)
+}
+
+fn read_file(path: &Path) -> Result<String, String> {
+    let (limit, mut bytes) = (LIMIT_MIB << 20, Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read the host file {path:?}: {error}"))?;
+    if bytes.len() as u64 > limit {
+        return Err(format!(
+            "{path:?} is larger than {LIMIT_MIB} MiB, the limit for a host file; check the path"
+        ));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+struct List {
+    is_typed: bool,
+    entries: Vec<Entry>,
+    /// Keys that other launchers act on.
+    ignored: Vec<String>,
+}
+
+impl List {
+    fn add_line(&mut self, line: &str) -> Result<(), String> {
+        let line = line.split('#').next().unwrap_or_default();
+        // A byte-order mark in mid-file is where two files were joined.
+        let line = line.replace(['"', '\'', '\u{feff}'], "");
+        let line = line.split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        let first = self.entries.len();
+        for item in line.split([',', ';']) {
+            let mut may_name = true;
+            for word in item.split_whitespace() {
+                let count = word.strip_prefix(':').unwrap_or(word);
+                let is_count = count.bytes().all(|byte| byte.is_ascii_digit());
+                match (self.entries[first..].last_mut(), word.split_once('=')) {
+                    (Some(entry), Some((key, value))) => {
+                        let key = key.to_lowercase();
+                        if !entry.apply(&key, value)? && !self.ignored.contains(&key) {
+                            self.ignored.push(key);
+                        }
+                    }
+                    (Some(_), None) if count.is_empty() => {}
+                    (Some(entry), None) if is_count => set(&mut entry.slots, count)?,
+                    // In a file, more words may as well be a title or a line of /etc/hosts.
+                    _ if may_name || self.is_typed => {
+                        self.entries.push(Entry::parse(word)?);
+                        may_name = false;
+                    }
+                    _ => {
+                        return Err(format!(
+                            "{} follows a host's name; put each host on its own line, and `#` \
+                             before a remark",
+                            shown(word)
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Entry {
+    /// `name`, `name:4`, `user@name`, `::1` or `[::1]:4`.
+    fn parse(word: &str) -> Result<Entry, String> {
+        let (user, rest) = word.split_at(word.rfind('@').map_or(0, |at| at + 1));
+        let is_address = |text: &str| {
+            let address = text.split('%').next().unwrap_or_default();
+            address.parse::<Ipv6Addr>().is_ok()
+        };
+        let (name, count) = match rest.strip_prefix('[').and_then(|it| it.split_once(']')) {
+            Some((name, after)) if is_address(name) => (name, after.trim_start_matches(':')),
+            _ if is_address(rest) => (rest, ""),
+            _ => rest.split_once(':').unwrap_or((rest, "")),
+        };
+        if name.contains('[') {
+            return Err(format!(
+                "{} looks like a range; list each host, as `scontrol show hostnames` does",
+                shown(word)
+            ));
+        }
+        // The resolver would take a bare number for an address.
+        let is_number = name.bytes().all(|byte| byte.is_ascii_digit());
+        if is_number || !is_plain(name) || !(user.is_empty() || is_plain(user)) {
+            return Err(format!("{} is not a host's name; {FORM}", shown(word)));
+        }
+        let mut entry = Entry::named(&format!("{user}{name}"));
+        if !count.is_empty() {
+            set(&mut entry.slots, count)?;
+        }
+        Ok(entry)
+    }
+
+    /// Returns whether the key has an effect.
+    fn apply(&mut self, key: &str, value: &str) -> Result<bool, String> {
+        match key.replace('-', "_").as_str() {
+            "slots" | "slot" | "cpu" | "count" => set(&mut self.slots, value)?,
+            "max_slots" | "slots_max" | "max_cpu" | "max_count" => set(&mut self.most, value)?,
+            "user" | "username" | "user_name" if is_plain(value) && !self.name.contains('@') => {
+                self.name = format!("{value}@{}", self.name);
+            }
+            "ifhn" | "binding" => return Ok(false),
+            "port" => return Err("give a port in ~/.ssh/config, or in launch.shell".into()),
+            _ => {
+                let pair = shown(&format!("{key}={value}"));
+                return Err(format!("cannot use {pair}; {FORM}"));
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Whether neither a remote shell nor a script around it could take this for more than a name.
+fn is_plain(name: &str) -> bool {
+    let allowed = |it: char| it.is_ascii_alphanumeric() || "._-:%@".contains(it);
+    !name.is_empty() && !name.starts_with(['-', '.', '@']) && name.chars().all(allowed)
+}
+
+fn set(count: &mut Option<usize>, text: &str) -> Result<(), String> {
+    let number = text.parse();
+    let number = number.map_err(|_| format!("{} is not a number of ranks; {FORM}", shown(text)))?;
+    match count.replace(number) {
+        Some(earlier) if earlier != number => Err(format!(
+            "one host has two numbers of ranks, {earlier} and {number}; keep one"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Whatever is invisible, or only looks like ASCII, is escaped.
+fn shown(word: &str) -> String {
+    let start: String = word.chars().take(SHOWN_CHARS).collect();
+    format!("\"{}\"", start.escape_default())
+}

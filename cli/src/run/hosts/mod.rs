@@ -1,0 +1,123 @@
+//! The hosts that a user names, and which ranks each gets.
+
+mod list;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::iter::repeat_n;
+use std::path::PathBuf;
+
+use super::arguments::Job;
+use list::Entry;
+
+/// Beyond the launcher's limit, which it is left to that to state.
+const PLENTY: usize = 1 << 20;
+
+/// Where a list of hosts comes from.
+#[derive(Debug, PartialEq)]
+pub enum Source {
+    Typed { flag: String, text: OsString },
+    File(PathBuf),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Layout {
+    /// For each program, its number of ranks.
+    pub counts: Vec<usize>,
+    /// For each rank, its host. Empty if the user named none.
+    pub hosts: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub fn lay_out(job: &Job) -> Result<Layout, String> {
+    let mut layout = Layout::default();
+    let mut read = |sources: &[Source]| -> Result<Vec<Entry>, String> {
+        let lists = sources
+            .iter()
+            .map(|it| list::read(it, &mut layout.warnings));
+        Ok(lists.collect::<Result<Vec<_>, _>>()?.concat())
+    };
+    let mut common = read(&job.hosts)?;
+    let own = job.parts.iter().map(|part| read(&part.hosts));
+    let mut own = own.collect::<Result<Vec<_>, _>>()?;
+    // `-host a,b -n 1 ./master : -n 3 ./worker` means them for both.
+    if common.is_empty() && own[1..].iter().all(Vec::is_empty) {
+        common = std::mem::take(&mut own[0]);
+    }
+    let named = !common.is_empty() || own.iter().any(|list| !list.is_empty());
+    if common.is_empty() {
+        common.push(Entry::named("localhost"));
+    }
+
+    let mut sharing = 0usize;
+    for (part, own) in job.parts.iter().zip(&own) {
+        let ranks = part.ranks.unwrap_or_else(|| match &own[..] {
+            [] if job.parts.len() > 1 => 1,
+            [] => capacity(&common, job.per_host),
+            own => capacity(own, job.per_host),
+        });
+        layout.counts.push(ranks);
+        sharing = sharing.saturating_add(if own.is_empty() { ranks } else { 0 });
+    }
+    if named {
+        let mut shared = deal(&common, job.per_host, sharing)?.into_iter();
+        for (own, &ranks) in own.iter().zip(&layout.counts) {
+            match own.is_empty() {
+                true => layout.hosts.extend(shared.by_ref().take(ranks)),
+                false => layout.hosts.extend(deal(own, job.per_host, ranks)?),
+            }
+        }
+    }
+    Ok(layout)
+}
+
+/// One round of the hosts, with the ranks that each takes in it.
+fn round(entries: &[Entry], per_host: Option<usize>) -> Vec<(&str, usize)> {
+    let mut seen = HashSet::new();
+    let turns = entries.iter().filter_map(|entry| match per_host {
+        Some(ranks) => seen.insert(&entry.name).then_some((&*entry.name, ranks)),
+        None => Some((&*entry.name, entry.slots.or(entry.most).unwrap_or(1))),
+    });
+    turns.collect()
+}
+
+fn capacity(entries: &[Entry], per_host: Option<usize>) -> usize {
+    let turns = round(entries, per_host).into_iter();
+    turns.fold(0, |sum, (_, ranks)| sum.saturating_add(ranks))
+}
+
+/// The host of each of `ranks` ranks.
+fn deal(entries: &[Entry], per_host: Option<usize>, ranks: usize) -> Result<Vec<String>, String> {
+    let ranks = ranks.min(PLENTY);
+    let mut turns = round(entries, per_host);
+    // Neighbours in rank talk the most, so they share a host.
+    if per_host.is_none() && entries.iter().all(|it| it.slots.or(it.most).is_none()) {
+        for (index, (_, share)) in turns.iter_mut().enumerate() {
+            *share = ranks / entries.len() + usize::from(index < ranks % entries.len());
+        }
+    }
+    let mut room = HashMap::<&str, usize>::new();
+    for entry in entries {
+        let room = room.entry(&entry.name).or_default();
+        *room = room.saturating_add(entry.most.unwrap_or(usize::MAX));
+    }
+    let most = room.values().copied().fold(0, usize::saturating_add);
+    if ranks > most {
+        return Err(format!(
+            "the hosts' max_slots allow {most} ranks, not {ranks}; raise them, or start fewer"
+        ));
+    }
+    let mut hosts = Vec::new();
+    for &(name, share) in turns.iter().cycle() {
+        if hosts.len() == ranks {
+            break;
+        }
+        let room = room.entry(name).or_default();
+        let share = share.min(*room).min(ranks - hosts.len());
+        *room -= share;
+        hosts.extend(repeat_n(name.to_owned(), share));
+    }
+    Ok(hosts)
+}

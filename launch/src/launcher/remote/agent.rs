@@ -1,0 +1,319 @@
+//! The launcher's agent on one host. It decides nothing: it reports, and does as it is told.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{env, fmt};
+
+use libc::{SIGCONT, SIGSTOP};
+use rustix::fs::Mode;
+use rustix::io::{ioctl_fionbio, ioctl_fionread};
+use rustix::process::umask;
+use rustix::stdio::{stdin, stdout};
+
+use super::flow::{Spout, Tap};
+use super::wire::{Assignment, GREETING, Garbled, ToAgent, ToLauncher, VERSION, Wire};
+use crate::launcher::LaunchError;
+use crate::launcher::crew::{self, Crew, Order, Trouble};
+use crate::launcher::local::{self, Local};
+use crate::launcher::plan::Plan;
+use crate::launcher::signals::Mask;
+
+/// How long to wait for the assignment, which brings the real timeout.
+const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long to try to get a last message out.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Runs this host's part of a job for the launcher at the other end of the standard streams.
+///
+/// [`Launch::hosts`](crate::Launch::hosts) starts the running executable on each host with the
+/// one argument `agent`, and its `main` must then call this. The launcher is told of any failure
+/// that it can still hear of; the error is for the others.
+pub fn agent() -> Result<(), LaunchError> {
+    if stdin().is_terminal() {
+        let message = "the agent is for `ringway run --hosts` to start, with no terminal";
+        return Err(LaunchError::new(1, message.into()));
+    }
+    let wire = || {
+        Wire::new(
+            stdin().try_clone_to_owned()?,
+            stdout().try_clone_to_owned()?,
+        )
+    };
+    let mut agent = Agent {
+        wire: wire().map_err(LaunchError::system)?,
+        timeout: FIRST_TIMEOUT,
+        assigned: false,
+        suspended: false,
+        plan: None,
+        work: None,
+    };
+    let greeting = format!("{GREETING}{VERSION}\n");
+    agent.wire.send_text(greeting.as_bytes());
+    let Err(end) = agent.serve();
+    agent.work = None;
+    let trouble = match end {
+        End::Dismissed => return Ok(()),
+        End::Refused(LaunchError { status, message }) => Trouble::Refused { status, message },
+        End::Lost(why) => Trouble::Lost(why),
+    };
+    agent.wire.send(&ToLauncher::Trouble(trouble));
+    agent.wire.drain(Instant::now() + LAST_WORDS);
+    Ok(())
+}
+
+enum End {
+    Dismissed,
+    Refused(LaunchError),
+    Lost(String),
+}
+
+impl End {
+    fn lost(why: impl fmt::Display) -> End {
+        End::Lost(format!("the agent ended the ranks: {why}"))
+    }
+}
+
+impl From<io::Error> for End {
+    fn from(error: io::Error) -> End {
+        End::lost(error)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Topic {
+    Wire,
+    /// The wire can take more, which each turn sees to.
+    Flush,
+    Input,
+    Output(usize),
+    Local(local::Topic),
+}
+
+struct Agent {
+    wire: Wire,
+    timeout: Duration,
+    assigned: bool,
+    suspended: bool,
+    plan: Option<Plan>,
+    work: Option<Work>,
+}
+
+/// The ranks, once they have started.
+struct Work {
+    local: Local,
+    taps: Vec<Tap>,
+    /// Rank 0's pipe. Its reading end shows how much was left.
+    input: Option<(io::PipeReader, Spout)>,
+    finished: bool,
+    gone: bool,
+}
+
+impl Agent {
+    fn serve(&mut self) -> Result<std::convert::Infallible, End> {
+        loop {
+            let topics = self.wait()?;
+            let now = Instant::now();
+            for topic in topics {
+                match (topic, &mut self.work) {
+                    (Topic::Wire, _) => self.hear()?,
+                    (_, Some(work)) => work.attend(topic, &mut self.wire, now)?,
+                    (_, None) => {}
+                }
+            }
+            if let Some(work) = &mut self.work {
+                work.report(&mut self.wire, now);
+            }
+            // A cut link closes nothing, and the ranks must not run on for ever.
+            if self.abandoned_at().is_some_and(|at| at <= now) {
+                let timeout = self.timeout;
+                return Err(End::lost(format_args!(
+                    "no word from the launcher for {timeout:?} (the setting launch.timeout)"
+                )));
+            }
+            self.speak(now);
+        }
+    }
+
+    fn abandoned_at(&self) -> Option<Instant> {
+        (!self.suspended).then(|| self.wire.heard + self.timeout)
+    }
+
+    fn speak(&mut self, now: Instant) {
+        let pulse = self.assigned.then_some(&ToLauncher::Pulse);
+        self.wire.pulse(pulse, self.timeout, now);
+        self.wire.flush();
+    }
+
+    fn wait(&self) -> io::Result<Vec<Topic>> {
+        let mut all = vec![(Topic::Wire, self.wire.readable())];
+        all.extend(self.wire.writable().map(|file| (Topic::Flush, file)));
+        let mut deadlines = vec![self.wire.next_pulse(self.timeout)];
+        deadlines.extend(self.abandoned_at());
+        if let Some(work) = &self.work {
+            let input = work.input.as_ref().and_then(|(_, spout)| spout.interest());
+            all.extend(input.map(|file| (Topic::Input, file)));
+            for (stream, tap) in work.taps.iter().enumerate() {
+                all.extend(tap.interest().map(|file| (Topic::Output(stream), file)));
+            }
+            let local = work.local.interests().into_iter();
+            all.extend(local.map(|(topic, file)| (Topic::Local(topic), file)));
+            deadlines.extend(work.local.deadline());
+        }
+        crew::wait(all, deadlines.into_iter().min())
+    }
+
+    fn hear(&mut self) -> Result<(), End> {
+        let open = self.wire.fill();
+        let garbled = |Garbled| End::lost("the launcher's messages came damaged");
+        while let Some(message) = self.wire.receive().map_err(garbled)? {
+            self.obey(message)?;
+        }
+        if open { Ok(()) } else { Err(End::Dismissed) }
+    }
+
+    fn obey(&mut self, message: ToAgent) -> Result<(), End> {
+        match message {
+            ToAgent::Assign(assignment) => {
+                (self.assigned, self.timeout) = (true, assignment.timeout);
+                let mut plan = prepare(*assignment).map_err(End::Refused)?;
+                let warnings = std::mem::take(&mut plan.warnings);
+                self.wire.send(&ToLauncher::Ready { warnings });
+                self.plan = Some(plan);
+                return Ok(());
+            }
+            ToAgent::Start => return self.start(),
+            ToAgent::Suspend => self.suspended = true,
+            ToAgent::Resume => self.suspended = false,
+            _ => {}
+        }
+        if let Some(work) = &mut self.work {
+            work.obey(message, &mut self.wire);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self) -> Result<(), End> {
+        let plan = self.plan.take().ok_or(End::lost("it had no assignment"))?;
+        let has_first = plan.share.ranks.first().is_some_and(|it| it.rank == 0);
+        let mut input = has_first.then(io::pipe).transpose()?;
+        let mut local = Local::start(&plan, Mask::of([]), &mut input)?;
+        let mut taps = Vec::new();
+        while local.ranks.count() < plan.size() {
+            let pipes = local.admit(&plan).map_err(End::Refused)?;
+            if pipes.is_empty() {
+                break;
+            }
+            for pipe in pipes {
+                ioctl_fionbio(&pipe, true).map_err(io::Error::from)?;
+                taps.push(Tap::new(pipe));
+            }
+            // Thousands of ranks take longer to start than the launcher waits.
+            self.speak(Instant::now());
+        }
+        let input = input.map(|(reader, writer)| Spout::new(writer).map(|it| (reader, it)));
+        self.work = Some(Work {
+            local,
+            taps,
+            input: input.transpose()?,
+            finished: false,
+            gone: false,
+        });
+        Ok(())
+    }
+}
+
+impl Work {
+    fn obey(&mut self, message: ToAgent, wire: &mut Wire) {
+        match message {
+            ToAgent::Input(bytes) => self.feed(wire, |spout| spout.pour(&bytes)),
+            ToAgent::Room { stream, len } => {
+                self.taps
+                    .get_mut(stream)
+                    .into_iter()
+                    .for_each(|tap| tap.passed_on(len));
+            }
+            ToAgent::BarrierBegun => self.local.ranks.barrier_begun(),
+            ToAgent::BarrierOver(puts) => self.local.ranks.barrier_over(puts),
+            ToAgent::Order(order) => self.local.order(order),
+            // With no terminal, SIGTSTP would be discarded.
+            ToAgent::Suspend => self.local.order(Order::SignalAll(SIGSTOP)),
+            ToAgent::Resume => self.local.order(Order::SignalAll(SIGCONT)),
+            ToAgent::Assign(_) | ToAgent::Start | ToAgent::Pulse => {}
+        }
+    }
+
+    fn attend(&mut self, topic: Topic, wire: &mut Wire, now: Instant) -> io::Result<()> {
+        match topic {
+            Topic::Wire | Topic::Flush => {}
+            Topic::Input => self.feed(wire, Spout::flush),
+            Topic::Output(stream) => {
+                if let Some(bytes) = self.taps[stream].read() {
+                    wire.send(&ToLauncher::Output { stream, bytes });
+                }
+            }
+            Topic::Local(topic) => self.local.attend(topic, now)?,
+        }
+        Ok(())
+    }
+
+    fn feed(&mut self, wire: &mut Wire, feed: impl FnOnce(&mut Spout) -> Option<usize>) {
+        if let Some(len) = self.input.as_mut().and_then(|(_, spout)| feed(spout)) {
+            wire.send(&ToLauncher::Room(len));
+        }
+    }
+
+    fn report(&mut self, wire: &mut Wire, now: Instant) {
+        for news in self.local.ranks.barrier_news() {
+            wire.send(&ToLauncher::Barrier(news));
+        }
+        for trouble in self.local.troubles(now) {
+            wire.send(&ToLauncher::Trouble(trouble));
+        }
+        let gone = self.local.is_gone();
+        if !self.finished && (gone || !self.local.any_running()) {
+            self.finished = true;
+            self.send_what_is_there(wire);
+            let input_read = self.input.take().map_or(0, |(reader, spout)| {
+                spout.written() - ioctl_fionread(reader).unwrap_or(0).min(spout.written())
+            });
+            wire.send(&ToLauncher::Finished { input_read });
+        }
+        if !self.gone && gone {
+            self.gone = true;
+            self.send_what_is_there(wire);
+            wire.send(&ToLauncher::Gone);
+        }
+    }
+
+    fn send_what_is_there(&mut self, wire: &mut Wire) {
+        for (stream, tap) in self.taps.iter_mut().enumerate() {
+            for bytes in tap.read_out() {
+                wire.send(&ToLauncher::Output { stream, bytes });
+            }
+        }
+    }
+}
+
+/// Takes the launcher's place in the file system, and finds the programs from there.
+fn prepare(assignment: Assignment) -> Result<Plan, LaunchError> {
+    let Assignment { share, folder, .. } = assignment;
+    umask(Mode::from_bits_truncate(assignment.umask));
+    let folder = folder.unwrap_or_default();
+    if let Err(error) = env::set_current_dir(&folder) {
+        let mut folders = share
+            .ranks
+            .iter()
+            .map(|it| &share.programs[it.appnum].folder);
+        if !folders.all(|it| it.as_ref().is_some_and(|it| Path::new(it).is_absolute())) {
+            let message = format!(
+                "cannot use {folder:?} as the working folder: {error}; start from one that every \
+                 host has, or give -wdir a full path"
+            );
+            return Err(LaunchError::new(1, message));
+        }
+        // A relative name must not find some other program in the home folder.
+        env::set_current_dir("/").map_err(LaunchError::system)?;
+    }
+    Plan::new(share)
+}

@@ -1,0 +1,370 @@
+//! A job's processes on several hosts, as the supervisor sees them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs, io};
+
+use rustix::event::PollFd;
+use rustix::fs::Mode;
+use rustix::process::{Resource, getrlimit, umask};
+
+use super::flow::Spout;
+use super::host::{Host, Loss, Stage};
+use super::input::Input;
+use super::shell::{Inheritance, Shell};
+use super::wire::{Assignment, Garbled, ToAgent, ToLauncher, VERSION};
+use crate::launcher::crew::{self, Crew, Order, Trouble};
+use crate::launcher::server::{Barrier, Puts};
+use crate::launcher::share::{Place, Share};
+use crate::launcher::signals::Mask;
+use crate::launcher::{Launch, LaunchError, output, plan};
+
+/// How long an ending job waits for a host. Its agent kills the ranks without us if need be.
+const PARTING: Duration = Duration::from_secs(2);
+const FILES_PER_HOST: u64 = 3;
+
+#[derive(Clone, Copy)]
+pub(in crate::launcher) enum Topic {
+    Input,
+    Wire(usize),
+    /// The wire can take more, which the end of each turn sees to.
+    Flush,
+    Shell(usize),
+    Spout(usize, usize),
+}
+
+pub(in crate::launcher) struct Fleet {
+    /// The first has rank 0.
+    hosts: Vec<Host>,
+    common: Share,
+    folder: Option<OsString>,
+    umask: u32,
+    shell_name: String,
+    timeout: Duration,
+    input: Option<Input>,
+    started: bool,
+    killed_at: Option<Instant>,
+    /// Each warning, with the first host that gave it and how many did.
+    warnings: BTreeMap<String, (usize, usize)>,
+    barrier_begun: bool,
+    /// What each host that is wholly in the barrier has put.
+    arrivals: Vec<Puts>,
+    troubles: Vec<Trouble>,
+}
+
+impl Fleet {
+    /// Calls every host. Also returns each rank's pipes, which carry what it writes.
+    pub(in crate::launcher) fn call(
+        launch: &Launch,
+        common: Share,
+        places: Vec<Place>,
+        mask: Mask,
+    ) -> Result<(Fleet, Vec<Vec<OwnedFd>>), LaunchError> {
+        let files = getrlimit(Resource::Nofile);
+        let needed = plan::files_for(common.job_size, places.len() as u64 * FILES_PER_HOST)?;
+        plan::allow_files(needed).map_err(LaunchError::system)?;
+        let Some(shell_name) = launch.shell.first() else {
+            let message = "the remote shell, launch.shell, is empty";
+            return Err(LaunchError::new(1, message.into()));
+        };
+
+        let mut pipes: Vec<_> = (0..common.job_size).map(|_| Vec::new()).collect();
+        let mut hosts = Vec::new();
+        for place in places {
+            let mut spouts = Vec::new();
+            for seat in &place.ranks {
+                for _ in 0..if common.merged { 1 } else { 2 } {
+                    let (reader, writer) = io::pipe().map_err(LaunchError::system)?;
+                    pipes[seat.rank].push(reader.into());
+                    spouts.push(Spout::new(writer).map_err(LaunchError::system)?);
+                }
+            }
+            let words = match place.is_here {
+                true => Vec::new(),
+                false => [&launch.shell[..], &[(&place.name).into()]].concat(),
+            };
+            let line = Shell::start(&words, Inheritance { mask, files }).map_err(|error| {
+                let message = format!(
+                    "cannot start on host {}: cannot run {shell_name:?}: {error}; install it, or \
+                     name another remote shell in the setting launch.shell",
+                    place.name
+                );
+                LaunchError::new(1, message)
+            })?;
+            hosts.push(Host {
+                place,
+                stage: Stage::Called,
+                line: Some(line),
+                spouts,
+            });
+        }
+        // It can be read only by setting it.
+        let own_umask = umask(Mode::RWXG | Mode::RWXO);
+        umask(own_umask);
+        let fleet = Fleet {
+            hosts,
+            common,
+            folder: working_folder().map(Into::into),
+            umask: own_umask.bits(),
+            shell_name: shell_name.to_string_lossy().into_owned(),
+            timeout: launch.timeout,
+            input: None,
+            started: false,
+            killed_at: None,
+            warnings: BTreeMap::new(),
+            barrier_begun: false,
+            arrivals: Vec::new(),
+            troubles: Vec::new(),
+        };
+        Ok((fleet, pipes))
+    }
+
+    fn hear(&mut self, index: usize) -> io::Result<()> {
+        let Some(open) = self.hosts[index].wire().map(|wire| wire.fill()) else {
+            return Ok(());
+        };
+        if self.hosts[index].stage == Stage::Called {
+            match self.hosts[index].wire().and_then(|wire| wire.greeting()) {
+                Some(version) if version == VERSION => self.assign(index),
+                Some(version) => self.lose(index, Loss::Version(version)),
+                None => {}
+            }
+        }
+        while self.hosts[index].stage > Stage::Called
+            && let Some(wire) = self.hosts[index].wire()
+        {
+            match wire.receive() {
+                Ok(Some(message)) => self.handle(index, message)?,
+                Ok(None) => break,
+                Err(Garbled) => self.lose(index, Loss::Garbled),
+            }
+        }
+        if !open {
+            self.lose(index, Loss::Closed);
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, index: usize) {
+        let host = &mut self.hosts[index];
+        host.stage = Stage::Assigned;
+        host.send(&ToAgent::Assign(Box::new(Assignment {
+            share: Share {
+                ranks: host.place.ranks.clone(),
+                ..self.common.clone()
+            },
+            folder: self.folder.clone(),
+            umask: self.umask,
+            timeout: self.timeout,
+        })));
+    }
+
+    fn handle(&mut self, index: usize, message: ToLauncher) -> io::Result<()> {
+        let host = &mut self.hosts[index];
+        match message {
+            ToLauncher::Pulse => {}
+            ToLauncher::Ready { warnings } => {
+                host.stage = Stage::Ready;
+                for warning in warnings {
+                    self.warnings.entry(warning).or_insert((index, 0)).1 += 1;
+                }
+                if self.hosts.iter().all(|host| host.stage == Stage::Ready) {
+                    self.start()?;
+                }
+            }
+            ToLauncher::Output { stream, bytes } => host.pour(stream, Some(&bytes)),
+            ToLauncher::Room(len) => self.input.iter_mut().for_each(|it| it.tap.passed_on(len)),
+            ToLauncher::Barrier(Barrier::Begun) => {
+                if !std::mem::replace(&mut self.barrier_begun, true) {
+                    self.tell_all(&ToAgent::BarrierBegun);
+                }
+            }
+            ToLauncher::Barrier(Barrier::Full(puts)) => {
+                self.arrivals.push(puts);
+                if self.arrivals.len() == self.hosts.len() {
+                    self.barrier_begun = false;
+                    let puts = self.arrivals.drain(..).flatten().collect();
+                    self.tell_all(&ToAgent::BarrierOver(puts));
+                }
+            }
+            ToLauncher::Trouble(trouble) => self.troubles.push(host.sign(trouble)),
+            ToLauncher::Finished { input_read } => {
+                host.stage = Stage::Finished;
+                if let Some(input) = self.input.take_if(|_| index == 0) {
+                    input.give_back(input_read);
+                }
+            }
+            ToLauncher::Gone => host.stage = Stage::Gone,
+        }
+        Ok(())
+    }
+
+    /// No rank runs until every host can run its own.
+    fn start(&mut self) -> io::Result<()> {
+        for (warning, &(first, count)) in &self.warnings {
+            let name = &self.hosts[first].place.name;
+            output::say(&match count - 1 {
+                _ if count == self.hosts.len() => format!("warning: {warning}"),
+                0 => format!("warning: on host {name}: {warning}"),
+                more => format!("warning: on host {name} and {more} more: {warning}"),
+            });
+        }
+        self.started = true;
+        self.input = Some(Input::new()?);
+        self.tell_all(&ToAgent::Start);
+        for host in &mut self.hosts {
+            host.stage = Stage::Running;
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, index: usize, loss: Loss) {
+        let trouble = self.hosts[index].lose(loss, &self.shell_name);
+        self.troubles.extend(trouble);
+    }
+
+    fn tell_all(&mut self, message: &ToAgent) {
+        self.hosts.iter_mut().for_each(|host| host.send(message));
+    }
+
+    fn drain_all(&mut self, deadline: Instant) {
+        for wire in self.hosts.iter_mut().filter_map(Host::wire) {
+            wire.drain(deadline);
+        }
+    }
+
+    /// When a host that was last heard at `heard` counts as lost.
+    fn lost_at(&self, heard: Instant) -> Instant {
+        match self.killed_at {
+            Some(killed_at) => heard.max(killed_at) + PARTING,
+            None => heard + self.timeout,
+        }
+    }
+}
+
+impl Crew for Fleet {
+    type Topic = Topic;
+    const HEARS_KEYBOARD: bool = false;
+
+    fn interests(&self) -> Vec<(Topic, PollFd<'_>)> {
+        let input = self.input.as_ref().and_then(Input::interest);
+        let mut all = Vec::from_iter(input.map(|file| (Topic::Input, file)));
+        for (index, host) in self.hosts.iter().enumerate() {
+            if let Some((shell, wire)) = &host.line {
+                all.extend(shell.interest().map(|file| (Topic::Shell(index), file)));
+                all.push((Topic::Wire(index), wire.readable()));
+                all.extend(wire.writable().map(|file| (Topic::Flush, file)));
+            }
+            for (stream, spout) in host.spouts.iter().enumerate() {
+                all.extend(spout.interest().map(|it| (Topic::Spout(index, stream), it)));
+            }
+        }
+        all
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let wires = self.hosts.iter().flat_map(|host| &host.line);
+        let times = wires.map(|(_, it)| self.lost_at(it.heard).min(it.next_pulse(self.timeout)));
+        let input = self.input.as_ref().and_then(Input::deadline);
+        times.chain(input).min()
+    }
+
+    fn attend(&mut self, topic: Topic, _: Instant) -> io::Result<()> {
+        match topic {
+            Topic::Input => {
+                if let Some(bytes) = self.input.as_mut().and_then(Input::read) {
+                    self.hosts[0].send(&ToAgent::Input(bytes));
+                }
+            }
+            Topic::Wire(index) => self.hear(index)?,
+            Topic::Flush => {}
+            Topic::Shell(index) => self.hosts[index]
+                .line
+                .iter_mut()
+                .for_each(|it| it.0.listen()),
+            Topic::Spout(index, stream) => self.hosts[index].pour(stream, None),
+        }
+        Ok(())
+    }
+
+    fn troubles(&mut self, now: Instant) -> Vec<Trouble> {
+        for index in 0..self.hosts.len() {
+            let greeted = self.hosts[index].stage > Stage::Called;
+            let Some(wire) = self.hosts[index].wire() else {
+                continue;
+            };
+            wire.pulse(greeted.then_some(&ToAgent::Pulse), self.timeout, now);
+            wire.flush();
+            let heard = wire.heard;
+            if self.lost_at(heard) <= now {
+                self.lose(index, Loss::Silent(self.timeout));
+            }
+        }
+        std::mem::take(&mut self.troubles)
+    }
+
+    fn order(&mut self, order: Order) {
+        if self.started {
+            if order == Order::Kill {
+                self.killed_at.get_or_insert_with(Instant::now);
+            }
+            self.tell_all(&ToAgent::Order(order));
+        } else if !matches!(order, Order::SignalRanks(_)) {
+            self.hosts.iter_mut().for_each(Host::abandon);
+        }
+    }
+
+    fn any_running(&self) -> bool {
+        self.hosts.iter().any(|host| host.stage < Stage::Finished)
+    }
+
+    fn is_gone(&self) -> bool {
+        self.hosts.iter().all(|host| host.stage == Stage::Gone)
+    }
+
+    fn holds_output(&self) -> bool {
+        let mut spouts = self.hosts.iter().flat_map(|host| &host.spouts);
+        spouts.any(|spout| spout.interest().is_some())
+    }
+
+    fn pause(&mut self, stop: impl FnOnce()) {
+        self.tell_all(&ToAgent::Suspend);
+        self.drain_all(Instant::now() + PARTING);
+        stop();
+        self.tell_all(&ToAgent::Resume);
+        for wire in self.hosts.iter_mut().filter_map(Host::wire) {
+            wire.heard = Instant::now();
+        }
+    }
+}
+
+impl Drop for Fleet {
+    /// Lets the shells end by themselves, so that nothing is left on any host when we return.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + PARTING;
+        self.drain_all(deadline);
+        for wire in self.hosts.iter_mut().filter_map(Host::wire) {
+            wire.hang_up();
+        }
+        for (shell, wire) in self.hosts.iter_mut().flat_map(|host| &mut host.line) {
+            while Instant::now() < deadline
+                && crew::wait([((), wire.readable())], Some(deadline)).is_ok()
+                && wire.fill()
+            {}
+            shell.status(deadline);
+        }
+    }
+}
+
+/// As the user's shell spells it, since a link such as `/home` often leads elsewhere on each host.
+fn working_folder() -> Option<PathBuf> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    let real = env::current_dir().ok()?;
+    let spelled = env::var_os("PWD").map(PathBuf::from);
+    let spelled = spelled.filter(|it| it.is_absolute() && identity(it) == identity(&real));
+    Some(spelled.unwrap_or(real))
+}

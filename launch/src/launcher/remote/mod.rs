@@ -1,0 +1,22 @@
+//! Running a job on several hosts.
+//!
+//! ```text
+//! launcher   relays the streams, joins the hosts' barriers, judges failures
+//!  `- ssh      one a host; all that follows travels on its input and output
+//!      `- agent    serves PMI to its own ranks
+//!          `- keeper   as on one host
+//!              `- ranks
+//! ```
+//!
+//! The launcher opens no port, and its command lines hold nothing of the job.
+
+mod agent;
+mod fleet;
+mod flow;
+mod host;
+mod input;
+mod shell;
+mod wire;
+
+pub use agent::agent;
+pub(super) use fleet::Fleet;

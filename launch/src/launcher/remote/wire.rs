@@ -1,0 +1,304 @@
+//! What the launcher and an agent say to each other.
+//!
+//! The agent begins with its [`GREETING`], after whatever the login printed. From then on each
+//! message is [`MARK`], a length of four bytes, and that many bytes in postcard's encoding.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use memchr::{memchr, memmem};
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::{Errno, ioctl_fionbio};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::launcher::crew::{self, Order, Trouble};
+use crate::launcher::server::{Barrier, Puts};
+use crate::launcher::share::Share;
+
+/// It is followed by [`VERSION`] and a newline.
+pub(super) const GREETING: &str = "\u{1}ringway agent ";
+/// Both ends must have the same. The number in brackets counts changes to the messages.
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (1)");
+/// No text holds this byte, so a stray line on the stream is noticed.
+const MARK: u8 = 0xf5;
+const HEADER: usize = 5;
+/// How much is kept of what precedes the greeting.
+const BANNER_TAIL: usize = 1024;
+/// How many times an idle end speaks within the timeout.
+const PULSES: u32 = 5;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Assignment {
+    pub share: Share,
+    /// The launcher's working folder, unless it has been deleted.
+    pub folder: Option<OsString>,
+    pub umask: u32,
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum ToAgent {
+    Assign(Box<Assignment>),
+    /// Every host is ready.
+    Start,
+    Pulse,
+    /// For rank 0. No bytes means the end.
+    Input(Vec<u8>),
+    /// This much of a stream has been passed on.
+    Room {
+        stream: usize,
+        len: usize,
+    },
+    /// Ranks on some host wait in a barrier.
+    BarrierBegun,
+    BarrierOver(Puts),
+    Order(Order),
+    /// Stops the processes. The launcher will be silent until `Resume`.
+    Suspend,
+    Resume,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum ToLauncher {
+    /// The programs have been found.
+    Ready {
+        warnings: Vec<String>,
+    },
+    Pulse,
+    /// Streams are numbered through a host's ranks. No bytes means the end.
+    Output {
+        stream: usize,
+        bytes: Vec<u8>,
+    },
+    /// This much input has been passed on.
+    Room(usize),
+    Barrier(Barrier),
+    Trouble(Trouble),
+    /// The ranks have ended, and all that they wrote has been sent.
+    Finished {
+        input_read: u64,
+    },
+    /// So has all that they started.
+    Gone,
+}
+
+/// The stream holds something that is no message.
+#[derive(Debug, PartialEq)]
+pub(super) struct Garbled;
+
+/// One end of the connection. It never blocks, except to [`drain`](Wire::drain).
+pub(super) struct Wire {
+    from: OwnedFd,
+    to: Option<OwnedFd>,
+    inbox: Vec<u8>,
+    /// How much of `inbox` has been taken.
+    taken: usize,
+    outbox: VecDeque<u8>,
+    /// When a whole message last came.
+    pub heard: Instant,
+    pulsed: Instant,
+}
+
+impl Wire {
+    pub(super) fn new(from: OwnedFd, to: OwnedFd) -> io::Result<Wire> {
+        ioctl_fionbio(&from, true)?;
+        ioctl_fionbio(&to, true)?;
+        let now = Instant::now();
+        Ok(Wire {
+            from,
+            to: Some(to),
+            inbox: Vec::new(),
+            taken: 0,
+            outbox: VecDeque::new(),
+            heard: now,
+            pulsed: now,
+        })
+    }
+
+    pub(super) fn readable(&self) -> PollFd<'_> {
+        PollFd::new(&self.from, PollFlags::IN)
+    }
+
+    /// What to wait for before another [`flush`](Wire::flush), if one is needed.
+    pub(super) fn writable(&self) -> Option<PollFd<'_>> {
+        let to = self.to.as_ref().filter(|_| !self.outbox.is_empty());
+        to.map(|to| PollFd::new(to, PollFlags::OUT))
+    }
+
+    pub(super) fn send_text(&mut self, text: &[u8]) {
+        self.outbox.extend(text);
+    }
+
+    pub(super) fn send(&mut self, message: &impl Serialize) {
+        let bytes = postcard::to_stdvec(message).expect("every message can be encoded");
+        self.outbox.push_back(MARK);
+        self.outbox.extend((bytes.len() as u32).to_le_bytes());
+        self.outbox.extend(&bytes);
+    }
+
+    pub(super) fn next_pulse(&self, timeout: Duration) -> Instant {
+        self.pulsed + timeout / PULSES
+    }
+
+    /// Sends `pulse` if one is due. With none, the other end is not listening yet.
+    pub(super) fn pulse(
+        &mut self,
+        pulse: Option<&impl Serialize>,
+        timeout: Duration,
+        now: Instant,
+    ) {
+        if self.next_pulse(timeout) <= now {
+            self.pulsed = now;
+            pulse.into_iter().for_each(|pulse| self.send(pulse));
+        }
+    }
+
+    pub(super) fn flush(&mut self) {
+        while !self.outbox.is_empty() {
+            let write = |to| rustix::io::write(to, self.outbox.as_slices().0);
+            match self.to.as_ref().map(write) {
+                Some(Ok(len)) => drop(self.outbox.drain(..len)),
+                Some(Err(Errno::AGAIN | Errno::INTR)) => return,
+                // The other end has gone, which a read shows.
+                Some(Err(_)) | None => self.outbox.clear(),
+            }
+        }
+    }
+
+    /// Waits until all has been sent, or the deadline.
+    pub(super) fn drain(&mut self, deadline: Instant) {
+        self.flush();
+        while let Some(file) = self.writable()
+            && Instant::now() < deadline
+            && crew::wait([((), file)], Some(deadline)).is_ok()
+        {
+            self.flush();
+        }
+    }
+
+    pub(super) fn hang_up(&mut self) {
+        self.to = None;
+    }
+
+    /// Reads what has come, and returns whether more may.
+    pub(super) fn fill(&mut self) -> bool {
+        self.inbox.drain(..std::mem::take(&mut self.taken));
+        self.inbox.reserve(1 << 16);
+        let read = rustix::io::read(&self.from, spare_capacity(&mut self.inbox));
+        matches!(read, Ok(1..) | Err(Errno::AGAIN | Errno::INTR))
+    }
+
+    /// The other end's version, once its greeting has come.
+    pub(super) fn greeting(&mut self) -> Option<String> {
+        let Some(at) = memmem::find(&self.inbox, GREETING.as_bytes()) else {
+            self.taken = self.inbox.len().saturating_sub(BANNER_TAIL);
+            return None;
+        };
+        let rest = &self.inbox[at + GREETING.len()..];
+        let len = memchr(b'\n', rest)?;
+        self.taken = at + GREETING.len() + len + 1;
+        Some(String::from_utf8_lossy(&rest[..len]).into_owned())
+    }
+
+    pub(super) fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Garbled> {
+        let (len, rest) = match self.unread() {
+            &[MARK, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
+            [] | [MARK, ..] => return Ok(None),
+            _ => return Err(Garbled),
+        };
+        match rest.get(..len).map(postcard::take_from_bytes) {
+            None => Ok(None),
+            Some(Ok((message, []))) => {
+                self.taken += HEADER + len;
+                self.heard = Instant::now();
+                Ok(Some(message))
+            }
+            Some(_) => Err(Garbled),
+        }
+    }
+
+    pub(super) fn unread(&self) -> &[u8] {
+        &self.inbox[self.taken..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    /// A wire that hears whatever is written to the pipe, and itself.
+    fn looped() -> (Wire, io::PipeWriter) {
+        let (reader, writer) = io::pipe().unwrap();
+        let wire = Wire::new(reader.into(), writer.try_clone().unwrap().into());
+        (wire.unwrap(), writer)
+    }
+
+    fn encoded(messages: &[ToLauncher]) -> Vec<u8> {
+        let (mut wire, _) = looped();
+        messages.iter().for_each(|message| wire.send(message));
+        wire.outbox.into()
+    }
+
+    fn outputs() -> impl Strategy<Value = Vec<ToLauncher>> {
+        let output = (any::<usize>(), vec(any::<u8>(), 0..300));
+        let output = output.prop_map(|(stream, bytes)| ToLauncher::Output { stream, bytes });
+        vec(output, 1..6)
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn messages_survive_any_banner_and_any_cutting(
+            banner in vec(any::<u8>(), 0..3000),
+            sent in outputs(),
+            piece in 1..2000usize,
+        ) {
+            let greeting = format!("{GREETING}{VERSION}\n").into_bytes();
+            let (mut wire, mut pipe) = looped();
+            let (mut version, mut got) = (None, Vec::<ToLauncher>::new());
+            for piece in [banner, greeting, encoded(&sent)].concat().chunks(piece) {
+                pipe.write_all(piece).unwrap();
+                prop_assert!(wire.fill());
+                version = version.or_else(|| wire.greeting());
+                while version.is_some() && let Some(message) = wire.receive().unwrap() {
+                    got.push(message);
+                }
+            }
+            prop_assert_eq!(version.as_deref(), Some(VERSION));
+            prop_assert_eq!(got, sent);
+        }
+
+        #[test]
+        fn a_line_of_text_anywhere_in_the_stream_never_passes_unnoticed(
+            sent in outputs(),
+            at in any::<prop::sample::Index>(),
+            text in "[ -~]{0,40}\n",
+        ) {
+            let mut bytes = encoded(&sent);
+            let at = at.index(bytes.len());
+            bytes.splice(at..at, text.bytes());
+            let (mut wire, mut pipe) = looped();
+            pipe.write_all(&bytes).unwrap();
+            wire.fill();
+            while let Ok(Some(_)) = wire.receive::<ToLauncher>() {}
+            // What is left is refused, or waits for an end that the timeout cuts short.
+            prop_assert!(!wire.unread().is_empty());
+        }
+    }
+}
