@@ -14,7 +14,7 @@ use super::packet::{self, Clear, Control};
 
 /// Two cores that copy through the pool beat a kernel copy, so that waits until the sender has been
 /// silent for this long.
-const ABSENCE: Duration = Duration::from_micros(30);
+const ABSENCE: Duration = Duration::from_micros(100);
 
 /// The long receives from one peer.
 #[derive(Default)]

@@ -221,9 +221,8 @@ impl<F: Fabric> Core<F> {
             } else {
                 self.offer(link, id, len)
             };
-            // A receiver that can map the buffer has no use for a head. On a stream, one would
-            // be copied twice.
-            let uncopied = offer.key != 0 || !eager && self.fabric.stream(link).is_some();
+            // On a stream, a head would be copied twice.
+            let uncopied = !eager && self.fabric.stream(link).is_some();
             let head = if throttled || uncopied {
                 0
             } else if eager {

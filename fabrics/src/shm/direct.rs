@@ -16,6 +16,12 @@ const COUNT_BITS: u32 = 40;
 const COUNT: u64 = (1 << COUNT_BITS) - 1;
 const GENERATIONS: u32 = (1 << (64 - COUNT_BITS)) - 1;
 
+/// A direct copy leaves each end's buffer in the other's cache, and the program then pays more to
+/// write it again than the copy saved. So mapped memory is copied directly only from lengths that
+/// overflow the cache that the two cores do not share: the second level, or the third.
+const DIRECT_FROM_NEAR: usize = 768 << 10;
+const DIRECT_FROM_FAR: usize = 16 << 20;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     Read,
@@ -23,9 +29,25 @@ pub(super) enum Direction {
 }
 
 impl Shm {
+    fn prefers_mapping(&self, link: Link, len: usize) -> bool {
+        let pair = &self.pairs[link.index()];
+        let least = if pair.lease.is_far() {
+            DIRECT_FROM_FAR
+        } else {
+            DIRECT_FROM_NEAR
+        };
+        len >= least || pair.id == self.address.id
+    }
+
     pub(super) fn describe(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer {
-        let pair = &mut self.pairs[link.index()];
         let address = buffer.expose_provenance();
+        if !self.prefers_mapping(link, len) {
+            return Offer {
+                address: address as u64,
+                key: 0,
+            };
+        }
+        let pair = &mut self.pairs[link.index()];
         let key = self.heap.find(address, len, |nth, file, base| {
             let key = nth as u64 + 1;
             let note = Note::Arena {
@@ -66,7 +88,7 @@ impl Shm {
             // The arena was sent before the frame that names it.
             self.read_socket();
         }
-        if self.mapped(link, offer, 0, len).is_some() {
+        if self.mapped(link, offer, 0, len).is_some() && self.prefers_mapping(link, len) {
             Reach::Mapped
         } else if self.pairs[link.index()].kernel_copy_works {
             Reach::Kernel

@@ -46,7 +46,7 @@ use socket::Socket;
 use staging::Descriptor;
 
 /// The longest payload that goes in the ring by choice. Longer ones go through the pool.
-const INLINE: usize = 240;
+const INLINE: usize = 112;
 
 /// One device's end of the shared-memory fabric.
 pub struct Shm {

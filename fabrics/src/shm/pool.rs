@@ -185,6 +185,12 @@ impl Lease {
         self.distance.is_far()
     }
 
+    /// Keeps the distance up to date while long payloads go by shuttle.
+    pub fn after_long_shuttle(&mut self, lane: &Lane) {
+        self.sample_distance(lane);
+        self.distance.count_block();
+    }
+
     /// Counts a pooled frame that takes nothing from the lease.
     #[inline]
     pub fn count_frame(&mut self) {

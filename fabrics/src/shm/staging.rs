@@ -10,7 +10,7 @@ use crate::{Frame, Header, Link, copy};
 const LEASES_ASKED: usize = 8;
 /// To a far peer, payloads from this length on are written past the caches, unless their lines are
 /// warm here.
-const STREAM_FROM: usize = 768;
+const STREAM_FROM: usize = 320;
 
 /// A pooled frame's payload, which says where the real one is.
 #[derive(Clone, Copy)]
@@ -114,6 +114,9 @@ impl Shm {
                 (&raw const descriptor).cast(),
                 size_of::<Descriptor>(),
             );
+        }
+        if flags & SHUTTLE != 0 && len >= BLOCK / 2 {
+            pair.lease.after_long_shuttle(&pair.lane);
         }
     }
 
