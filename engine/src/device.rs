@@ -1,11 +1,12 @@
 //! The device, and its blocking calls.
 
-use std::cell::{RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::{fmt, ptr};
 
 use ringway_fabrics::{Fabric, Router};
 
+use crate::active::Handler;
 use crate::protocol::{Core, Waiter};
 use crate::raw::{Claim, Raw};
 use crate::request::Orphans;
@@ -18,6 +19,8 @@ use crate::{Address, Error, Filter, Label, Peer, Status};
 pub struct Device {
     core: UnsafeCell<Core<Router>>,
     pub(crate) orphans: RefCell<Orphans>,
+    pub(crate) handler: Cell<Option<Handler>>,
+    pub(crate) is_handling: Cell<bool>,
 }
 
 // SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
@@ -29,6 +32,8 @@ impl Device {
         Device {
             core: UnsafeCell::new(core),
             orphans: RefCell::default(),
+            handler: Cell::default(),
+            is_handling: Cell::default(),
         }
     }
 
@@ -86,31 +91,54 @@ impl Device {
 
     /// Waits for a message that a receive would take, and leaves it there.
     pub fn probe(&self, filter: Filter) -> Result<Status, Error> {
-        self.with(|core| {
-            core.await_message(filter)
-                .map(|found| core.message_status(found))
-        })
+        let found = self.await_message(filter)?;
+        Ok(self.with(|core| core.message_status(found)))
     }
 
     /// Like [`Device::probe`], without waiting.
     pub fn try_probe(&self, filter: Filter) -> Result<Option<Status>, Error> {
-        self.with(|core| {
-            Ok(core
-                .poll_message(filter)?
-                .map(|found| core.message_status(found)))
-        })
+        let found = self.poll_message(filter)?;
+        Ok(found.map(|found| self.with(|core| core.message_status(found))))
     }
 
     /// Waits for a message, and sets it aside so that no other receive or probe finds it.
     pub fn claim(&self, filter: Filter) -> Result<Message<'_>, Error> {
-        let found = self.with(|core| core.await_message(filter))?;
+        let found = self.await_message(filter)?;
         Ok(self.set_aside(found))
     }
 
     /// Like [`Device::claim`], without waiting.
     pub fn try_claim(&self, filter: Filter) -> Result<Option<Message<'_>>, Error> {
-        let found = self.with(|core| core.poll_message(filter))?;
+        let found = self.poll_message(filter)?;
         Ok(found.map(|found| self.set_aside(found)))
+    }
+
+    fn poll_message(&self, filter: Filter) -> Result<Option<u32>, Error> {
+        self.progress();
+        self.with(|core| core.find_message(filter))
+    }
+
+    fn await_message(&self, filter: Filter) -> Result<u32, Error> {
+        let mut waiter = Waiter::default();
+        loop {
+            match self.with(|core| core.find_message(filter))? {
+                Some(message) => return Ok(message),
+                None => self.step(&mut waiter),
+            }
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn await_request(&self, id: u32) {
+        self.with(|core| core.requests.hold(id));
+        // A handler that has misused the ticket may have freed it.
+        self.wait_until(|| !self.with(|core| core.requests[id].is_pending()));
+    }
+
+    #[inline(always)]
+    fn step(&self, waiter: &mut Waiter) {
+        self.with(|core| waiter.step(core));
+        self.handle_active();
     }
 
     fn set_aside(&self, message: u32) -> Message<'_> {
@@ -125,6 +153,7 @@ impl Device {
     #[inline]
     pub fn progress(&self) {
         self.with(Core::poll);
+        self.handle_active();
     }
 
     /// Makes progress until `done`, which may call the device, returns `true`.
@@ -135,7 +164,7 @@ impl Device {
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
         let mut waiter = Waiter::default();
         while !done() {
-            self.with(|core| waiter.step(core));
+            self.step(&mut waiter);
         }
     }
 
@@ -148,7 +177,9 @@ impl Device {
     /// Waits for the sends whose requests were dropped or detached.
     pub fn flush(&self) {
         self.reap_orphans(true);
-        self.with(Core::flush);
+        for id in self.with(|core| core.requests.ids()) {
+            self.wait_until(|| !self.with(|core| core.requests.is_detached_send(id)));
+        }
     }
 
     /// The calls on raw pointers, for bindings to other languages.

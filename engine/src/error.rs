@@ -30,6 +30,9 @@ pub enum Error {
         /// How that is known.
         cause: String,
     },
+    /// An offset or a length is beyond what a window or an active message has.
+    #[error("{0}")]
+    OutOfRange(String),
     /// A setting cannot be used.
     #[error(transparent)]
     Settings(#[from] SettingsError),

@@ -1,4 +1,5 @@
-//! Tagged messages between the processes of one host, through shared memory.
+//! Tagged messages, active messages and one-sided operations between processes: through shared
+//! memory within a host, and RDMA verbs or TCP between hosts.
 //!
 //! Each process opens a [`Device`], and hands its [`Address`] to the others by any means. A message
 //! has a [`Label`], and a receive takes the oldest message that passes its [`Filter`]. Messages from
@@ -24,6 +25,7 @@
 //! A device has no thread of its own: messages move while some call on it runs. A call that waits
 //! polls at first, and then sleeps.
 
+mod active;
 mod device;
 mod envelope;
 mod error;
@@ -35,6 +37,7 @@ pub mod raw;
 mod region;
 mod request;
 mod start;
+mod window;
 
 pub use device::{Device, Message};
 pub use envelope::{Address, Filter, Label, Peer, Status};
@@ -44,3 +47,4 @@ pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use start::{Prepared, ThreadLevel, init, pre_init, pre_init_with};
+pub use window::{Atomics, RemoteWindow, Window};

@@ -32,8 +32,8 @@ unsafe impl Send for Memory {}
 unsafe impl Sync for Memory {}
 
 impl Device {
-    /// Allocates zeroed memory, aligned to 64 bytes, that peers can map. A large message to or from
-    /// it is copied once, with no system call.
+    /// Allocates zeroed memory, aligned to 64 bytes, that peers can map. A message to or from it
+    /// that is too large for the caches is copied once, with no system call.
     ///
     /// After a `fork`, parent and child share allocations of 32 KiB and more. Of an allocation that
     /// large, every peer that has exchanged such a message could read all.

@@ -14,7 +14,7 @@ use crate::{Device, Error, Filter, Label, Peer, Status};
 
 /// A nonblocking send or receive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(u32);
+pub struct Ticket(pub(crate) u32);
 
 impl Ticket {
     /// A small number: tickets are numbered from 0.
@@ -320,9 +320,12 @@ impl Raw<'_> {
     /// Waits for the result, and gives up the ticket.
     #[inline(always)]
     pub fn wait(self, ticket: Ticket) -> Result<Status, Error> {
+        if !self.is_done(ticket) {
+            self.0.await_request(ticket.0);
+        }
         self.0.with(
             #[inline(always)]
-            |core| core.wait(ticket.0),
+            |core| core.collect(ticket.0),
         )
     }
 

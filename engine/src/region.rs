@@ -1,6 +1,6 @@
 //! Memory that the devices of one host share, for collectives and the like.
 
-use ringway_fabrics::shm::{Segment, Shm};
+use ringway_fabrics::shm::{Grant, Segment, Shm};
 use ringway_fabrics::{Fabric, cpu};
 
 use crate::{Device, Error, Peer};
@@ -25,7 +25,8 @@ impl Region {
 
 impl Device {
     /// Makes a region of `len` bytes and hands it to some peers. Once this has returned, tell them
-    /// to call [`Device::accept_region`]. The key tells it from others that they have yet to accept.
+    /// to call [`Device::accept_region`]. The key tells it from others that they have yet to accept,
+    /// and must not have all of its high 32 bits set.
     pub fn share_region(&self, len: usize, peers: &[Peer], key: u64) -> Result<Region, Error> {
         if let Some(peer) = (peers.iter()).find(|it| !self.with(|core| core.fabric.is_near(it.0))) {
             return Err(Error::Unreachable(format!(
@@ -34,11 +35,16 @@ impl Device {
         }
         let (segment, grant) = Shm::make_region(len)?;
         for peer in peers {
-            while !self.with(|core| core.fabric.shm().grant(peer.0, &grant, key))? {
-                self.give_way();
-            }
+            self.grant(*peer, &grant, key)?;
         }
         Ok(Region(segment))
+    }
+
+    pub(crate) fn grant(&self, peer: Peer, grant: &Grant, key: u64) -> Result<(), Error> {
+        while !self.with(|core| core.fabric.shm().grant(peer.0, grant, key))? {
+            self.give_way();
+        }
+        Ok(())
     }
 
     /// Takes the region of `len` bytes that a peer has shared under `key`.

@@ -37,7 +37,7 @@ enum Guardian<'a, B> {
     Scope(&'a RefCell<Tickets>),
 }
 
-enum State {
+pub(crate) enum State {
     Pending(Ticket),
     Sent(Status),
 }
@@ -164,7 +164,7 @@ impl Device {
     }
 
     #[inline]
-    fn owning<B: Buffer>(&self, state: State, buffer: B) -> Request<'_, B> {
+    pub(crate) fn owning<B: Buffer>(&self, state: State, buffer: B) -> Request<'_, B> {
         let guardian = Guardian::Device(|buffer| Box::new(buffer));
         Request {
             device: self,
@@ -186,8 +186,9 @@ impl Device {
 
     /// Frees the buffers of orphans that are done, after waiting for the sends if asked to.
     pub(crate) fn reap_orphans(&self, wait_for_sends: bool) {
-        let (raw, mut orphans) = (self.raw(), self.orphans.borrow_mut());
-        orphans.list.retain(|&(ticket, _)| {
+        // A handler may drop a request during the wait.
+        let (raw, mut list) = (self.raw(), mem::take(&mut self.orphans.borrow_mut().list));
+        list.retain(|&(ticket, _)| {
             let ends = raw.is_done(ticket) || wait_for_sends && raw.is_send(ticket);
             if ends {
                 // Its owner has shown that the result is not wanted.
@@ -195,6 +196,8 @@ impl Device {
             }
             !ends
         });
+        let mut orphans = self.orphans.borrow_mut();
+        orphans.list.append(&mut list);
         orphans.reap_at = 2 * orphans.list.len();
     }
 

@@ -31,6 +31,11 @@ pub struct Header {
     pub tag: u64,
 }
 
+impl Header {
+    /// The kind of the frame that ends a [`Fabric::start`]. No peer can send one.
+    pub const FINISHED: u8 = 16;
+}
+
 /// A frame that has arrived and is still in the fabric's memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
@@ -91,6 +96,27 @@ pub enum Reach {
     Kernel,
     /// By plain loads and stores.
     Mapped,
+    /// By [`Fabric::start`].
+    Adapter,
+}
+
+/// What an adapter does to a peer's memory. An atomic acts on 8 aligned bytes, and leaves their old
+/// value in the local buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Copies from it.
+    Read,
+    /// Copies to it.
+    Write,
+    /// Adds this.
+    FetchAdd(u64),
+    /// Replaces one value with another.
+    CompareSwap {
+        /// The value to replace.
+        expected: u64,
+        /// What replaces it.
+        new: u64,
+    },
 }
 
 /// A count of the bytes of one transfer that neither end has yet undertaken to copy.
@@ -351,6 +377,40 @@ pub trait Fabric {
     /// `into` is writable for the frame's length, and is the same each time.
     unsafe fn land(&mut self, _link: Link, _into: *mut u8) -> bool {
         false
+    }
+
+    /// Lets a peer's adapter read a buffer, until [`Fabric::unpin`] or the end of the link.
+    fn pin(&mut self, _link: Link, _buffer: *const u8, _len: usize) -> Option<Offer> {
+        None
+    }
+
+    /// Undoes a [`Fabric::pin`].
+    fn unpin(&mut self, _link: Link, _: Offer) {}
+
+    /// Lets every peer's adapter have any [`Access`] to a buffer, until [`Fabric::conceal`].
+    fn expose(&mut self, _buffer: *mut u8, _len: usize) -> Option<Offer> {
+        None
+    }
+
+    /// Undoes a [`Fabric::expose`].
+    fn conceal(&mut self, _: Offer) {}
+
+    /// Starts an access at an offer's address, where the reach is [`Reach::Adapter`]. It ends with
+    /// the link, or with a frame of kind [`Header::FINISHED`] whose `data` is `token`. That frame's
+    /// `tag` is 1, or 0 if the adapter could not do it all and the bytes must go by frames.
+    ///
+    /// # Safety
+    /// `local` is valid for `len` bytes, and otherwise unused, until the access ends.
+    unsafe fn start(
+        &mut self,
+        _link: Link,
+        _: Access,
+        _remote: Offer,
+        _local: *mut u8,
+        _len: usize,
+        _token: u32,
+    ) {
+        unreachable!("this fabric has no adapter")
     }
 
     /// Now and then, `true`: the caller then calls [`Fabric::watch`] for each link that it awaits.

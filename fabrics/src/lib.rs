@@ -18,5 +18,7 @@ mod tcp;
 
 pub use address::Address;
 pub use channel::Channel;
-pub use fabric::{Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally};
+pub use fabric::{
+    Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
+};
 pub use router::Router;

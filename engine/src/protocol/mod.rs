@@ -11,6 +11,7 @@ mod far;
 mod packet;
 mod pull;
 mod receive;
+mod remote_memory;
 mod requests;
 mod send;
 #[cfg(test)]
@@ -31,6 +32,8 @@ use far::Leaving;
 use packet::Control;
 use pull::Pulls;
 use receive::{Assembly, Backlog, Incoming};
+use remote_memory::RemoteMemory;
+pub(crate) use remote_memory::{LONGEST_ACTIVE, apply, is_atomic};
 use requests::{Beside, Requests, Stage};
 use send::Outgoing;
 use unexpected::Unexpected;
@@ -82,6 +85,7 @@ pub(crate) struct Core<F> {
     incoming: Beside<Incoming>,
     callbacks: Callbacks,
     leaving: Leaving,
+    remote_memory: RemoteMemory,
     /// The links that have something to send or to pull.
     busy: Vec<Link>,
     any_lost: bool,
@@ -107,6 +111,7 @@ impl<F: Fabric> Core<F> {
             incoming: Beside::default(),
             callbacks: Callbacks::default(),
             leaving: Leaving::default(),
+            remote_memory: RemoteMemory::default(),
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
@@ -206,6 +211,7 @@ impl<F: Fabric> Core<F> {
                 Ok(false) => return false,
                 other => other.map(drop),
             },
+            Header::FINISHED if self.on_accessed(link, id, tag != 0) => Ok(()),
             packet::MORE => self.on_more(link, frame),
             packet::DATA => self.on_data(link, frame),
             packet::PUSHED => self.on_pushed(link, id, tag as usize),
@@ -221,7 +227,7 @@ impl<F: Fabric> Core<F> {
                 (remote.throttled, remote.allowance) = (kind == packet::THROTTLE, 0);
                 Ok(())
             }
-            _ => Err(Nonsense),
+            _ => self.on_remote_memory(link, frame),
         };
         self.fabric.consume(link, frame);
         match handled {
@@ -253,9 +259,11 @@ impl<F: Fabric> Core<F> {
         while let Some(&link) = self.busy.get(nth) {
             moved |= self.send_waiting(link);
             moved |= self.pull(link);
+            moved |= self.send_jobs(link);
             moved |= self.settle(link);
             let remote = &mut self.remotes[link.index()];
             remote.busy = !(self.leaving.is_empty(link)
+                && self.remote_memory.is_idle(link)
                 && remote.controls.is_empty()
                 && remote.starts.is_empty()
                 && remote.streams.is_empty()
@@ -360,6 +368,7 @@ impl<F: Fabric> Core<F> {
         };
         self.fabric.abandon(link);
         self.strand(link);
+        self.remote_memory.forget(link);
         self.any_lost = true;
         self.moves = self.moves.wrapping_add(1);
         for id in self.requests.ids() {
@@ -415,6 +424,10 @@ impl<F: Fabric> Core<F> {
                 capacity: request.capacity,
             },
             Stage::Cancelled => Error::Cancelled,
+            Stage::Refused => Error::OutOfRange(format!(
+                "{} has withdrawn the window, or its adapter could not serve it",
+                request.status.peer
+            )),
             _ => self.loss_of(request.status.peer),
         }
     }

@@ -11,6 +11,10 @@
 //! | Pulled | the send, an offset | none: the receiver has read all from there on, and reads no more |
 //! | Cancel, Cancelled | the send, | |
 //! | Throttle, Resume | | |
+//! | Active part, Active | the label | a piece of an active message, and its last |
+//! | Put | a window, an offset | bytes to write there |
+//! | Ask | the asker's request, | a one-sided operation: see `remote_memory` |
+//! | Refused | the asker's request, | |
 
 use bytemuck::{Pod, Zeroable};
 use ringway_fabrics::{Frame, Header, Offer, Tally};
@@ -26,6 +30,11 @@ pub(super) const CANCEL: u8 = 7;
 pub(super) const CANCELLED: u8 = 8;
 pub(super) const THROTTLE: u8 = 9;
 pub(super) const RESUME: u8 = 10;
+pub(super) const ACTIVE_PART: u8 = 11;
+pub(super) const ACTIVE: u8 = 12;
+pub(super) const PUT: u8 = 13;
+pub(super) const ASK: u8 = 14;
+pub(super) const REFUSED: u8 = 15;
 
 /// Announces a message that is not in one Eager frame.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]

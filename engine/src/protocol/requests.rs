@@ -22,6 +22,8 @@ pub(crate) enum Stage {
     Done,
     Truncated,
     Cancelled,
+    /// A one-sided operation that its target would not carry out.
+    Refused,
     Lost,
 }
 
@@ -172,6 +174,10 @@ impl Requests {
     pub fn hold(&mut self, id: u32) {
         assert!(self[id].is_pending(), "the ticket is stale");
         self[id].detached = false;
+    }
+
+    pub fn is_detached_send(&self, id: u32) -> bool {
+        self[id].is_send && self[id].is_pending() && self[id].detached
     }
 
     /// Whether a caller has a ticket with this number.

@@ -166,7 +166,7 @@ impl World {
             {
                 result = Some(Ok(status));
             } else if style == 2
-                && let Ok(Some(message)) = core.poll_message(filter)
+                && let Ok(Some(message)) = core.find_message(filter)
             {
                 core.claim_message(message);
                 core.poll();
@@ -196,7 +196,7 @@ impl World {
             if let (Some(core), Some(id)) = (&mut self.cores[sent.from], sent.request)
                 && core.requests[id].is_done()
             {
-                sent.result = Some(core.wait(id).map(drop));
+                sent.result = Some(core.collect(id).map(drop));
                 sent.buffer.fill(0);
             }
         }
@@ -208,7 +208,7 @@ impl World {
             if let Some(core) = &mut self.cores[received.by]
                 && core.requests[received.request].is_done()
             {
-                received.result = Some(core.wait(received.request));
+                received.result = Some(core.collect(received.request));
                 check_bytes(received);
             }
         }

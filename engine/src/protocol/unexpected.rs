@@ -68,7 +68,7 @@ impl Unexpected {
 
 /// # Safety
 /// `piece` is readable for `len` bytes.
-unsafe fn append(payload: &mut Vec<u8>, piece: *const u8, len: usize) {
+pub(super) unsafe fn append(payload: &mut Vec<u8>, piece: *const u8, len: usize) {
     payload.reserve_exact(len);
     // SAFETY: the caller's, and the room was just reserved.
     unsafe {
@@ -204,7 +204,7 @@ impl<F: Fabric> Core<F> {
     }
 
     /// The message that a receive would take now. It fails if none ever could arrive.
-    pub(super) fn find_message(&mut self, filter: Filter) -> Result<Option<u32>, Error> {
+    pub fn find_message(&mut self, filter: Filter) -> Result<Option<u32>, Error> {
         match (self.unexpected.find(&filter), filter.from) {
             (None, Some(peer)) => {
                 self.fabric.watch(peer.0);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ringway_fabrics::Fabric;
 
 use super::Core;
-use crate::{Error, Filter, Status};
+use crate::{Error, Status};
 
 /// Turns from one look at the clock to the next.
 const TURNS_PER_LOOK: u32 = 32;
@@ -79,51 +79,11 @@ impl<F: Fabric> Core<F> {
         }
     }
 
-    /// Waits for a request, and frees it.
+    /// The result of a request that is done, which is then free.
     #[inline(always)]
-    pub fn wait(&mut self, id: u32) -> Result<Status, Error> {
-        if !self.requests[id].is_done() {
-            self.await_request(id);
-        }
+    pub fn collect(&mut self, id: u32) -> Result<Status, Error> {
         let result = self.result(id);
         self.requests.release(id);
         result
-    }
-
-    #[inline(never)]
-    fn await_request(&mut self, id: u32) {
-        self.requests.hold(id);
-        let mut waiter = Waiter::default();
-        while !self.requests[id].is_done() {
-            waiter.step(self);
-        }
-    }
-
-    /// Waits for the sends that were detached.
-    pub fn flush(&mut self) {
-        let mut waiter = Waiter::default();
-        for id in self.requests.ids() {
-            while self.requests[id].is_send
-                && self.requests[id].is_pending()
-                && !self.requests.is_held(id)
-            {
-                waiter.step(self);
-            }
-        }
-    }
-
-    pub fn poll_message(&mut self, filter: Filter) -> Result<Option<u32>, Error> {
-        self.poll();
-        self.find_message(filter)
-    }
-
-    pub fn await_message(&mut self, filter: Filter) -> Result<u32, Error> {
-        let mut waiter = Waiter::default();
-        loop {
-            if let Some(message) = self.find_message(filter)? {
-                return Ok(message);
-            }
-            waiter.step(self);
-        }
     }
 }

@@ -1,0 +1,61 @@
+//! Active messages: no receive is posted for them, and a handler gets each as it arrives.
+
+use crate::protocol::LONGEST_ACTIVE;
+use crate::raw::Ticket;
+use crate::{Device, Error, Label, Peer, Status};
+
+pub(crate) type Handler = Box<dyn FnMut(&Device, Status, &[u8]) + Send>;
+
+impl Device {
+    /// Sets the function that gets every active message, those of one peer in order. Messages that
+    /// arrive before there is one are kept for it.
+    ///
+    /// It runs within calls that wait or make progress, and may make any call itself. It is never
+    /// entered twice, so it must not wait for another active message to be handled here. If it
+    /// panics, the process aborts, because the call that it interrupted may have lent out a buffer.
+    pub fn on_active(&self, handler: impl FnMut(&Device, Status, &[u8]) + Send + 'static) {
+        self.with(|core| core.start_serving());
+        self.handler.set(Some(Box::new(handler)));
+    }
+
+    /// Sends an active message of at most 64 KiB, and returns once it has left. There is no order
+    /// between active and tagged messages.
+    pub fn send_active(&self, to: Peer, label: Label, payload: &[u8]) -> Result<(), Error> {
+        let len = payload.len();
+        if len > LONGEST_ACTIVE {
+            return Err(Error::OutOfRange(format!(
+                "an active message has at most {LONGEST_ACTIVE} bytes, not {len}; use a tagged message or a put"
+            )));
+        }
+        // SAFETY: the slice outlasts the wait.
+        let id = self.with(|core| unsafe { core.post_active(to, label, payload.as_ptr(), len) });
+        self.raw().wait(Ticket(id)).map(drop)
+    }
+
+    #[inline(always)]
+    pub(crate) fn handle_active(&self) {
+        if self.with(|core| core.has_active()) {
+            self.run_handler();
+        }
+    }
+
+    #[cold]
+    fn run_handler(&self) {
+        if self.is_handling.replace(true) {
+            return;
+        }
+        while let Some(mut handler) = self.handler.take() {
+            let message = self.with(|core| core.next_active());
+            let handled = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                let found = message.map(|(status, payload)| handler(self, status, &payload));
+                // It may have set its successor.
+                self.handler.set(self.handler.take().or(Some(handler)));
+                found
+            }));
+            if handled.unwrap_or_else(|_| std::process::abort()).is_none() {
+                break;
+            }
+        }
+        self.is_handling.set(false);
+    }
+}

@@ -1,0 +1,208 @@
+//! Windows and active messages: natively over shared memory, and by frames over loopback TCP.
+
+mod sides;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ringway::{Atomics, Device, Error, Filter, Label, Peer, RemoteWindow, Window};
+use sides::{Side, between, content};
+
+const SIZE: usize = 3 << 20;
+
+fn on_each_fabric(first: Side, second: Side) {
+    between(&[("fabrics", "shm")], first, second);
+    between(&[("fabrics", "shm"), ("shm.pool_size", "0")], first, second);
+    between(&[("fabrics", "tcp")], first, second);
+}
+
+fn expose(device: &Device, peer: Peer) -> Window<'_> {
+    let window = device.expose(SIZE, Atomics::Processor).unwrap();
+    device
+        .send(peer, 0.into(), &window.key_for(peer).unwrap())
+        .unwrap();
+    window
+}
+
+fn attach(device: &Device, peer: Peer) -> RemoteWindow<'_> {
+    let mut key = [0; 64];
+    let len = device
+        .receive(Filter::exactly(peer, 0), &mut key)
+        .unwrap()
+        .len;
+    device.attach(peer, &key[..len]).unwrap()
+}
+
+fn meet(device: &Device, peer: Peer) {
+    device.send(peer, 1.into(), &[]).unwrap();
+    device.receive(Filter::exactly(peer, 1), &mut []).unwrap();
+}
+
+#[test]
+fn puts_and_gets_move_exactly_their_range() {
+    const RANGES: [(usize, usize); 5] = [
+        (0, 0),
+        (1, 1),
+        (7, 100),
+        (1001, 70_000),
+        (100_000, SIZE - 100_000),
+    ];
+    fn expected() -> Vec<u8> {
+        let mut bytes = vec![0; SIZE];
+        for (offset, len) in RANGES {
+            bytes[offset..offset + len].copy_from_slice(&content(len));
+        }
+        bytes
+    }
+    on_each_fabric(
+        |device, peer| {
+            let (window, mut seen) = (expose(&device, peer), vec![1; SIZE]);
+            meet(&device, peer);
+            window.read(0, &mut seen).unwrap();
+            assert!(seen == expected());
+            window.write(5, b"mine").unwrap();
+            meet(&device, peer);
+            meet(&device, peer);
+        },
+        |device, peer| {
+            let window = attach(&device, peer);
+            let puts = RANGES.map(|(offset, len)| window.start_put(offset, content(len)).unwrap());
+            assert!(puts.into_iter().all(|put| put.wait().0.is_ok()));
+            let (status, all) = window.start_get(0, vec![1; SIZE]).unwrap().wait();
+            assert!(status.unwrap().len == SIZE && all == expected());
+            meet(&device, peer);
+            meet(&device, peer);
+            window.put(6, b"or").unwrap();
+            let mut word = [0; 4];
+            window.get(5, &mut word).unwrap();
+            assert_eq!(&word, b"more");
+            meet(&device, peer);
+        },
+    );
+}
+
+#[test]
+fn atomics_from_the_owner_and_a_peer_lose_no_update() {
+    const ROUNDS: u64 = 500;
+    /// Counts at offset 0, and again at 16 under a lock at 8.
+    fn count(window: &RemoteWindow<'_>) {
+        for _ in 0..ROUNDS {
+            window.fetch_add(0, 1).unwrap();
+            while window.compare_swap(8, 0, 1).unwrap() != 0 {
+                std::thread::yield_now();
+            }
+            let mut word = [0; 8];
+            window.get(16, &mut word).unwrap();
+            window
+                .put(16, &(u64::from_ne_bytes(word) + 1).to_ne_bytes())
+                .unwrap();
+            assert_eq!(window.compare_swap(8, 1, 0).unwrap(), 1);
+        }
+    }
+    on_each_fabric(
+        |device, peer| {
+            let (window, me) = (
+                expose(&device, peer),
+                device.add_peer(&device.address()).unwrap(),
+            );
+            let own = device.attach(me, &window.key_for(me).unwrap()).unwrap();
+            count(&own);
+            meet(&device, peer);
+            assert_eq!(
+                [0, 16].map(|offset| own.fetch_add(offset, 0).unwrap()),
+                [2 * ROUNDS; 2]
+            );
+        },
+        |device, peer| {
+            count(&attach(&device, peer));
+            meet(&device, peer);
+        },
+    );
+}
+
+#[test]
+fn what_is_outside_a_window_is_refused() {
+    on_each_fabric(
+        |device, peer| {
+            let window = expose(&device, peer);
+            assert!(window.write(SIZE, &[0]).is_err());
+            meet(&device, peer);
+            drop(window);
+            meet(&device, peer);
+            meet(&device, peer);
+        },
+        |device, peer| {
+            let window = attach(&device, peer);
+            let says = |text: &'static str| move |error: Error| error.to_string().contains(text);
+            assert!(window.put(SIZE - 1, &[0; 2]).is_err_and(says("not within")));
+            assert!(
+                window
+                    .get(usize::MAX, &mut [0])
+                    .is_err_and(says("not within"))
+            );
+            assert!(window.fetch_add(4, 1).is_err_and(says("multiple of 8")));
+            assert!(device.attach(peer, &[0; 3]).is_err_and(says("not 3")));
+            meet(&device, peer);
+            meet(&device, peer);
+            // A mapping outlives its window harmlessly.
+            let by_frames = device.fabric_of(peer) == Some("tcp");
+            assert_eq!(window.put(0, &[1]).is_err_and(says("withdrawn")), by_frames);
+            assert_eq!(
+                window.get(0, &mut [1]).is_err_and(says("withdrawn")),
+                by_frames
+            );
+            meet(&device, peer);
+        },
+    );
+}
+
+#[test]
+fn a_handler_gets_active_messages_in_order_and_may_answer() {
+    const LENGTHS: [usize; 6] = [0, 8, 300, 5000, 40_000, 64 << 10];
+    on_each_fabric(
+        |device, peer| {
+            // The first arrives before there is a handler.
+            meet(&device, peer);
+            device.on_active(|device, status, payload| {
+                let label = Label {
+                    tag: status.tag + 1,
+                    data: status.data,
+                };
+                device.send_active(status.peer, label, payload).unwrap();
+            });
+            meet(&device, peer);
+        },
+        |device, peer| {
+            let answers = Arc::new(AtomicUsize::new(0));
+            let count = answers.clone();
+            device.on_active(move |_, status, payload| {
+                // Relaxed: one thread uses the count.
+                let nth = count.fetch_add(1, Ordering::Relaxed);
+                assert_eq!(
+                    (status.peer, status.tag, status.data),
+                    (peer, 8, nth as u32)
+                );
+                assert!(payload == content(LENGTHS[nth % 6]));
+            });
+            for nth in 0..300 {
+                let label = Label {
+                    tag: 7,
+                    data: nth as u32,
+                };
+                device
+                    .send_active(peer, label, &content(LENGTHS[nth % 6]))
+                    .unwrap();
+                if nth == 0 {
+                    meet(&device, peer);
+                }
+            }
+            // Relaxed: as above.
+            device.wait_until(|| answers.load(Ordering::Relaxed) == 300);
+            let refusal = device
+                .send_active(peer, 0.into(), &[0; 65_537])
+                .unwrap_err();
+            assert!(refusal.to_string().contains("at most 65536"));
+            meet(&device, peer);
+        },
+    );
+}
