@@ -15,6 +15,7 @@ pub mod shm;
 pub mod sim;
 mod stream;
 mod tcp;
+mod verbs;
 
 pub use address::Address;
 pub use channel::Channel;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::{Address, Fabric, FabricError, Frame, Header, Link, Offer, Reach, Tally};
+use crate::{Access, Address, Fabric, FabricError, Frame, Header, Link, Offer, Reach, Tally};
 
 /// How a simulated network behaves.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +45,8 @@ struct Network {
     tallies: HashMap<(Link, Link, u32), usize>,
     tallies_opened: u32,
     closed: Vec<bool>,
+    /// The owner, the peer and the address of each pinned buffer.
+    pins: Vec<(Link, Link, u64)>,
 }
 
 /// One device of a simulated network. Its link to each device has that device's number.
@@ -67,6 +69,7 @@ impl Sim {
             tallies: HashMap::new(),
             tallies_opened: 0,
             closed: vec![false; devices],
+            pins: Vec::new(),
         }));
         let links = || (0..devices as u32).map(Link);
         links()
@@ -77,6 +80,14 @@ impl Sim {
                 devices,
             })
             .collect()
+    }
+
+    /// How many buffers are pinned between devices that are both open.
+    pub fn pins(&self) -> usize {
+        let network = self.network.borrow();
+        let is_open = |link: Link| !network.closed[link.index()];
+        let pins = network.pins.iter();
+        pins.filter(|pin| is_open(pin.0) && is_open(pin.1)).count()
     }
 
     /// # Safety
@@ -212,11 +223,58 @@ impl Fabric for Sim {
     }
 
     fn reach(&mut self, _: Link, offer: Offer, _: usize) -> Reach {
-        if offer.address == 0 {
-            Reach::Frames
-        } else {
-            self.network.borrow().conditions.reach
+        match self.network.borrow().conditions.reach {
+            _ if offer.address == 0 => Reach::Frames,
+            Reach::Adapter if offer.key == 0 => Reach::Frames,
+            reach => reach,
         }
+    }
+
+    fn pin(&mut self, link: Link, buffer: *const u8, _: usize) -> Option<Offer> {
+        let network = &mut *self.network.borrow_mut();
+        let Conditions {
+            reach, failures, ..
+        } = network.conditions;
+        let address = buffer.expose_provenance() as u64;
+        (reach == Reach::Adapter && network.random.f64() >= failures).then(|| {
+            network.pins.push((self.me, link, address));
+            Offer { address, key: 1 }
+        })
+    }
+
+    fn unpin(&mut self, link: Link, offer: Offer) {
+        let pins = &mut self.network.borrow_mut().pins;
+        let nth = pins
+            .iter()
+            .position(|&it| it == (self.me, link, offer.address));
+        pins.swap_remove(nth.expect("the buffer was pinned"));
+    }
+
+    unsafe fn start(
+        &mut self,
+        link: Link,
+        access: Access,
+        remote: Offer,
+        local: *mut u8,
+        len: usize,
+        token: u32,
+    ) {
+        let pin = (link, self.me, remote.address);
+        assert!(access == Access::Read && self.network.borrow().pins.contains(&pin));
+        // SAFETY: the caller's.
+        let done = unsafe { self.read(link, remote, 0, local, len) };
+        let network = &mut *self.network.borrow_mut();
+        let packet = Packet {
+            due: network.clock + network.random.u64(..=network.conditions.delay),
+            header: Header {
+                kind: Header::FINISHED,
+                data: token,
+                tag: done.into(),
+            },
+            payload: Vec::new(),
+        };
+        let queue = network.queues.entry((link, self.me)).or_default();
+        queue.push_back(packet);
     }
 
     unsafe fn read(

@@ -8,6 +8,7 @@
 
 mod callback;
 mod far;
+mod fetch;
 mod packet;
 mod pull;
 mod receive;
@@ -217,6 +218,7 @@ impl<F: Fabric> Core<F> {
             packet::PUSHED => self.on_pushed(link, id, tag as usize),
             packet::CLEAR => self.on_clear(link, frame),
             packet::PULLED => self.on_pulled(link, id, tag as usize),
+            Header::FINISHED => self.on_fetched(link, id, tag != 0),
             packet::CANCEL => {
                 self.on_cancel(link, id);
                 Ok(())

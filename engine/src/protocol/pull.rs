@@ -42,8 +42,14 @@ impl<F: Fabric> Core<F> {
     pub(super) fn ask_for_rest(&mut self, link: Link, id: u32) {
         let incoming = &mut self.incoming[id];
         let has_buffer = !self.requests[id].has_callback;
-        if has_buffer && self.copy != CopyMethod::Pipeline {
+        let far = !self.fabric.is_near(link);
+        if has_buffer && (far || self.copy != CopyMethod::Pipeline) {
             incoming.reach = self.fabric.reach(link, incoming.offer, incoming.end);
+        }
+        match incoming.reach {
+            Reach::Adapter if incoming.head == 0 => return self.fetch(link, id),
+            Reach::Adapter => incoming.reach = Reach::Frames,
+            _ => {}
         }
         if incoming.reach != Reach::Frames {
             let rest = incoming.end - incoming.head;

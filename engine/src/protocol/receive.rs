@@ -361,6 +361,9 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_pushed(&mut self, link: Link, id: u32, len: usize) -> Result<(), Nonsense> {
         self.named(link, id, false)?;
         let incoming = &mut self.incoming[id];
+        if incoming.reach == Reach::Adapter {
+            return Err(Nonsense);
+        }
         incoming.missing = incoming.missing.checked_sub(len).ok_or(Nonsense)?;
         self.remote(link).pulls.sender_is_working();
         self.close_if_whole(link, id);

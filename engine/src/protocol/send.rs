@@ -30,6 +30,8 @@ pub(super) struct Outgoing {
     /// Whether it is in the peer's `starts`, and in its `streams`.
     starting: bool,
     streaming: bool,
+    /// What the Start offered, while an adapter holds it.
+    pub pinned: Offer,
     /// What the Clear said.
     receive: u32,
     tally: Tally,
@@ -219,7 +221,7 @@ impl<F: Fabric> Core<F> {
             let offer = if eager {
                 Offer::default()
             } else {
-                self.offer(link, id, len)
+                self.offer_source(link, id, len)
             };
             // On a stream, a head would be copied twice.
             let uncopied = !eager && self.fabric.stream(link).is_some();
@@ -300,6 +302,7 @@ impl<F: Fabric> Core<F> {
             reach,
             ..*outgoing
         };
+        self.unpin(link, id);
         self.resume_stream(link, id);
         Ok(())
     }
@@ -441,6 +444,7 @@ impl<F: Fabric> Core<F> {
         if !outgoing.cancelling || outgoing.starting || outgoing.cleared {
             return Err(Nonsense);
         }
+        self.unpin(link, id);
         self.requests.end(id, Stage::Cancelled);
         Ok(())
     }

@@ -330,6 +330,9 @@ impl World {
     }
 
     fn check_matches(&self) {
+        if self.sent.iter().all(|sent| sent.result.is_some()) {
+            assert!(self.cores.iter().flatten().all(|it| it.fabric.pins() == 0));
+        }
         let receivers: Vec<_> = self
             .sent
             .iter()
@@ -386,7 +389,8 @@ fn check_bytes(received: &Received) {
 }
 
 fn conditions() -> impl Strategy<Value = Conditions> {
-    let reach = prop::sample::select(&[Reach::Frames, Reach::Kernel, Reach::Mapped][..]);
+    let reach =
+        prop::sample::select(&[Reach::Frames, Reach::Kernel, Reach::Mapped, Reach::Adapter][..]);
     let failures = prop::sample::select(&[0.0, 0.3, 1.0][..]);
     let frame_units = prop::sample::select(&[1, 2, 30, 512][..]);
     (

@@ -144,6 +144,18 @@ impl Far {
         }
     }
 
+    /// The adapter, if it carries a link.
+    #[inline]
+    pub fn adapter(&mut self, link: Link) -> Option<&mut Rdma> {
+        let carries = matches!(self.routes.get(link), Route::Verbs);
+        self.rdma.as_mut().filter(|_| carries)
+    }
+
+    /// Brings the adapter into the spin loop.
+    pub fn rouse_adapter(&mut self) {
+        self.stirred[0] = true;
+    }
+
     /// Whether it has to be polled in every turn.
     pub fn is_awake(&self) -> bool {
         !(self.tcp.hot().is_empty() && self.dying.is_empty() && self.stirred == [false; 2])
@@ -401,7 +413,31 @@ impl Far {
     pub fn patience(&mut self) -> Option<Duration> {
         let busy =
             std::mem::take(&mut self.flushed) || !self.dying.is_empty() || self.tcp.has_work();
+        // An event that was taken since the doze has used up the adapter's one notice.
+        let busy = busy || self.rdma.as_ref().is_some_and(|rdma| !rdma.armed);
         let port = self.port.as_ref().and_then(Port::patience);
         (!busy).then_some(port.unwrap_or(LIFE_INTERVAL))
+    }
+}
+
+impl Drop for Far {
+    /// Waits until peers' adapters have all that was sent, or those peers are gone.
+    fn drop(&mut self) {
+        let mut pause = Duration::from_micros(20);
+        while self.rdma.as_mut().is_some_and(|rdma| !rdma.is_settled()) {
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(10));
+            self.events.fetch(&mut self.fetched);
+            for (source, flags) in self.fetched.drain(..) {
+                if let Source::Connection(link) = source {
+                    self.tcp.on_event(link, flags);
+                }
+            }
+            self.tcp.check_lives();
+            self.find_losses();
+            while let Some((link, _)) = self.dying.pop() {
+                self.close(link);
+            }
+        }
     }
 }

@@ -3,7 +3,6 @@
 //! Shared memory numbers all links, and keeps a closed lane for those that it does not carry. So a
 //! small message tries its lane first, and the route is looked up only when that fails.
 
-mod adapter;
 mod events;
 mod far;
 mod open;
@@ -13,10 +12,10 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use crate::shm::Shm;
+pub(crate) use crate::verbs::{Card, Verbs as Rdma};
 use crate::{
-    Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
+    Access, Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };
-pub(crate) use adapter::{Card, Rdma};
 pub(crate) use events::{Events, Source};
 use far::Far;
 
@@ -47,6 +46,11 @@ impl Router {
     #[inline(always)]
     fn far(&mut self, link: Link) -> Option<&mut Far> {
         self.far.as_deref_mut().filter(|far| far.carries(link))
+    }
+
+    #[inline]
+    fn adapter(&mut self, link: Link) -> Option<&mut Rdma> {
+        self.far.as_mut()?.adapter(link)
     }
 
     /// Runs `work` if there are other fabrics, and notes whether they are then awake.
@@ -308,6 +312,8 @@ impl Fabric for Router {
     fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach {
         if self.is_near(link) {
             self.shm.reach(link, offer, len)
+        } else if offer.key != 0 && self.adapter(link).is_some() {
+            Reach::Adapter
         } else {
             Reach::Frames
         }
@@ -335,6 +341,45 @@ impl Fabric for Router {
     ) -> bool {
         // SAFETY: the caller's.
         self.is_near(link) && unsafe { self.shm.write(link, into, offset, from, len) }
+    }
+
+    #[inline]
+    fn pin(&mut self, link: Link, buffer: *const u8, len: usize) -> Option<Offer> {
+        self.adapter(link)?.pin(link, buffer, len)
+    }
+
+    fn unpin(&mut self, link: Link, offer: Offer) {
+        if let Some(adapter) = self.adapter(link) {
+            adapter.unpin(link, offer);
+        }
+    }
+
+    fn expose(&mut self, buffer: *mut u8, len: usize) -> Option<Offer> {
+        self.far.as_mut()?.rdma.as_mut()?.expose(buffer, len)
+    }
+
+    fn conceal(&mut self, offer: Offer) {
+        if let Some(adapter) = self.far.as_mut().and_then(|far| far.rdma.as_mut()) {
+            adapter.conceal(offer);
+        }
+    }
+
+    unsafe fn start(
+        &mut self,
+        link: Link,
+        access: Access,
+        remote: Offer,
+        local: *mut u8,
+        len: usize,
+        token: u32,
+    ) {
+        self.stir(|far, _| {
+            far.rouse_adapter();
+            if let Some(adapter) = far.adapter(link) {
+                // SAFETY: the caller's.
+                unsafe { adapter.start(link, access, remote, (local, len), token) }
+            }
+        });
     }
 
     // A far link has no segment, and so no tallies.

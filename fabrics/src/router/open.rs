@@ -5,6 +5,7 @@ use ringway_tuning::{FabricName, Settings};
 use super::{Far, Router};
 use crate::address::{CHANNEL, SHM, TCP, VERBS};
 use crate::shm::Shm;
+use crate::verbs::Verbs;
 use crate::{Address, Fabric, FabricError};
 
 impl Router {
@@ -26,8 +27,16 @@ impl Router {
         if wanted(FabricName::Tcp, networked) {
             address.fabrics |= TCP;
         }
+        let rdma = match wanted(FabricName::Verbs, networked) {
+            true => open_verbs(settings)?,
+            false => None,
+        };
+        if rdma.is_some() {
+            address.fabrics |= VERBS;
+        }
         if address.fabrics & (TCP | VERBS) != 0 {
             let far = far.insert(Box::new(Far::new(settings)?));
+            far.rdma = rdma;
             far.listen(&mut address, settings, across_hosts == Some(false))?;
         }
         Ok(Router {
@@ -36,6 +45,19 @@ impl Router {
             far,
             address,
         })
+    }
+}
+
+/// A host with no RDMA does without, unless the user asked for it. One whose port cannot be opened
+/// fails, because TCP would hide a tenfold loss of speed.
+fn open_verbs(settings: &Settings) -> Result<Option<Verbs>, FabricError> {
+    let asked = !settings.fabrics.is_empty() || !settings.verbs_device.is_empty();
+    match Verbs::open(settings) {
+        Ok(Ok(verbs)) => Ok(Some(verbs)),
+        Err(_) if !asked => Ok(None),
+        Err(cause) | Ok(Err(cause)) => Err(FabricError::Refused(format!(
+            "verbs cannot be used: {cause}; to do without it, set RINGWAY_FABRICS=shm,tcp"
+        ))),
     }
 }
 

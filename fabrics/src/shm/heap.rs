@@ -9,6 +9,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::segment::{Memfd, Segment};
+use crate::verbs::Lasting;
 
 const FIRST_ARENA: usize = 64 << 20;
 /// A multiple of every page size, so that freeing returns whole pages.
@@ -81,6 +82,7 @@ impl Heap {
                     offset,
                     len,
                     start,
+                    lasting: Some(Lasting::new(start.addr()..start.addr() + len)),
                 });
             }
             nth += 1;
@@ -112,6 +114,7 @@ pub struct Allocation {
     offset: usize,
     len: usize,
     start: *mut u8,
+    lasting: Option<Lasting>,
 }
 
 // SAFETY: the pointer is to memory that this value owns, and the heap is behind a lock.
@@ -128,6 +131,8 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        // An adapter must hear of it before the range can be allocated again.
+        self.lasting = None;
         let arena = &mut self.heap.arenas()[self.arena];
         // A range that could not be zeroed is not used again.
         if arena.file.release(self.offset, self.len).is_ok() {

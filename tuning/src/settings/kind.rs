@@ -131,6 +131,48 @@ impl Kind for CommandLine {
     }
 }
 
+/// A small number, or `auto`.
+pub(super) struct AutoOr(pub RangeInclusive<u8>);
+
+impl Kind for AutoOr {
+    type Value = Option<u8>;
+
+    fn parse(&self, text: &str) -> Option<Option<u8>> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Some(None);
+        }
+        text.parse().ok().filter(|it| self.0.contains(it)).map(Some)
+    }
+
+    fn allowed(&self) -> String {
+        let (least, most) = (self.0.start(), self.0.end());
+        format!("\"auto\", or a number from {least} to {most}")
+    }
+
+    fn show(&self, value: &Option<u8>) -> String {
+        value.map_or("\"auto\"".into(), |it| it.to_string())
+    }
+}
+
+/// The name of one RDMA device, or nothing.
+pub(super) struct DeviceName;
+
+impl Kind for DeviceName {
+    type Value = String;
+
+    fn parse(&self, text: &str) -> Option<String> {
+        (!text.contains([':', ',', ' '])).then(|| text.into())
+    }
+
+    fn allowed(&self) -> String {
+        "one name such as \"mlx5_0\", with any port in `verbs.port`".into()
+    }
+
+    fn show(&self, value: &String) -> String {
+        format!("{value:?}")
+    }
+}
+
 /// One of a few names.
 pub(super) struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 

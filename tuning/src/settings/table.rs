@@ -3,7 +3,9 @@
 
 use std::time::Duration;
 
-use super::kind::{CommandLine, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words};
+use super::kind::{
+    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words,
+};
 
 /// A way of moving bytes between two devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +15,8 @@ pub enum FabricName {
     Shm,
     /// TCP, between hosts or over loopback.
     Tcp,
+    /// InfiniBand or RoCE, through `libibverbs`.
+    Verbs,
 }
 
 /// How a large message crosses between two processes of one host.
@@ -94,7 +98,7 @@ settings! {
     /// list, Ringway chooses.
     fabrics: Vec<FabricName> {
         key: "fabrics",
-        kind: ListOf(OneOf(&[("shm", FabricName::Shm), ("tcp", FabricName::Tcp)])),
+        kind: ListOf(OneOf(&[("shm", FabricName::Shm), ("tcp", FabricName::Tcp), ("verbs", FabricName::Verbs)])),
         default: Vec::new(),
         memory: "that of each fabric in use.",
     }
@@ -147,6 +151,83 @@ settings! {
         kind: Time(Duration::from_secs(1)..=Duration::from_secs(86400)),
         default: Duration::from_secs(30),
         memory: "none.",
+    }
+
+    /// The RDMA device to use, as `ibv_devices` names it. With none, Ringway takes the best active
+    /// port: InfiniBand before RoCE, and then the fastest.
+    verbs_device: String {
+        key: "verbs.device",
+        kind: DeviceName,
+        default: String::new(),
+        memory: "none.",
+    }
+
+    /// The port of that device, counted from 1.
+    verbs_port: Option<u8> {
+        key: "verbs.port",
+        kind: AutoOr(1..=255),
+        default: None,
+        memory: "none.",
+    }
+
+    /// The entry of the port's GID table, as `ibv_devinfo -v` lists it. On RoCE, `auto` prefers v2
+    /// to v1, an address that can be routed to a link-local one, and IPv4 to IPv6.
+    verbs_gid_index: Option<u8> {
+        key: "verbs.gid_index",
+        kind: AutoOr(0..=255),
+        default: None,
+        memory: "none.",
+    }
+
+    /// The largest packet on the wire. With `auto` it is the port's active MTU. A link uses the
+    /// smaller of its two ends' values.
+    verbs_mtu: Option<u32> {
+        key: "verbs.mtu",
+        kind: OneOf(&[
+            ("auto", None),
+            ("256", Some(256)),
+            ("512", Some(512)),
+            ("1024", Some(1024)),
+            ("2048", Some(2048)),
+            ("4096", Some(4096_u32)),
+        ]),
+        default: None,
+        memory: "none.",
+    }
+
+    /// The InfiniBand service level, or on RoCE v1 the priority. `auto` is 0.
+    verbs_service_level: Option<u8> {
+        key: "verbs.service_level",
+        kind: AutoOr(0..=15),
+        default: None,
+        memory: "none.",
+    }
+
+    /// The traffic class, which on RoCE v2 is the IP header's DSCP times 4, plus its ECN bits. A
+    /// network that is lossless for one class needs that one. `auto` is 0.
+    verbs_traffic_class: Option<u8> {
+        key: "verbs.traffic_class",
+        kind: AutoOr(0..=255),
+        default: None,
+        memory: "none.",
+    }
+
+    /// The buffers through which short messages are sent and received over verbs. They shrink to
+    /// half of `ulimit -l` if that is less.
+    verbs_buffers: usize {
+        key: "verbs.buffers",
+        kind: Size(16 * KIB..=GIB),
+        default: 6 * MIB,
+        memory: "this much for each rank, locked, whatever the number of peers.",
+    }
+
+    /// How much of the program's memory may stay registered between long messages. With 0, each
+    /// message registers its buffer anew, and Ringway uses no `userfaultfd` and no thread.
+    verbs_cache: usize {
+        key: "verbs.cache",
+        kind: Size(0..=1024 * GIB),
+        default: 4 * GIB,
+        memory: "none of its own; up to this much of the program's stays locked.",
     }
 
     /// How much payload a rank keeps for messages that arrive before their receives. Past it,

@@ -1,0 +1,44 @@
+//! Peers and links that fail. These tests break the network, so they run only in the lab.
+
+use crate::hosts::Hosts;
+use crate::program;
+
+/// Returns the error of rank 0's call. The ranks' shells outlive them, so that the launcher does not
+/// end the job before the library has noticed.
+fn error_of(call: &str, (breaker, damage): (usize, &str), mend: &str, timeout: &str) -> String {
+    let rank = format!("sh -c '\"$@\"; sleep 200' - {}", program("verbs/failure"));
+    let lab = Hosts::lab();
+    let job = lab.mpiexec([1, 1]);
+    let line =
+        format!("RINGWAY_TCP_TIMEOUT={timeout} {job} {rank} {call} {breaker} '{damage}' '{mend}'");
+    let outcome = lab.run(&line).exited_with(42);
+    assert!(outcome.packets > 0);
+    assert!(outcome.stdout.contains("rank 1"), "{}", outcome.stdout);
+    outcome.stdout
+}
+
+#[test]
+fn a_killed_rank_is_named_to_one_that_waits_for_it() {
+    error_of("receive", (1, "kill -9 $PPID"), "", "200s");
+}
+
+#[test]
+fn a_cut_link_fails_a_send_with_the_peer_and_the_adapters_status() {
+    let cut = (0, "ip link set eth0 down");
+    let error = error_of("send", cut, "ip link set eth0 up", "200s");
+    assert!(error.contains("rxe0 port 1 reports"), "{error}");
+}
+
+#[test]
+fn a_peer_that_stops_answering_is_named_to_one_that_waits_for_it() {
+    let mute = (0, "tc qdisc add dev eth0 root netem loss 100%");
+    error_of("receive", mute, "tc qdisc del dev eth0 root", "3s");
+}
+
+#[test]
+fn an_adapter_that_stops_answering_fails_a_send_though_tcp_still_works() {
+    let mute = (1, "ip rule add ipproto udp blackhole");
+    let mend = "ssh node1 /usr/sbin/ip rule del ipproto udp blackhole";
+    let error = error_of("send", mute, mend, "200s");
+    assert!(error.contains("rxe0 port 1 reports"), "{error}");
+}

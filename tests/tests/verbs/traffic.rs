@@ -1,0 +1,81 @@
+//! Messages of every kind and size.
+
+use ringway_tests::Mpi;
+
+use crate::hosts::{Hosts, quoted};
+use crate::{passes, program};
+
+fn traffic(ranks: [usize; 2], settings: &str, seed: usize, rounds: usize) {
+    let rank = format!("env {settings} {} {seed} {rounds}", program("mpi/traffic"));
+    passes(ranks, &rank, 500);
+}
+
+#[test]
+fn random_traffic_arrives_whole_and_in_order() {
+    traffic([1, 1], "", 1, 20);
+}
+
+#[test]
+fn it_does_with_shared_memory_inside_each_host() {
+    traffic([2, 2], "", 2, 12);
+}
+
+const STARVED: &str = "RINGWAY_VERBS_BUFFERS=16KiB RINGWAY_VERBS_CACHE=0 RINGWAY_PROGRESS_SPIN=0 \
+    RINGWAY_UNEXPECTED_BUDGET=20KiB";
+
+#[test]
+fn it_does_over_verbs_alone_with_the_fewest_buffers_no_cache_and_no_spinning() {
+    traffic([2, 1], &format!("RINGWAY_FABRICS=verbs {STARVED}"), 3, 8);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn it_does_for_many_seeds() {
+    for seed in 100..106 {
+        traffic([1, 1], "RINGWAY_VERBS_MTU=1024", seed, 30);
+        traffic([3, 2], "", seed, 15);
+        traffic([2, 2], STARVED, seed, 15);
+    }
+}
+
+#[test]
+fn a_host_that_does_without_verbs_is_reached_by_tcp() {
+    let hello = program("mpi/hello");
+    let hosts = Hosts::any();
+    let rank =
+        format!("sh -c '[ $PMI_RANK = 0 ] || export RINGWAY_FABRICS=tcp; exec \"$0\"' {hello}");
+    let outcome = hosts.run(&format!("{} {rank}", hosts.mpiexec([1, 1])));
+    assert_eq!(outcome.exited_with(0).packets, 0);
+}
+
+#[test]
+fn a_device_that_is_named_and_missing_fails_the_job() {
+    let hello = program("mpi/hello");
+    let line = format!("RINGWAY_FABRICS=verbs RINGWAY_VERBS_DEVICE=absent0 {hello}");
+    let outcome = Hosts::any().run(&line);
+    assert_ne!(outcome.status, 0);
+    let words = "is not on absent0 (`verbs.device`)";
+    assert!(outcome.stderr.contains(words), "{}", outcome.stderr);
+}
+
+#[test]
+fn imb_p2p_runs_between_the_hosts() {
+    let imb = quoted(&Mpi::peer("impi").prefix().join("bin/IMB-P2P"));
+    // The lab must not boot before the programs are built.
+    program("mpi/hello");
+    let hosts = Hosts::any();
+    let job = hosts.mpiexec([1, 1]);
+    let outcome = hosts.run(&format!(
+        "{job} {imb} -iter 3 -pause 0 -msgwr off -msgrd off -msglog 0:18"
+    ));
+    let outcome = outcome.exited_with(0);
+    let largest = |line: &&str| line.split_whitespace().next() == Some("262144");
+    assert_eq!(outcome.stdout.lines().filter(largest).count(), 6);
+    assert!(
+        outcome
+            .stdout
+            .contains("All processes entering MPI_Finalize")
+    );
+    // Six benchmarks each send 512 KiB three times, in packets of at most 4 KiB.
+    assert!(outcome.packets >= 6 * 3 * 128, "{}", outcome.packets);
+}
