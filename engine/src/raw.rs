@@ -298,6 +298,12 @@ impl Raw<'_> {
         self.0.with(|core| core.requests[ticket.0].is_done())
     }
 
+    /// Whether every request of the device is done.
+    #[inline(always)]
+    pub fn is_quiet(self) -> bool {
+        self.0.with(|core| core.requests.pending() == 0)
+    }
+
     /// Whether it is a send.
     #[inline(always)]
     pub fn is_send(self, ticket: Ticket) -> bool {

@@ -287,8 +287,16 @@ impl Drop for ScopeEnd<'_> {
             }
         }
         for ticket in tickets.into_iter().flatten() {
-            // Its owner has shown that the result is not wanted.
-            let _ = raw.wait(ticket);
+            // A panic here would let the other buffers go, and raw calls may have made it stale.
+            if self
+                .device
+                .with(|core| core.requests[ticket.0].is_pending())
+            {
+                self.device.await_request(ticket.0);
+            }
+            if raw.ticket(ticket.0).is_some() {
+                raw.detach(ticket);
+            }
         }
     }
 }

@@ -186,6 +186,27 @@ fn a_scope_ends_only_when_its_buffers_are_free() {
 }
 
 #[test]
+fn a_scope_waits_for_the_rest_when_one_of_its_tickets_is_stale() {
+    between(
+        &[],
+        |device, peer| {
+            let (mut payload, mut unused) = (content(LONG), [0; 8]);
+            device.scope(|scope| {
+                mem::forget(scope.start_receive(Filter::any(), &mut unused));
+                mem::forget(scope.start_send(peer, 1.into(), &payload));
+                let (raw, first) = (device.raw(), device.raw().ticket(0).unwrap());
+                raw.cancel(first);
+                assert!(raw.wait(first).is_err());
+            });
+            payload.fill(0);
+        },
+        |device, _| {
+            assert!(device.start_receive(Filter::any(), vec![0; LONG]).wait().1 == content(LONG))
+        },
+    );
+}
+
+#[test]
 fn a_closed_peer_fails_waits_after_its_last_message() {
     between(
         &[],

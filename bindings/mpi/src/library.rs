@@ -157,7 +157,12 @@ pub fn finalize() -> Result {
     // The launcher's keeps this device open until all have read the first one's messages.
     collective::synchronise(&*communicator::world()?)?;
     let job = || JOB.lock().unwrap_or_else(PoisonError::into_inner);
-    job().as_mut().map_or(Ok(()), Job::barrier)?;
+    // Greetings that lie unread here would count against the user's descriptors in flight, and
+    // could keep the ranks that are still in the first barrier from connecting.
+    let device = device()?;
+    job()
+        .as_mut()
+        .map_or(Ok(()), |job| job.barrier(|| device.progress()))?;
 
     communicator::forget_all();
     group::forget_all();

@@ -47,8 +47,9 @@ impl Attention {
     /// For the sender: whether it must ring. The marks are cleared, so that only one frame pays.
     pub fn take(self, mark: u64) -> bool {
         cell::fence(Step::StrictSend);
-        self.0.load_wide(Step::Flag) & mark != 0
-            && self.0.clear_bits(PARKED | STARVED, Step::Flag) & mark != 0
+        // The marks may change between the two accesses. Whoever clears any of them must ring.
+        let both = PARKED | STARVED;
+        self.0.load_wide(Step::Flag) & mark != 0 && self.0.clear_bits(both, Step::Flag) & both != 0
     }
 }
 

@@ -14,7 +14,7 @@
 //! Every frame carries TURN and the ring position, which puts the two paths in one order.
 
 use super::cell::Cell;
-use super::layout::{DUPLEX, OVERHANG, POOL_CREDIT, RING, RING_CREDIT, SLOT};
+use super::layout::{DUPLEX, OVERHANG, PAIR_SIZE, POOL_CREDIT, RING, RING_CREDIT, SLOT};
 use super::order::Step;
 use crate::cpu::{self, LINE};
 use crate::{Frame, Header};
@@ -42,7 +42,7 @@ const LEN_SHIFT: u32 = 20;
 const _: () = assert!(ONE_SLOT == crate::copy::TINY);
 
 /// Stands in for the peer's segment until that arrives. Nothing is ever published in it.
-static SILENCE: [u64; SLOT / 8] = [0; _];
+static SILENCE: [u64; PAIR_SIZE / 8] = [0; _];
 
 /// One end of a pair. Positions count bytes, and only grow.
 pub(super) struct Lane {
@@ -87,7 +87,7 @@ fn end_of(position: usize, len: usize) -> usize {
 impl Lane {
     /// A lane that takes nothing and brings nothing.
     pub fn closed() -> Lane {
-        // SAFETY: a closed lane only loads the first word, and a static outlives it.
+        // SAFETY: a closed lane only loads, and a static outlives it.
         let silence = unsafe { Cell::new(SILENCE.as_ptr().cast_mut().cast()) };
         Lane {
             outbound: silence,

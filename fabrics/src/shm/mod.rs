@@ -134,6 +134,9 @@ impl Shm {
     #[inline(never)]
     fn warm_up(&mut self, link: Link) {
         let pair = &mut self.pairs[link.index()];
+        if !pair.is_alive() {
+            pair.lease.stop_warming();
+        }
         if pair.lease.wants_warming() {
             pair.lease.warm_up(&mut self.pool, &pair.lane);
         } else {

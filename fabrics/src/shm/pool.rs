@@ -220,6 +220,10 @@ impl Lease {
         self.expected != 0 || self.warm < self.warm_to
     }
 
+    pub fn stop_warming(&mut self) {
+        (self.expected, self.warm_to) = (0, 0);
+    }
+
     /// Uses an idle moment to take back from the peer's cache the lines that the next payload will
     /// need. That halves its latency. Only a store does it: AMD's processors ignore a prefetch for
     /// a line that they hold shared.

@@ -1,7 +1,8 @@
 //! A device's one socket. It carries segments' descriptors and wake-ups, and never a message.
 //!
 //! It is a datagram socket in the abstract namespace, so it has no file, and a peer costs no
-//! descriptor. Its name lasts exactly as long as the device, which makes it the sign of life.
+//! descriptor. Its name lasts as long as the device (or a forked child that has not called `exec`),
+//! which makes it the sign of life.
 
 use std::io::{self, IoSlice};
 use std::mem::{self, MaybeUninit};
@@ -16,6 +17,7 @@ use rustix::net::{
     self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix,
     SocketFlags, SocketType,
 };
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::segment::out_of_the_way;
 use crate::address::{DeviceId, VERSION};
@@ -147,13 +149,35 @@ impl Socket {
             control.push(SendAncillaryMessage::ScmRights(files));
         }
         let bytes = [IoSlice::new(bytemuck::bytes_of(&datagram))];
-        match net::sendmsg_addr(
-            &self.socket,
-            &name(to),
-            &bytes,
-            &mut control,
-            SendFlags::NOSIGNAL,
-        ) {
+        let mut send = || {
+            net::sendmsg_addr(
+                &self.socket,
+                &name(to),
+                &bytes,
+                &mut control,
+                SendFlags::NOSIGNAL,
+            )
+        };
+        let mut sent = send();
+        if sent == Err(Errno::TOOMANYREFS) {
+            // The soft limit on open files also caps the descriptors that all of a user's
+            // processes have in flight, and ranks that compute hold theirs for long.
+            let limit = getrlimit(Resource::Nofile);
+            if setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: limit.maximum,
+                    ..limit
+                },
+            )
+            .is_ok()
+            {
+                sent = send();
+                // Lowering a soft limit cannot fail.
+                let _ = setrlimit(Resource::Nofile, limit);
+            }
+        }
+        match sent {
             Ok(_) => Delivery::Queued,
             Err(Errno::AGAIN | Errno::TOOMANYREFS | Errno::NOBUFS | Errno::INTR) => {
                 Delivery::TryLater

@@ -144,6 +144,16 @@ fn frames_outlive_their_sender_and_then_it_is_reported_lost() {
 }
 
 #[test]
+fn a_lost_peer_is_given_no_more_of_the_pool() {
+    let [mut a, b] = pair(1 << 20);
+    assert!(send(&mut a, Link(0), HEADER, &[0; 1000]));
+    drop(b);
+    eventually(|| (a.tend(), a.lost()).1);
+    a.idle(Link(0));
+    assert!(a.pairs[0].lease.is_empty());
+}
+
+#[test]
 fn idle_links_are_parked_and_a_frame_brings_one_back() {
     let mut hub = Shm::open(0).unwrap();
     let mut spokes: Vec<Shm> = (0..70).map(|_| Shm::open(0).unwrap()).collect();

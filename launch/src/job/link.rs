@@ -132,6 +132,21 @@ impl Link {
         self.ask("cmd=barrier_in\n", "barrier_out").map(drop)
     }
 
+    pub(super) fn barrier_beside(&mut self, mut meanwhile: impl FnMut()) -> Result<(), JoinError> {
+        const INTERVAL: Timespec = Timespec {
+            tv_sec: 0,
+            tv_nsec: 10_000_000,
+        };
+        self.send("cmd=barrier_in\n")?;
+        let mut socket = [PollFd::new(self.0.get_ref(), PollFlags::IN)];
+        while self.0.buffer().is_empty()
+            && matches!(poll(&mut socket, Some(&INTERVAL)), Ok(0) | Err(Errno::INTR))
+        {
+            meanwhile();
+        }
+        self.receive("barrier_out").map(drop)
+    }
+
     /// Waits, briefly, for the launcher to act on an abort.
     pub(super) fn await_close(&self) {
         let deadline = Instant::now() + ABORT_PATIENCE;

@@ -212,10 +212,10 @@ impl Job {
         Ok(cards)
     }
 
-    /// Sleeps until every rank has called it.
-    pub fn barrier(&mut self) -> Result<(), JoinError> {
+    /// Sleeps until every rank has called it, but for running `meanwhile` every few milliseconds.
+    pub fn barrier(&mut self, meanwhile: impl FnMut()) -> Result<(), JoinError> {
         match &mut self.session {
-            Some(session) => session.link.barrier(),
+            Some(session) => session.link.barrier_beside(meanwhile),
             None => Ok(()),
         }
     }

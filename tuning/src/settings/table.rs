@@ -104,7 +104,8 @@ settings! {
     }
 
     /// The largest message that goes through shared memory without waiting for its receive to be
-    /// posted. A larger one waits, and then moves as `shm.copy` says.
+    /// posted. A larger one sends up to four times this much ahead, waits, and then moves as
+    /// `shm.copy` says.
     shm_eager_limit: usize {
         key: "shm.eager_limit",
         kind: Size(0..=MIB),
@@ -113,7 +114,8 @@ settings! {
     }
 
     /// The shared memory in which a rank stages payloads too large for a pair's ring. When it is
-    /// full, they go through the ring in fragments, which is slower.
+    /// full, a sender waits for its peer to read, or sends fragments through the ring if other peers
+    /// hold all of it. Both are slower.
     shm_pool_size: usize {
         key: "shm.pool_size",
         kind: Size(0..=GIB),
@@ -236,7 +238,7 @@ settings! {
         key: "unexpected.budget",
         kind: Size(0..=1024 * GIB),
         default: 64 * MIB,
-        memory: "up to this much for each rank, taken only as such messages arrive.",
+        memory: "this much for each rank, and up to 4 MiB more for each peer that floods it; taken only as such messages arrive.",
     }
 
     /// How long a waiting rank polls before it sleeps. Polling answers sooner; sleeping frees the

@@ -11,6 +11,8 @@
 
 use std::cell::{Cell, OnceCell};
 use std::hint::spin_loop;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ringway::{Filter, Region};
@@ -34,6 +36,8 @@ const SLOT: usize = 256;
 const PATIENCE: u32 = 4096;
 const YIELD: u32 = 64;
 const POLLS_PER_TURN: u32 = 256;
+/// With no request pending, a peer may still need an answer, such as to a cancel.
+const ROUNDS_PER_TURN: u32 = 64;
 
 /// What one communicator keeps for them.
 #[derive(Default)]
@@ -72,11 +76,14 @@ impl Shared {
         }
         let board = self.board(comm)?;
         Some(board.meet(comm, input).map(|()| {
-            // Every rank computes the same expression, and so gets the same bits.
-            let mut partial = board.operand(0, input.len());
-            for rank in 1..comm.size() {
-                op.apply(partial, board.operand(rank, input.len()), output);
-                partial = output;
+            if comm.size() == 2 {
+                op.apply(
+                    board.operand(0, input.len()),
+                    board.operand(1, input.len()),
+                    output,
+                );
+            } else {
+                board.reduce(comm.size(), op, 0..1 << comm.size().ilog2(), output);
             }
         }))
     }
@@ -109,12 +116,25 @@ impl Board {
         let made = (comm.rank() == 0).then(|| device.share_region(len, &comm.peers[1..], key));
         all(!matches!(made, Some(Err(_)))).then_some(())?;
         let region = made.unwrap_or_else(|| device.accept_region(comm.peers[0], key, len));
+        // The first wake-up connects, which may need the peer. Here it is sure to be listening.
+        if region.is_ok() {
+            Board::wake_others(comm);
+        }
         all(region.is_ok()).then_some(())?;
         Some(Board {
             region: region.ok()?,
             slot,
             round: Cell::new(0),
         })
+    }
+
+    #[inline(always)]
+    fn wake_others(comm: &Communicator) {
+        for (rank, &peer) in comm.peers.iter().enumerate() {
+            if rank != comm.rank() {
+                comm.device().wake(peer);
+            }
+        }
     }
 
     #[inline(always)]
@@ -137,6 +157,26 @@ impl Board {
         unsafe { Span::new(self.slot(rank, self.round.get()).add(STAMP), len) }
     }
 
+    /// Reduces the operands of a power of two of players, in the order of `allreduce::double`. So
+    /// every rank gets the same bits, and the same as a schedule would give.
+    fn reduce(&self, ranks: usize, op: Reduction, players: Range<usize>, output: Span) {
+        let (pairs, len) = (ranks - (1 << ranks.ilog2()), output.len());
+        let (first, half) = (players.start, players.len() / 2);
+        let operand = |nth| self.operand(first + first.min(pairs) + nth, len);
+        if half != 0 {
+            let mut right = MaybeUninit::<[u8; SLOT]>::uninit();
+            // SAFETY: an operand fits in a slot, and the array outlives the span.
+            let right = unsafe { Span::new(right.as_mut_ptr().cast(), len) };
+            self.reduce(ranks, op, first..first + half, output);
+            self.reduce(ranks, op, first + half..players.end, right);
+            op.apply(output, right, output);
+        } else if first < pairs {
+            op.apply(operand(0), operand(1), output);
+        } else {
+            output.copy_from(operand(0));
+        }
+    }
+
     /// Pins this rank's operand, and waits for everyone else's.
     #[inline]
     fn meet(&self, comm: &Communicator, operand: Span) -> Result {
@@ -149,10 +189,10 @@ impl Board {
         // Release: the operand is written, and those of the round before are read, before this.
         self.stamp(comm.rank(), round)
             .store(stamp, Ordering::Release);
-        for (rank, &peer) in comm.peers.iter().enumerate() {
-            if rank != comm.rank() {
-                comm.device().wake(peer);
-            }
+        Board::wake_others(comm);
+        // A rank that always comes last never waits, and its messages must move all the same.
+        if !comm.device().raw().is_quiet() || round.is_multiple_of(ROUNDS_PER_TURN) {
+            comm.device().progress();
         }
         let mut polls = 0;
         loop {
@@ -174,7 +214,7 @@ impl Board {
                 }
             }
             // Someone may be waiting for a message of this rank's before it comes.
-            if before % POLLS_PER_TURN == POLLS_PER_TURN - 1 {
+            if before / POLLS_PER_TURN != polls / POLLS_PER_TURN {
                 comm.device().progress();
             }
         }

@@ -6,6 +6,7 @@
 //! | ring | `Publish`, `Observe` (a frame read before it is whole); `GiveCredit`, `TakeCredit` (one overwritten while it is read) |
 //! | duplex | `Publish`, `Observe` (the same two faults, since the ACK rides in the control word) |
 //! | doorbell | `Park`, and `StrictSend` without the kernel's help (a frame in a link that nobody polls); `Answer` (a bell answered before its frame shows) |
+//! | credit | none: it holds the logic of the marks |
 //! | sleep | `RingThenLook`, `SleepThenLook` (a sleeper that nobody wakes) |
 
 use std::cell::Cell as Local;
@@ -15,7 +16,7 @@ use std::rc::Rc;
 
 use loom::thread;
 
-use super::bell::{self, Attention, Bell, PARKED, STRICT};
+use super::bell::{self, Attention, Bell, PARKED, STARVED, STRICT};
 use super::cell::{self, Cell, STRICT_MODE};
 use super::lane::Lane;
 use super::layout::{ATTENTION, DUPLEX, OVERHANG, PAIR_SIZE, RING, RING_CREDIT, SLOT};
@@ -174,6 +175,29 @@ fn doorbell() {
     sender.map(|sender| sender.join().unwrap());
 }
 
+/// A sender acts on a request for credit while the receiver withdraws it and parks again. The link
+/// stays marked, or the bell rings.
+fn credit() {
+    let World {
+        attention,
+        bell,
+        _memory,
+        ..
+    } = world();
+    attention.mark(PARKED | STARVED);
+    let sender = thread::spawn(move || {
+        attention.is_marked(STARVED) && attention.take(STARVED) && bell.ring(0)
+    });
+    // Loom orders stores to one word only as far as a thread has seen them.
+    attention.is_marked(PARKED);
+    attention.mark(PARKED);
+    sender.join().unwrap();
+    assert!(
+        attention.is_marked(PARKED) || bell.has_rung(),
+        "the link is stranded"
+    );
+}
+
 fn strict_doorbell() {
     STRICT_MODE.set(true);
     doorbell();
@@ -229,10 +253,10 @@ fn check(test: &str, model: fn(), guards: &[Step]) {
 }
 
 macro_rules! models {
-    ($($test:ident: $model:ident guards $($step:ident),+;)+) => {$(
+    ($($test:ident: $model:ident $(guards $($step:ident),+)?;)+) => {$(
         #[test]
         fn $test() {
-            check(stringify!($test), $model, &[$(Step::$step),+]);
+            check(stringify!($test), $model, &[$($(Step::$step),+)?]);
         }
     )+};
 }
@@ -242,5 +266,6 @@ models! {
     loom_duplex_line_and_ring_keep_one_order: duplex guards Publish, Observe;
     loom_a_parked_link_strands_no_frame: doorbell guards Park, Answer;
     loom_strict_senders_strand_no_frame: strict_doorbell guards Park, StrictSend;
+    loom_a_withdrawn_request_for_credit_unmarks_no_link: credit;
     loom_a_sleeper_is_always_woken: sleep guards RingThenLook, SleepThenLook;
 }
