@@ -33,7 +33,8 @@ def options() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--prefix", metavar="DIR", type=Path, help="Ringway's tree; without it only the peers run")
-    add("--peers", metavar="A,B", default=",".join(jobs.PEERS), help="out of %(default)s")
+    add("--peers", metavar="A,B", help=f"out of {','.join(jobs.PEERS)}")
+    add("--tcp", action="store_true", help=f"TCP over loopback, with {','.join(jobs.TCP_PEERS)}")
     add("--sweep", action="store_true", help=f"a table by size, of {' '.join(cases.SWEEP)}")
     add("--sizes", default=cases.SWEEP_SIZES, help="for cases that name none (%(default)s)")
     add("--rounds", metavar="N", type=int, help="turns for each library (9; 3 with --sweep)")
@@ -49,12 +50,13 @@ def options() -> argparse.ArgumentParser:
 
 def settle(args: argparse.Namespace) -> Results:
     """Checks the arguments and completes them, before any time is spent."""
-    names = args.names or (cases.SWEEP if args.sweep else cases.DEFAULT)
+    known, usual = (jobs.TCP_PEERS, jobs.TCP_CASES) if args.tcp else (jobs.PEERS, cases.DEFAULT)
+    names = args.names or (cases.SWEEP if args.sweep else usual)
     cases.parse_sizes(args.sizes)
     args.cases = list(dict.fromkeys(one for name in names for one in cases.parse(name, args.sizes)))
-    peers = args.peers.replace(",", " ").split()
-    if unknown := set(peers) - set(jobs.PEERS):
-        raise ValueError(f"there is no peer {unknown.pop()!r}; choose from {', '.join(jobs.PEERS)}")
+    peers = known if args.peers is None else args.peers.replace(",", " ").split()
+    if unknown := set(peers) - set(known):
+        raise ValueError(f"there is no peer {unknown.pop()!r}; choose from {', '.join(known)}")
     if args.rounds is None:
         args.rounds = 3 if args.sweep else 9
     for name in ["rounds", "seconds", "near_ns"]:
@@ -69,10 +71,12 @@ def settle(args: argparse.Namespace) -> Results:
     if len(os.sched_getaffinity(0)) < 2:
         raise ValueError("the comparison needs two CPUs, and this process may use only one")
 
-    libraries = [name for name in jobs.PEERS if name in peers] + [OURS] * bool(args.prefix)
+    libraries = [name for name in known if name in peers] + [OURS] * bool(args.prefix)
     results = Results(args.near_ns, libraries, [jobs.machine()])
     if idle := [case for case in args.cases if not results.entrants(case)]:
         raise ValueError(f"none of the chosen libraries can run {idle[0]}")
+    if args.tcp:
+        results.notes.append("Every library used TCP over loopback.")
     if args.env:
         results.notes.append(f"Ringway ran with {' '.join(args.env)}.")
     if args.reuse:
@@ -96,7 +100,7 @@ def turns(args: argparse.Namespace, results: Results) -> Iterator[tuple[str, str
         stage = f"round {number} of {args.rounds}"
         for job in by_job.values():
             yield from ((stage, name, job) for name in results.entrants(job[0]) if name in live)
-        if not args.sweep:
+        if not (args.sweep or args.tcp):
             yield stage, LIMIT, []
     while args.seconds and any(map(results.gaps, live)):
         for job in by_job.values():
@@ -107,7 +111,8 @@ def turns(args: argparse.Namespace, results: Results) -> Iterator[tuple[str, str
 
 def measure(args: argparse.Namespace, work: Path, results: Results) -> None:
     floor = jobs.build("floor.c", work / "floor")
-    libraries = jobs.libraries(args.prefix, work, dict(pair.split("=", 1) for pair in args.env))
+    ours = dict(pair.split("=", 1) for pair in args.env)
+    libraries = jobs.libraries(args.prefix, work, ours, args.tcp)
     deadline = time.monotonic() + (args.seconds or math.inf)
     for stage, name, job in turns(args, results):
         if time.monotonic() > deadline:

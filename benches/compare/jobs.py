@@ -16,6 +16,13 @@ from results import OURS, Batch
 
 HERE = Path(__file__).resolve().parent
 PEERS = ["ompi-sm", "ompi-ucx", "mpich4", "mpich5", "intel"]
+TCP_PEERS = ["ompi-tcp", "ompi-ucx-tcp", "mpich5-ofi-tcp", "intel-ofi-tcp"]
+TCP_CASES = ["latency_8B", "latency_1KiB", "rate_8B", "stream_16KiB", "stream_4MiB", "fresh_4MiB"]
+# Runs a command in a network namespace that has nothing but loopback.
+LOOPBACK_ONLY = [
+    *["unshare", "--map-root-user", "--net", "sh", "-c"],
+    'PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" "$@"',
+]
 IMB_BATCHES = 7
 
 
@@ -99,8 +106,13 @@ class Library:
         return [text.split() for text in output.splitlines()]
 
 
-def libraries(prefix: Path | None, work: Path, ours: dict[str, str]) -> dict[str, Library]:
-    """Each peer with its fastest same-host settings known, and Ringway with `ours` alone."""
+def libraries(
+    prefix: Path | None, work: Path, ours: dict[str, str], tcp: bool
+) -> dict[str, Library]:
+    """Each peer with its fastest same-host settings known, and Ringway with `ours` alone.
+
+    With `tcp`, each is kept to TCP over loopback.
+    """
     installer = subprocess.run([HERE / "../../scripts/install-peers"], stdout=subprocess.PIPE)
     if installer.returncode:
         raise JobFailed("the other MPI libraries could not be installed")
@@ -129,10 +141,24 @@ def libraries(prefix: Path | None, work: Path, ours: dict[str, str]) -> dict[str
         "mpich5": hydra(mpich, ["-bind-to", "core"], UCX_TLS="self,sm"),
         "intel": hydra(impi, [], I_MPI_FABRICS="shm", PATH=f"{impi}/bin:{os.environ['PATH']}"),
     }
+    if tcp:
+        ours = {"RINGWAY_FABRICS": "tcp", **ours}
+        intel = found["intel"]
+        intel.env |= {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp"}
+        far = {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp"}
+        found = {
+            "ompi-tcp": open_mpi("--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo"),
+            "ompi-ucx-tcp": open_mpi(ucx, UCX_TLS="self,tcp", UCX_NET_DEVICES="lo"),
+            "mpich5-ofi-tcp": hydra(mpich, ["-bind-to", "core"], **far),
+            "intel-ofi-tcp": intel,
+        }
     if prefix:
         untuned = {"HOME": str(work), "XDG_CONFIG_HOME": str(work)}
         env = {"LD_LIBRARY_PATH": f"{prefix}/lib", **untuned, **ours}
         found[OURS] = Library([f"{prefix}/bin/mpiexec"], common, imb, env)
+    if tcp:
+        for library in found.values():
+            library.launch[:0] = LOOPBACK_ONLY
     return found
 
 

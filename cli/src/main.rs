@@ -1,6 +1,7 @@
 //! The `ringway` program, which is also `mpiexec` and `mpirun`.
 
 mod bench;
+mod conform;
 mod run;
 
 use std::env;
@@ -17,6 +18,7 @@ type Main = fn(Vec<OsString>) -> ExitCode;
 const COMMANDS: &[(&str, Main, &str)] = &[
     ("run", run::main, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
     ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
+    ("conform", conform::main, "Run the conformance suite on a fabric, such as a new channel"),
 ];
 
 /// The status for a command line that makes no sense.
@@ -57,7 +59,7 @@ fn main() -> ExitCode {
 fn help() -> String {
     let mut text = String::from("Usage: ringway COMMAND [ARGS...]\n\n");
     for (name, _, summary) in COMMANDS {
-        text += &format!("  {name:<7}{summary}\n");
+        text += &format!("  {name:<9}{summary}\n");
     }
     text + "\n`ringway COMMAND --help` lists a command's options.\n"
 }

@@ -26,6 +26,8 @@
 //! polls at first, and then sleeps.
 
 mod active;
+pub mod channel;
+pub mod conformance;
 mod device;
 mod envelope;
 mod error;

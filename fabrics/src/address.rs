@@ -11,6 +11,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use siphasher::sip128::SipHasher;
 
 use crate::FabricError;
+use crate::channel::Endpoint;
 
 /// The version of every format that two devices share: the address, segments, datagrams, the
 /// handshake, frames and the engine's packets. Any change to one of them takes a new number.
@@ -46,7 +47,7 @@ pub struct Address {
     /// A bit for each IP address, the first lowest and set for IPv6, below one more that is set.
     kinds: u8,
     /// The IP addresses, best first; or the device's name on its channel.
-    pub(crate) places: [u8; PLACES],
+    places: [u8; PLACES],
     /// Not among the bytes that are handed on, because it follows from the secret.
     pub(crate) id: DeviceId,
 }
@@ -119,6 +120,14 @@ impl Address {
                 _ => take::<16>(&mut bytes).map(IpAddr::from),
             })
             .collect()
+    }
+
+    pub(crate) fn set_endpoint(&mut self, endpoint: Endpoint) {
+        self.places[..endpoint.0.len()].copy_from_slice(&endpoint.0);
+    }
+
+    pub(crate) fn endpoint(&self) -> Endpoint {
+        Endpoint(std::array::from_fn(|nth| self.places[nth]))
     }
 
     /// The bytes to hand to the other device, by any means.

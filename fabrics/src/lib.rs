@@ -4,7 +4,7 @@
 //! `ringway`.
 
 mod address;
-mod channel;
+pub mod channel;
 pub mod copy;
 pub mod cpu;
 mod fabric;
@@ -18,7 +18,6 @@ mod tcp;
 mod verbs;
 
 pub use address::Address;
-pub use channel::Channel;
 pub use fabric::{
     Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };

@@ -8,6 +8,8 @@ mod handshake;
 mod interfaces;
 mod listener;
 mod talk;
+#[cfg(all(test, not(loom)))]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::net::{IpAddr, SocketAddr};

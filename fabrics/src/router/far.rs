@@ -9,6 +9,7 @@ use rustix::event::epoll::EventFlags;
 
 use super::{Events, Rdma, Source};
 use crate::address::DeviceId;
+use crate::channel::{Endpoint, Streams};
 use crate::port::{Context, Outcome, Port};
 use crate::shm::Shm;
 use crate::stream::{LONG_PIECE, SHORT_PIECE};
@@ -19,6 +20,8 @@ use crate::{Address, FabricError, Frame, Header, Link, Stream, cpu};
 const TEND_TICKS: u64 = 150_000;
 /// A fabric that has been idle for this long leaves the spin loop.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(1);
+/// How long a sleep lasts beside a channel, which has no descriptor to wake it.
+const CHANNEL_NAP: Duration = Duration::from_millis(1);
 /// How often peers are checked for life.
 const LIFE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -33,6 +36,7 @@ enum Route {
     Tcp,
     /// Its connection stays with `tcp`, as the sign of life.
     Verbs,
+    Channel,
     /// Over, with its backlog at the end.
     Closed(Range<u64>),
 }
@@ -61,12 +65,22 @@ impl Routes {
         }
         link
     }
+
+    /// The same for a device on the channel, and whether that link is open.
+    fn endpoint(&mut self, shm: &mut Shm, endpoint: Endpoint) -> (Link, bool) {
+        let (link, new) = shm.link_elsewhere(bytemuck::cast(endpoint.0));
+        if new {
+            self.set(link, Route::Channel);
+        }
+        (link, matches!(self.get(link), Route::Channel))
+    }
 }
 
 /// The fields are dropped in order, so the adapter finishes its sends while peers see it alive.
 pub(super) struct Far {
     routes: Routes,
     pub rdma: Option<Rdma>,
+    pub channel: Option<Streams>,
     port: Option<Port>,
     tcp: Tcp,
     pub events: Events,
@@ -75,7 +89,7 @@ pub(super) struct Far {
     pub ready: Vec<Link>,
     /// Links that have ended, and may have frames left.
     dying: Vec<(Link, String)>,
-    /// Whether the adapter has been used in this sweep's time, and in the one before.
+    /// Whether the adapter or the channel has been used in this sweep's time, and in the one before.
     stirred: [bool; 2],
     /// Whether the last turn passed on something that was held.
     flushed: bool,
@@ -91,6 +105,7 @@ impl Far {
         Ok(Far {
             routes: Routes::default(),
             rdma: None,
+            channel: None,
             port: None,
             tcp: Tcp::new(settings.tcp_timeout),
             events: Events::new().map_err(FabricError::system("make an epoll set"))?,
@@ -122,6 +137,13 @@ impl Far {
     }
 
     pub fn link(&mut self, shm: &mut Shm, address: &Address) -> Link {
+        if let Some(channel) = &mut self.channel {
+            let (link, open) = self.routes.endpoint(shm, address.endpoint());
+            if open {
+                channel.add(link, address.endpoint());
+            }
+            return link;
+        }
         let link = self.routes.number(shm, address.id);
         if let Route::Unused(None) = self.routes.get(link) {
             self.routes
@@ -140,6 +162,7 @@ impl Far {
             Route::Near => Some("shm"),
             Route::Tcp => Some("tcp"),
             Route::Verbs => Some("verbs"),
+            Route::Channel => self.channel.as_ref().map(|channel| channel.name),
             Route::Unused(_) | Route::Calling | Route::Closed(_) => None,
         }
     }
@@ -213,9 +236,25 @@ impl Far {
         }
     }
 
+    fn on_channel<T: Default>(&mut self, work: impl FnOnce(&mut Streams) -> T) -> T {
+        self.stirred[0] = true;
+        self.channel.as_mut().map(work).unwrap_or_default()
+    }
+
+    /// Lists the channel's links that are worth reading, if there is a channel.
+    fn poll_channel(&mut self, shm: &mut Shm, ready: &mut Vec<Link>) {
+        if let Some(channel) = &mut self.channel {
+            let moved = channel.poll(ready, &mut |from| self.routes.endpoint(shm, from));
+            self.flushed |= moved;
+            self.stirred[0] |= moved;
+            self.stirred[1] |= !ready.is_empty();
+        }
+    }
+
     pub fn room(&mut self, link: Link, wanted: usize) -> Option<usize> {
         match (self.routes.get(link), &mut self.rdma) {
             (Route::Tcp, _) => self.tcp.room(link, wanted),
+            (Route::Channel, _) => self.channel.as_mut()?.outbox(link)?.room(wanted),
             (Route::Verbs, Some(rdma)) => rdma.room(link, wanted),
             _ => None,
         }
@@ -235,6 +274,7 @@ impl Far {
         let bytes = || unsafe { slice::from_raw_parts(if len == 0 { &0 } else { payload }, len) };
         match (self.routes.get(link), &mut self.rdma) {
             (Route::Tcp, _) => self.tcp.send(link, header, bytes(), may_hold),
+            (Route::Channel, _) => self.on_channel(|it| it.send(link, header, bytes())),
             (Route::Verbs, Some(rdma)) => {
                 self.stirred[0] = true;
                 // SAFETY: the caller's.
@@ -245,7 +285,7 @@ impl Far {
     }
 
     pub fn stream(&self, link: Link) -> Option<Stream> {
-        matches!(self.routes.get(link), Route::Tcp).then_some(Stream {
+        matches!(self.routes.get(link), Route::Tcp | Route::Channel).then_some(Stream {
             short: SHORT_PIECE,
             long: LONG_PIECE,
         })
@@ -254,6 +294,7 @@ impl Far {
     pub fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {
         match self.routes.get(link) {
             Route::Tcp => self.tcp.lend(link, header, payload, len),
+            Route::Channel => self.on_channel(|it| it.lend(link, header, payload, len)),
             _ => false,
         }
     }
@@ -264,6 +305,12 @@ impl Far {
         match self.routes.get(link) {
             // SAFETY: the caller's.
             Route::Tcp => unsafe { self.tcp.land(link, into) },
+            Route::Channel => {
+                // SAFETY: the caller's.
+                let missing = (self.channel.as_mut()).and_then(|it| unsafe { it.land(link, into) });
+                self.stirred[0] |= missing.is_some();
+                missing == Some(0)
+            }
             _ => false,
         }
     }
@@ -271,6 +318,7 @@ impl Far {
     pub fn backlog(&mut self, link: Link) -> Range<u64> {
         match (self.routes.get(link), &self.rdma) {
             (Route::Tcp, _) => self.tcp.backlog(link),
+            (Route::Channel, _) => self.channel.as_ref().map_or(0..0, |it| it.backlog(link)),
             (Route::Verbs, Some(rdma)) => rdma.backlog(link),
             (Route::Closed(backlog), _) => backlog.clone(),
             _ => 0..0,
@@ -281,6 +329,7 @@ impl Far {
     pub fn peek(&mut self, link: Link) -> Option<Frame> {
         match (self.routes.get(link), &mut self.rdma) {
             (Route::Tcp, _) => self.tcp.peek(link),
+            (Route::Channel, _) => self.channel.as_mut()?.peek(link),
             (Route::Verbs, Some(rdma)) => rdma.peek(link),
             _ => None,
         }
@@ -290,6 +339,7 @@ impl Far {
     pub fn consume(&mut self, link: Link, frame: &Frame) {
         match (self.routes.get(link), &mut self.rdma) {
             (Route::Tcp, _) => self.tcp.consume(link, frame),
+            (Route::Channel, _) => self.on_channel(|it| it.consume(link, frame)),
             (Route::Verbs, Some(rdma)) => rdma.consume(link, frame),
             _ => {}
         }
@@ -306,6 +356,11 @@ impl Far {
             && self.stirred != [false; 2]
         {
             self.stirred[0] |= rdma.poll(&mut self.ready) || !self.ready.is_empty();
+        }
+        if self.channel.is_some() {
+            let mut ready = std::mem::take(&mut self.ready);
+            self.poll_channel(shm, &mut ready);
+            self.ready = ready;
         }
         self.ready.extend(self.tcp.hot());
     }
@@ -350,6 +405,7 @@ impl Far {
         if check_lives {
             (self.lives_checked, self.curious) = (now, true);
             self.tcp.check_lives();
+            self.channel.iter_mut().for_each(Streams::check_lives);
         }
         if now - self.swept >= SWEEP_INTERVAL {
             self.swept = now;
@@ -360,6 +416,7 @@ impl Far {
             let mut ready = Vec::new();
             self.stirred[0] |= rdma.poll(&mut ready) || !ready.is_empty();
         }
+        self.poll_channel(shm, &mut Vec::new());
         self.find_losses();
         self.tended = cpu::ticks();
     }
@@ -374,6 +431,7 @@ impl Far {
         }
         let mut losses = Vec::from_iter(self.tcp.ended().map(|(link, why)| (link, why.into())));
         losses.extend(std::iter::from_fn(|| self.rdma.as_mut()?.lost()));
+        losses.extend(self.channel.iter_mut().flat_map(|it| it.lost.drain(..)));
         for (link, cause) in losses {
             self.doom(link, cause);
         }
@@ -399,6 +457,7 @@ impl Far {
         self.routes.set(link, Route::Closed(backlog));
         self.rdma.iter_mut().for_each(|rdma| rdma.close(link));
         self.port.iter_mut().for_each(|port| port.forget(link));
+        self.channel.iter_mut().for_each(|it| it.close(link));
         self.tcp.close(link);
     }
 
@@ -416,7 +475,8 @@ impl Far {
         // An event that was taken since the doze has used up the adapter's one notice.
         let busy = busy || self.rdma.as_ref().is_some_and(|rdma| !rdma.armed);
         let port = self.port.as_ref().and_then(Port::patience);
-        (!busy).then_some(port.unwrap_or(LIFE_INTERVAL))
+        let nap = self.channel.as_ref().map(|_| CHANNEL_NAP);
+        (!busy).then_some(port.or(nap).unwrap_or(LIFE_INTERVAL))
     }
 }
 

@@ -4,6 +4,8 @@ use ringway_tuning::{FabricName, Settings};
 
 use super::{Far, Router};
 use crate::address::{CHANNEL, SHM, TCP, VERBS};
+use crate::channel::loaded::Loaded;
+use crate::channel::{Channel, Endpoint, FileChannel, Streams};
 use crate::shm::Shm;
 use crate::verbs::Verbs;
 use crate::{Address, Fabric, FabricError};
@@ -39,6 +41,9 @@ impl Router {
             far.rdma = rdma;
             far.listen(&mut address, settings, across_hosts == Some(false))?;
         }
+        if let Some(channel) = open_channel(settings, &mut address)? {
+            far.insert(Box::new(Far::new(settings)?)).channel = Some(channel);
+        }
         Ok(Router {
             shm,
             awake: false,
@@ -59,6 +64,47 @@ fn open_verbs(settings: &Settings) -> Result<Option<Verbs>, FabricError> {
             "verbs cannot be used: {cause}; to do without it, set RINGWAY_FABRICS=shm,tcp"
         ))),
     }
+}
+
+/// Opens the channel that the settings name, and writes into `own` how it is reached.
+fn open_channel(settings: &Settings, own: &mut Address) -> Result<Option<Streams>, FabricError> {
+    let others = Vec::from_iter(settings.fabrics.iter().filter(|&&it| it != FabricName::Shm));
+    let (name, key, place) = match others[..] {
+        [FabricName::File] => ("file", "file.dir", &settings.file_dir),
+        [FabricName::Channel] => ("channel", "channel.library", &settings.channel_library),
+        _ if others
+            .iter()
+            .any(|it| matches!(it, FabricName::File | FabricName::Channel)) =>
+        {
+            return Err(FabricError::Refused(
+                "`file` and `channel` each reach every host, so `fabrics` may name only `shm` \
+                 beside one of them"
+                    .into(),
+            ));
+        }
+        _ => return Ok(None),
+    };
+    if place.is_empty() {
+        let variable = key.to_uppercase().replace('.', "_");
+        return Err(FabricError::Refused(format!(
+            "the {name} fabric needs the setting {key}; set RINGWAY_{variable}"
+        )));
+    }
+    let mut endpoint = Endpoint(bytemuck::cast(own.id));
+    let opened = if name == "file" {
+        FileChannel::open(endpoint, place.as_ref()).map(|it| Box::new(it) as Box<dyn Channel>)
+    } else {
+        Loaded::open(&mut endpoint, place.as_ref(), &settings.channel_options)
+            .map(|it| Box::new(it) as _)
+    };
+    let channel = opened.map_err(|error| {
+        FabricError::Refused(format!(
+            "the {name} fabric cannot open {place} (from {key}): {error}"
+        ))
+    })?;
+    own.fabrics |= CHANNEL;
+    own.set_endpoint(endpoint);
+    Ok(Some(Streams::new(name, channel)))
 }
 
 /// Whether shared memory carries the link between two devices. Both come to the same answer.

@@ -11,6 +11,8 @@ use crate::Header;
 pub(crate) struct Part {
     pub start: *const u8,
     pub len: usize,
+    /// It is the payload of a long frame.
+    pub long: bool,
 }
 
 impl Part {
@@ -18,6 +20,7 @@ impl Part {
         Part {
             start: bytes.as_ptr(),
             len: bytes.len(),
+            long: false,
         }
     }
 }
@@ -100,7 +103,11 @@ impl Outbox {
         self.backlog.end += len as u64;
         self.loans.push_back(Loan {
             after: self.bytes.len(),
-            rest: Part { start, len },
+            rest: Part {
+                start,
+                len,
+                long: true,
+            },
         });
     }
 

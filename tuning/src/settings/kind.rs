@@ -250,3 +250,22 @@ impl Kind for Words {
         format!("{value:?}")
     }
 }
+
+/// Any text, as it stands.
+pub(super) struct Text;
+
+impl Kind for Text {
+    type Value = String;
+
+    fn parse(&self, text: &str) -> Option<String> {
+        Some(text.into())
+    }
+
+    fn allowed(&self) -> String {
+        "text".into()
+    }
+
+    fn show(&self, value: &String) -> String {
+        format!("{value:?}")
+    }
+}

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Time, Words,
+    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Text, Time, Words,
 };
 
 /// A way of moving bytes between two devices.
@@ -17,6 +17,10 @@ pub enum FabricName {
     Tcp,
     /// InfiniBand or RoCE, through `libibverbs`.
     Verbs,
+    /// Files in the folder `file.dir`.
+    File,
+    /// The shared library `channel.library`.
+    Channel,
 }
 
 /// How a large message crosses between two processes of one host.
@@ -98,7 +102,13 @@ settings! {
     /// list, Ringway chooses.
     fabrics: Vec<FabricName> {
         key: "fabrics",
-        kind: ListOf(OneOf(&[("shm", FabricName::Shm), ("tcp", FabricName::Tcp), ("verbs", FabricName::Verbs)])),
+        kind: ListOf(OneOf(&[
+            ("shm", FabricName::Shm),
+            ("tcp", FabricName::Tcp),
+            ("verbs", FabricName::Verbs),
+            ("file", FabricName::File),
+            ("channel", FabricName::Channel),
+        ])),
         default: Vec::new(),
         memory: "that of each fabric in use.",
     }
@@ -230,6 +240,31 @@ settings! {
         kind: Size(0..=1024 * GIB),
         default: 4 * GIB,
         memory: "none of its own; up to this much of the program's stays locked.",
+    }
+
+    /// The folder through which the `file` fabric passes messages. It must exist, and every rank
+    /// must see it.
+    file_dir: String {
+        key: "file.dir",
+        kind: Text,
+        default: String::new(),
+        memory: "none.",
+    }
+
+    /// The path of the shared library that is the `channel` fabric.
+    channel_library: String {
+        key: "channel.library",
+        kind: Text,
+        default: String::new(),
+        memory: "what the library takes.",
+    }
+
+    /// Text that is handed to that library as it opens.
+    channel_options: String {
+        key: "channel.options",
+        kind: Text,
+        default: String::new(),
+        memory: "none.",
     }
 
     /// How much payload a rank keeps for messages that arrive before their receives. Past it,

@@ -1,0 +1,73 @@
+//! `ringway conform`: the conformance suite, on a channel or a built-in fabric.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use lexopt::{Arg, Parser, ValueExt};
+use ringway::conformance;
+use ringway_tuning::{FabricName, Settings};
+
+use crate::{USAGE, refuse, say, show};
+
+const HELP: &str = "\
+Usage: ringway conform [LIBRARY [OPTIONS]]
+
+Checks that a fabric does all that Ringway needs, on several devices in one process, and stops at
+the first failure. LIBRARY is a channel built as a shared library, and OPTIONS is the text that it
+is opened with. Without LIBRARY, the settings choose the fabric:
+
+  ringway conform ./libsockets.so
+  RINGWAY_FABRICS=tcp ringway conform
+
+The status is 0 if every required check passes, and 1 if not.
+";
+
+/// The words of the command line, or `None` if it asks for help.
+fn parse(args: Vec<OsString>) -> Result<Option<Vec<String>>, lexopt::Error> {
+    let (mut parser, mut words) = (Parser::from_args(args), Vec::new());
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Arg::Short('h') | Arg::Long("help") => return Ok(None),
+            Arg::Value(word) if words.len() < 2 => words.push(word.string()?),
+            _ => return Err(arg.unexpected()),
+        }
+    }
+    Ok(Some(words))
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let words = match parse(args) {
+        Ok(Some(words)) => words,
+        Ok(None) => return show(HELP),
+        Err(error) => return refuse(USAGE, format!("{error}; see `ringway conform --help`")),
+    };
+    let mut settings = match Settings::load() {
+        Ok(settings) => settings,
+        Err(error) => return refuse(USAGE, error),
+    };
+    settings.warnings().iter().for_each(say);
+    if let Some(library) = words.first() {
+        (settings.fabrics, settings.channel_library) = (vec![FabricName::Channel], library.clone());
+    }
+    if let Some(options) = words.get(1) {
+        settings.channel_options = options.clone();
+    }
+    if settings.fabrics.len() > 1 {
+        return refuse(
+            USAGE,
+            "only one fabric can be checked at a time; name one in `fabrics`",
+        );
+    }
+    let is_loaded = settings.fabrics == [FabricName::Channel];
+    for check in conformance::checks() {
+        let name = check.name();
+        match check.run(&settings) {
+            Ok(()) => show(&format!("ok       {name}\n")),
+            Err(why) if is_loaded && check.is_optional() => {
+                show(&format!("lacking  {name}: {why}\n"))
+            }
+            Err(why) => return refuse(1, format!("FAILED: {name}: {why}")),
+        };
+    }
+    show("The fabric conforms.\n")
+}

@@ -1,0 +1,55 @@
+//! The small interface for a back end that only has to move bytes.
+
+mod file;
+pub mod loaded;
+mod streams;
+
+use std::{fmt, io};
+
+pub(crate) use file::FileChannel;
+pub(crate) use streams::Streams;
+
+/// The most bytes in a control packet.
+pub const MAX_PACKET: usize = 8192;
+
+/// A device's name on a channel. It is random, unless the channel changes it as it opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
+pub struct Endpoint(pub [u8; 16]);
+
+/// 32 hexadecimal digits.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// The easy way to write a back end, after MPICH's channel interface.
+///
+/// - No method may block.
+/// - From one device to another, control packets arrive whole and in order, and so do bulk bytes.
+///   Neither kind may have to wait until the other is received.
+/// - What a method has taken must arrive with no further call by the sender, even if that closes.
+/// - An error makes that peer lost. One from [`Channel::control_waiting`] makes all lost.
+pub trait Channel: Send {
+    /// A device whose next control packet has arrived, if there is one.
+    fn control_waiting(&mut self) -> io::Result<Option<Endpoint>>;
+
+    /// Takes that packet, and returns its length. There is room for [`MAX_PACKET`] bytes.
+    fn receive_control(&mut self, from: Endpoint, packet: &mut [u8]) -> io::Result<usize>;
+
+    /// Sends a whole packet of 1 to [`MAX_PACKET`] bytes, or returns `false` and sends nothing.
+    fn send_control(&mut self, to: Endpoint, packet: &[u8]) -> io::Result<bool>;
+
+    /// Sends as many of the bytes as there is room for, and returns how many.
+    fn send_bulk(&mut self, to: Endpoint, bytes: &[u8]) -> io::Result<usize>;
+
+    /// Takes as many bytes as have arrived and fit, and returns how many.
+    fn receive_bulk(&mut self, from: Endpoint, bytes: &mut [u8]) -> io::Result<usize>;
+
+    /// `false` once a peer has closed or died, and all that it sent has arrived. It is asked twice
+    /// a second. Without it, a wait for a dead peer does not end.
+    fn is_alive(&mut self, _peer: Endpoint) -> bool {
+        true
+    }
+}

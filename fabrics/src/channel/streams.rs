@@ -1,0 +1,292 @@
+//! Frames over a channel. Control packets carry `stream`'s bytes, and bulk its long payloads.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::{io, slice};
+
+use super::{Channel, Endpoint, MAX_PACKET};
+use crate::stream::{Garbled, Inbox, Outbox};
+use crate::{Frame, Header, Link};
+
+/// The most packets that one poll takes.
+const BATCH: usize = 32;
+/// With this much undelivered from a peer, no more is taken unless it is needed to get on.
+const BUFFERED: usize = 1 << 20;
+const GONE: &str = "it has exited or closed its device";
+
+struct Remote {
+    endpoint: Endpoint,
+    inbox: Inbox,
+    outbox: Outbox,
+    /// The last call for bulk bytes brought none.
+    dry: bool,
+    /// Why nothing more is sent. What the peer sent before is still to be taken.
+    failure: Option<String>,
+    /// It has been, and the loss is reported.
+    ended: bool,
+}
+
+pub(crate) struct Streams {
+    /// As in the `fabrics` setting.
+    pub name: &'static str,
+    channel: Box<dyn Channel>,
+    remotes: HashMap<Link, Remote>,
+    /// The links that have bytes in a box.
+    busy: Vec<Link>,
+    failing: Vec<Link>,
+    /// The channel as a whole has failed.
+    failure: Option<String>,
+    pub lost: Vec<(Link, String)>,
+}
+
+fn list(links: &mut Vec<Link>, link: Link) {
+    if !links.contains(&link) {
+        links.push(link);
+    }
+}
+
+/// A channel's count of bytes, which may not exceed what it was given.
+fn within(most: usize, count: io::Result<usize>) -> io::Result<usize> {
+    match count? {
+        len if len > most => Err(io::Error::other(format!(
+            "it counted {len} bytes of {most}"
+        ))),
+        len => Ok(len),
+    }
+}
+
+impl Remote {
+    fn new(endpoint: Endpoint) -> Remote {
+        Remote {
+            endpoint,
+            inbox: Inbox::default(),
+            outbox: Outbox::default(),
+            dry: false,
+            failure: None,
+            ended: false,
+        }
+    }
+}
+
+impl Streams {
+    pub fn new(name: &'static str, channel: Box<dyn Channel>) -> Streams {
+        Streams {
+            name,
+            channel,
+            remotes: HashMap::new(),
+            busy: Vec::new(),
+            failing: Vec::new(),
+            failure: None,
+            lost: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, link: Link, endpoint: Endpoint) {
+        self.remotes
+            .entry(link)
+            .or_insert_with(|| Remote::new(endpoint));
+    }
+
+    pub fn close(&mut self, link: Link) {
+        self.remotes.remove(&link);
+    }
+
+    fn fail(&mut self, link: Link, cause: String) {
+        if let Some(remote) = self
+            .remotes
+            .get_mut(&link)
+            .filter(|it| it.failure.is_none())
+        {
+            remote.failure = Some(cause);
+            self.failing.push(link);
+        }
+    }
+
+    fn blame(&mut self, link: Link, action: &str, error: io::Error) {
+        let endpoint = self.remotes[&link].endpoint;
+        let cause = if self.channel.is_alive(endpoint) {
+            format!("the {} fabric cannot {action} it: {error}", self.name)
+        } else {
+            GONE.into()
+        };
+        self.fail(link, cause);
+    }
+
+    /// The box of a link that takes frames.
+    pub fn outbox(&mut self, link: Link) -> Option<&mut Outbox> {
+        let remote = self
+            .remotes
+            .get_mut(&link)
+            .filter(|it| it.failure.is_none())?;
+        Some(&mut remote.outbox)
+    }
+
+    pub fn send(&mut self, link: Link, header: Header, payload: &[u8]) -> bool {
+        let fits = |it: &&mut Outbox| it.room(payload.len()) == Some(payload.len());
+        let taken = self
+            .outbox(link)
+            .filter(fits)
+            .map(|it| it.push(header, payload));
+        self.flush(link);
+        taken.is_some()
+    }
+
+    pub fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {
+        let outbox = self.outbox(link).filter(|it| it.may_borrow());
+        let taken = outbox.map(|it| it.borrow(header, payload, len));
+        self.flush(link);
+        taken.is_some()
+    }
+
+    /// Returns whether anything left.
+    fn flush(&mut self, link: Link) -> bool {
+        let mut moved = false;
+        while let Some(remote) = self
+            .remotes
+            .get_mut(&link)
+            .filter(|it| it.failure.is_none())
+            && let Some(part) = { remote.outbox.parts().next() }
+        {
+            // SAFETY: it is the outbox's own, or was lent until it has left.
+            let bytes = unsafe { slice::from_raw_parts(part.start, part.len) };
+            let sent = if part.long {
+                within(part.len, self.channel.send_bulk(remote.endpoint, bytes))
+            } else {
+                let packet = &bytes[..part.len.min(MAX_PACKET)];
+                let sent = self.channel.send_control(remote.endpoint, packet);
+                sent.map(|sent| if sent { packet.len() } else { 0 })
+            };
+            match sent {
+                Ok(0) => {
+                    list(&mut self.busy, link);
+                    break;
+                }
+                Ok(len) => remote.outbox.advance(len),
+                Err(error) => self.blame(link, "send to", error),
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    pub fn backlog(&self, link: Link) -> Range<u64> {
+        (self.remotes.get(&link)).map_or(0..0, |it| it.outbox.backlog())
+    }
+
+    pub fn peek(&mut self, link: Link) -> Option<Frame> {
+        let remote = self.remotes.get_mut(&link)?;
+        match remote.inbox.frame() {
+            Ok(frame) => frame.filter(|frame| !(frame.is_long() && remote.dry)),
+            Err(Garbled) => {
+                self.fail(link, Garbled::CAUSE.into());
+                None
+            }
+        }
+    }
+
+    pub fn consume(&mut self, link: Link, frame: &Frame) {
+        if let Some(remote) = self.remotes.get_mut(&link) {
+            remote.inbox.consume(frame);
+        }
+    }
+
+    /// # Safety
+    /// As for [`crate::Fabric::land`].
+    pub unsafe fn land(&mut self, link: Link, into: *mut u8) -> Option<usize> {
+        let remote = self.remotes.get_mut(&link)?;
+        let (landed, missing) = remote.inbox.progress();
+        // SAFETY: the caller's.
+        let space = unsafe { slice::from_raw_parts_mut(into.add(landed), missing) };
+        let received = within(missing, self.channel.receive_bulk(remote.endpoint, space));
+        let len = *received.as_ref().unwrap_or(&0);
+        remote.inbox.landed(len);
+        remote.dry = len == 0;
+        if let Err(error) = received {
+            self.blame(link, "receive from", error);
+        }
+        (len != 0).then_some(missing - len)
+    }
+
+    /// Sends and receives what can be, and adds the links that may have frames to `ready`. Returns
+    /// whether anything moved. `number` gives the link of an endpoint, and whether it is open.
+    pub fn poll(
+        &mut self,
+        ready: &mut Vec<Link>,
+        number: &mut dyn FnMut(Endpoint) -> (Link, bool),
+    ) -> bool {
+        let (mut moved, mut full) = (false, false);
+        for link in std::mem::take(&mut self.busy) {
+            moved |= self.flush(link);
+            if let Some(remote) = self.remotes.get_mut(&link) {
+                remote.dry &= remote.ended;
+                full |= remote.inbox.buffered() >= BUFFERED && remote.inbox.progress().1 == 0;
+                if remote.inbox.buffered() != 0 || remote.inbox.progress().1 != 0 {
+                    list(&mut self.busy, link);
+                }
+            }
+        }
+        for _ in 0..if full { 0 } else { BATCH } {
+            let Some(from) = self.waiting() else {
+                self.report_failures();
+                break;
+            };
+            self.receive(from, number(from));
+            moved = true;
+        }
+        ready.extend(&self.busy);
+        moved
+    }
+
+    fn waiting(&mut self) -> Option<Endpoint> {
+        if self.failure.is_none() {
+            match self.channel.control_waiting() {
+                Ok(from) => return from,
+                Err(error) => {
+                    self.failure = Some(format!("the {} fabric failed: {error}", self.name))
+                }
+            }
+        }
+        for link in Vec::from_iter(self.remotes.keys().copied()) {
+            self.fail(link, self.failure.clone()?);
+        }
+        None
+    }
+
+    fn receive(&mut self, from: Endpoint, (link, open): (Link, bool)) {
+        self.add(link, from);
+        let Some(remote) = self.remotes.get_mut(&link) else {
+            return;
+        };
+        let space = &mut remote.inbox.space()[..MAX_PACKET];
+        match within(MAX_PACKET, self.channel.receive_control(from, space)) {
+            _ if !open => self.close(link),
+            Ok(len) => {
+                remote.inbox.filled(len);
+                list(&mut self.busy, link);
+            }
+            // The packet stays at the head, where it would hide every other peer's.
+            Err(error) => {
+                self.failure = Some(format!("the {} fabric cannot receive: {error}", self.name));
+            }
+        }
+    }
+
+    /// Called when no packet waits, so all that a dead peer sent has been taken.
+    fn report_failures(&mut self) {
+        for link in self.failing.drain(..) {
+            if let Some(remote) = self.remotes.get_mut(&link) {
+                (remote.ended, remote.dry) = (true, false);
+                self.lost
+                    .extend(remote.failure.clone().map(|cause| (link, cause)));
+            }
+        }
+    }
+
+    pub fn check_lives(&mut self) {
+        for link in Vec::from_iter(self.remotes.keys().copied()) {
+            if !self.channel.is_alive(self.remotes[&link].endpoint) {
+                self.fail(link, GONE.into());
+            }
+        }
+    }
+}
