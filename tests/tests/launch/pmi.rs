@@ -6,7 +6,7 @@ use crate::library::assert_hello_from;
 use crate::{mpich_program, program, ranks, shell};
 
 /// Defines `ask REQUEST`, which prints the reply.
-const ASK: &str = r#"ask() { echo "$*" >&$PMI_FD; read -r -u $PMI_FD reply; echo "$reply"; }"#;
+pub const ASK: &str = r#"ask() { echo "$*" >&$PMI_FD; read -r -u $PMI_FD reply; echo "$reply"; }"#;
 
 #[test]
 fn mpich_itself_starts_under_our_launcher() {

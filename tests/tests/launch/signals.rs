@@ -11,10 +11,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::{Mark, eventually, program, ranks, scratch, shell};
 
 /// Starts processes in another group, in another session, and with no parent left.
-const SPRAWL: &str = "trap '' INT TERM HUP QUIT
+pub const SPRAWL: &str = "trap '' INT TERM HUP QUIT
     timeout 999 sleep 999 & (setsid sh -c 'sleep 999 & echo ready; wait' &); wait";
 
-fn await_ready(job: &Running, ranks: usize) {
+pub fn await_ready(job: &Running, ranks: usize) {
     job.await_stdout(|out| out.matches("ready\n").count() == ranks);
 }
 

@@ -2,9 +2,12 @@
 
 use std::io::Write;
 use std::process::ChildStdin;
+use std::thread;
+use std::time::Duration;
 
-use ringway_tests::{Running, Watched};
+use ringway_tests::{Hosts, Running, Watched};
 
+use crate::hosts::processes;
 use crate::{Mark, eventually, shell};
 
 struct Terminal {
@@ -17,7 +20,14 @@ struct Terminal {
 
 impl Terminal {
     fn open() -> Terminal {
+        Terminal::open_on(None)
+    }
+
+    fn open_on(hosts: Option<&Hosts>) -> Terminal {
         let mut command = shell("exec script -qefc 'exec env PS1=shell: bash --norc -i' /dev/null");
+        if let Some(hosts) = hosts {
+            command = hosts.at_head(&command);
+        }
         command.envs([("TERM", "dumb"), ("SHELL", "/bin/sh")]);
         let mark = Mark::on(command.env("HISTFILE", "").env("LC_ALL", "C"));
         let mut screen = command.start();
@@ -123,4 +133,43 @@ fn closing_the_terminal_ends_the_job() {
     terminal.expect("up2");
     drop(terminal.screen);
     eventually("all end", || terminal.mark.processes().is_empty());
+}
+
+#[test]
+fn the_keys_reach_ranks_on_another_host() {
+    let hosts = Hosts::new(&["b"]);
+    let mut terminal = Terminal::open_on(Some(&hosts));
+    let rank = r#"trap "echo tidied$((1+1))" INT; echo up$((1+1)); sed -u s/in/out/"#;
+    terminal.press(&format!(
+        "RINGWAY_LAUNCH_TIMEOUT=5s mpiexec -host b sh -c '{rank}'\n"
+    ));
+    terminal.expect("up2");
+    terminal.press("input\n").expect("output");
+    terminal.press("\x1a").expect("shell:");
+    let is_stopped = || processes(&hosts, "b").contains(&"T sed".into());
+    eventually("the rank stops", is_stopped);
+    // The launcher is silent for longer than its timeout, and the job survives.
+    thread::sleep(Duration::from_secs(6));
+    terminal.press("fg\n");
+    eventually("it resumes", || !is_stopped());
+    terminal.press("inside\n").expect("outside");
+    terminal.press("\x03").expect("tidied2");
+    terminal.expect("shell:");
+    terminal.press("echo status $?\n").expect("status 130");
+}
+
+#[test]
+fn a_background_job_on_another_host_leaves_the_keyboard_alone() {
+    let hosts = Hosts::new(&["b"]);
+    let mut terminal = Terminal::open_on(Some(&hosts));
+    terminal.press("mpiexec -host b sleep 0.3 & wait $!; echo status $?\necho typed$((1+1))\n");
+    terminal.expect("status 0");
+    terminal.expect("typed2");
+
+    terminal
+        .press(&ASK.replace("-n 2", "-n 2 -host b"))
+        .press(" &\n");
+    terminal.expect("ask2: ");
+    terminal.press("fg\n").expect("mpiexec");
+    terminal.press("answer\n").expect("got answer");
 }

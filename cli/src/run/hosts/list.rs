@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::net::Ipv6Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 
 use super::Source;
@@ -131,14 +131,15 @@ impl Entry {
             _ if is_address(rest) => (rest, ""),
             _ => rest.split_once(':').unwrap_or((rest, "")),
         };
-        if name.contains('[') {
+        if name.split_once('[').is_some_and(|(stem, _)| is_plain(stem)) {
             return Err(format!(
                 "{} looks like a range; list each host, as `scontrol show hostnames` does",
                 shown(word)
             ));
         }
-        // The resolver would take a bare number for an address.
-        let is_number = name.bytes().all(|byte| byte.is_ascii_digit());
+        // The resolver would make an address of `4` or `2.0`.
+        let is_number = name.chars().all(|it| it.is_ascii_digit() || it == '.')
+            && name.parse::<Ipv4Addr>().is_err();
         if is_number || !is_plain(name) || !(user.is_empty() || is_plain(user)) {
             return Err(format!("{} is not a host's name; {FORM}", shown(word)));
         }

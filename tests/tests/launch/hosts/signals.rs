@@ -1,0 +1,70 @@
+//! Signals across hosts.
+
+use std::os::unix::process::ExitStatusExt;
+
+use ringway_tests::{Running, Watched};
+use rustix::process::Signal;
+
+use super::{await_no_process, ranks, two_hosts};
+use crate::signals::{SPRAWL, await_ready};
+use crate::{Mark, eventually};
+
+#[test]
+fn no_process_on_any_host_survives_any_end_of_the_launcher() {
+    let hosts = two_hosts();
+    for (signal, send) in [
+        (Signal::INT, Running::signal_group as fn(&Running, Signal)),
+        (Signal::HUP, Running::signal),
+        (Signal::KILL, Running::signal),
+        (Signal::KILL, Running::signal_group),
+    ] {
+        let mut command = ranks(&hosts, "-n 4 --hosts a,b,localhost", SPRAWL);
+        // So that only the closing of the connection can end them.
+        let mark = Mark::on(command.env("RINGWAY_LAUNCH_TIMEOUT", "999s"));
+        let job = command.start();
+        await_ready(&job, 4);
+        send(&job, signal);
+        let ended = job.wait();
+        assert_eq!(ended.status.signal(), Some(signal.as_raw()));
+        assert!(!ended.stderr.contains("host"), "{}", ended.stderr);
+        eventually("all end", || mark.processes().is_empty());
+        await_no_process(&hosts, "a");
+        await_no_process(&hosts, "b");
+    }
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_a_host_and_starts_nothing() {
+    let hosts = two_hosts();
+    hosts.set_login_shell("/bin/bash");
+    let login = "[ $(uname -n) = a ] || { touch ~/called; exec cat >/dev/null; }";
+    std::fs::write(hosts.home().join(".bashrc"), login).unwrap();
+    for signal in [Signal::INT, Signal::KILL] {
+        let mut command = ranks(&hosts, "--hosts a,b", "touch ran");
+        let mark = Mark::on(command.env("RINGWAY_LAUNCH_TIMEOUT", "999s"));
+        let job = command.start();
+        let called = hosts.home().join("called");
+        eventually("b is called", || std::fs::remove_file(&called).is_ok());
+        job.signal(signal);
+        assert_eq!(job.wait().status.signal(), Some(signal.as_raw()));
+        eventually("each ssh ends", || mark.processes().is_empty());
+        await_no_process(&hosts, "a");
+    }
+    assert!(!hosts.home().join("ran").exists());
+}
+
+#[test]
+fn ranks_hear_a_signal_and_may_tidy_up() {
+    let hosts = two_hosts();
+    let rank = "trap 'echo saved' USR1; trap 'echo tidied; exit' TERM; echo ready
+        while :; do read -r -t 0.05 -u $PMI_FD; done";
+    let job = ranks(&hosts, "--hosts a,b", rank).start();
+    await_ready(&job, 2);
+    job.signal(Signal::USR1);
+    job.await_stdout(|out| out.ends_with("saved\nsaved\n"));
+    job.signal(Signal::TERM);
+    let ended = job.wait();
+    assert!(ended.stdout.ends_with("saved\nsaved\ntidied\ntidied\n"));
+    let message = "ringway: ended the job on signal 15 (Terminated)\n";
+    assert_eq!(ended.stderr, message);
+}
