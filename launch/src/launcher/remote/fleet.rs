@@ -304,6 +304,14 @@ impl Crew for Fleet {
                 self.lose(index, Loss::Silent(self.timeout));
             }
         }
+        // A host whose ranks have ended is not missed, until others wait for them.
+        if self.barrier_begun
+            && let Some(host) = self.hosts.iter().find(|host| host.line.is_none())
+        {
+            let name = &host.place.name;
+            let why = format!("lost host {name}, whose ranks the others wait for in MPI_Init");
+            self.troubles.push(Trouble::Lost(why));
+        }
         std::mem::take(&mut self.troubles)
     }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use ringway_tests::{Hosts, Mpi, Running, Watched};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{SHORT_TIMEOUT, await_no_process, ranks, shell, two_hosts};
+use super::{SHORT_TIMEOUT, await_no_process, processes, ranks, shell, two_hosts};
 use crate::signals::{SPRAWL, await_ready};
 use crate::{Mark, eventually};
 
@@ -165,17 +165,46 @@ fn endless(hosts: &Hosts) -> (Running, Mark) {
     (job, mark)
 }
 
+fn kill_ssh_to_b(mark: &Mark) {
+    let line = |process: &Path| fs::read(process.join("cmdline")).unwrap_or_default();
+    let mut all = mark.processes().into_iter();
+    let ssh = all.find(|it| line(it).ends_with(b"\0b\0/bin/sh\0"));
+    let ssh = ssh.unwrap().file_name().unwrap().to_str().unwrap().parse();
+    kill_process(Pid::from_raw(ssh.unwrap()).unwrap(), Signal::KILL).unwrap();
+}
+
+#[test]
+fn nobody_waits_for_ever_for_a_host_that_was_lost_after_its_ranks_ended() {
+    let hosts = two_hosts();
+    let rank =
+        "echo ready; [ $PMI_RANK = 1 ] || { cat; echo cmd=barrier_in >&$PMI_FD; sleep 999; }";
+    let mut command = ranks(&hosts, "--hosts a,b", rank);
+    let mark = Mark::on(&mut command);
+    let job = command.start();
+    await_ready(&job, 2);
+    eventually("b is done", || processes(&hosts, "b") == ["S ringway"]);
+    kill_ssh_to_b(&mark);
+    await_no_process(&hosts, "b");
+    assert_says(&job.wait().exited_with(1).stderr, "lost host b", "");
+}
+
+#[test]
+fn hosts_end_their_ranks_if_the_launcher_is_frozen() {
+    let hosts = two_hosts();
+    let (job, _) = endless(&hosts);
+    job.signal(Signal::STOP);
+    await_no_process(&hosts, "a");
+    await_no_process(&hosts, "b");
+    job.signal(Signal::CONT);
+    let stderr = job.wait().exited_with(1).stderr;
+    assert_says(&stderr, "on host ", "no word from the launcher for 5s");
+}
+
 #[test]
 fn a_dead_ssh_or_agent_ends_the_job_and_names_its_host() {
     let hosts = two_hosts();
     let (job, mark) = endless(&hosts);
-    let line = |process: &Path| fs::read(process.join("cmdline")).unwrap_or_default();
-    let mut all = mark.processes().into_iter();
-    let ssh = all
-        .find(|it| line(it).ends_with(b"\0b\0/bin/sh\0"))
-        .unwrap();
-    let ssh = ssh.file_name().unwrap().to_str().unwrap().parse().unwrap();
-    kill_process(Pid::from_raw(ssh).unwrap(), Signal::KILL).unwrap();
+    kill_ssh_to_b(&mark);
     let stderr = job.wait().exited_with(1).stderr;
     assert_says(&stderr, "lost host b: ssh was killed by signal 9", "");
     await_no_process(&hosts, "a");

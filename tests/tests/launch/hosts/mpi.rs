@@ -93,3 +93,14 @@ fn the_store_spans_hosts_and_no_command_line_shows_any_of_it() {
         assert!(stdout.contains(&line), "{stdout}");
     }
 }
+
+#[test]
+fn a_warning_comes_once_however_many_hosts_give_it() {
+    let hosts = two_hosts();
+    let foreign = Mpi::peer("ompi").compile("launch/hello.c", &[]);
+    // The loader only lists the program's libraries.
+    let script = r#"mpiexec --hosts a,b -genv LD_TRACE_LOADED_OBJECTS 1 "$0""#;
+    let stderr = shell(&hosts, script).arg(foreign).run().succeeded().stderr;
+    let once = stderr.lines().count() == 1;
+    assert!(once && stderr.contains("built for Open MPI"), "{stderr}");
+}
