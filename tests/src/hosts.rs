@@ -29,8 +29,8 @@ const HEAD: &str = r#"
 const HOST: &str = r#"
     hostname "$0"
     ip link set lo up
-    unshare --map-user=1000 --map-group=1000 "$(command -v sshd)" -D -E "$0.log" -f /dev/null \
-        -p 2222 -h "$PWD/.ssh/id_ed25519" -o AuthorizedKeysFile=.ssh/id_ed25519.pub \
+    unshare --map-user=1000 --map-group=1000 "$(command -v sshd)" -D -E "$PWD/$0.log" \
+        -f /dev/null -p 2222 -h "$PWD/.ssh/id_ed25519" -o AuthorizedKeysFile=.ssh/id_ed25519.pub \
         -o StrictModes=no -o PidFile=none -o ListenAddress=0.0.0.0 </dev/null &
     until grep -qs listening "$0.log"; do kill -0 $!; sleep 0.01; done
     echo ready; read -r _"#;
