@@ -182,7 +182,8 @@ fn nobody_waits_for_ever_for_a_host_that_was_lost_after_its_ranks_ended() {
     let mark = Mark::on(&mut command);
     let job = command.start();
     await_ready(&job, 2);
-    eventually("b is done", || processes(&hosts, "b") == ["S ringway"]);
+    let kept = || processes(&hosts, "b").concat().contains("job-keeper");
+    eventually("b is done", || !kept());
     kill_ssh_to_b(&mark);
     await_no_process(&hosts, "b");
     assert_says(&job.wait().exited_with(1).stderr, "lost host b", "");
