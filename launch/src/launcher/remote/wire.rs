@@ -48,7 +48,7 @@ pub(super) enum ToAgent {
     Start,
     Pulse,
     /// For rank 0. No bytes means the end.
-    Input(Vec<u8>),
+    Input(#[serde(with = "serde_bytes")] Vec<u8>),
     /// This much of a stream has been passed on.
     Room {
         stream: usize,
@@ -73,6 +73,8 @@ pub(super) enum ToLauncher {
     /// Streams are numbered through a host's ranks. No bytes means the end.
     Output {
         stream: usize,
+
+        #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
     /// This much input has been passed on.
