@@ -1,12 +1,13 @@
 //! The checks. Each function is run by every device of its check. Together they move about 60 MB.
 
+use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
 use super::{Check, Failure, Side};
-use crate::{Error, Filter, Label, Peer, Status};
+use crate::{Atomics, Error, Filter, Label, Peer, Status};
 
 type Outcome = Result<(), Failure>;
 
@@ -44,6 +45,8 @@ pub(super) static ALL: &[Check] = &[
         2,
         cut_short,
     ),
+    check("puts, gets and atomics reach a window", 2, window),
+    check("active messages reach their handler in order", 2, active),
     check("random traffic arrives whole and in order", 3, random),
     check("completed sends outlive their sender", 2, last_words),
     Check {
@@ -228,6 +231,51 @@ fn cut_short(side: Side) -> Outcome {
         )?;
     }
     side.echo([8, 100_000])
+}
+
+fn window(side: Side) -> Outcome {
+    let (other, (_, bytes)) = (side.other()?, message(0, 300_000));
+    if side.me == 0 {
+        let window = side.device.expose(8 + bytes.len(), Atomics::Processor)?;
+        side.device.send(other, 0.into(), &window.key_for(other)?)?;
+        return side.echo([8]);
+    }
+    let mut key = [0; 256];
+    let len = side.device.receive(anything_from(other), &mut key)?.len;
+    let (window, mut back) = (
+        side.device.attach(other, &key[..len])?,
+        vec![0; bytes.len()],
+    );
+    window.put(8, &bytes)?;
+    window.get(8, &mut back)?;
+    ensure(back == bytes, || "a get did not bring what was put".into())?;
+    let olds = [
+        window.fetch_add(0, 5)?,
+        window.compare_swap(0, 5, 9)?,
+        window.fetch_add(0, 0)?,
+    ];
+    ensure(olds == [0, 5, 9], || {
+        format!("atomics gave {olds:?}, not [0, 5, 9]")
+    })?;
+    side.echo([8])
+}
+
+fn active(side: Side) -> Outcome {
+    let (lengths, (report, reports)) = ([0, 8, 5000, 64 << 10, 8], mpsc::channel());
+    (side.device).on_active(move |_, status, bytes| drop(report.send((status, bytes.to_vec()))));
+    for (number, len) in lengths.into_iter().enumerate() {
+        let (label, bytes) = message(number, len);
+        side.device.send_active(side.other()?, label, &bytes)?;
+    }
+    let mut handled = Vec::new();
+    side.device.wait_until(|| {
+        handled.extend(reports.try_iter());
+        handled.len() >= lengths.len()
+    });
+    for ((number, len), (status, bytes)) in lengths.into_iter().enumerate().zip(handled) {
+        verify(number, len, status, &bytes)?;
+    }
+    side.echo([8])
 }
 
 fn random(side: Side) -> Outcome {
