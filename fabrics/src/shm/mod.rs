@@ -270,6 +270,7 @@ impl Fabric for Shm {
         let pair = &mut self.pairs[link.index()];
         if frame.token & POOLED != 0 {
             pair.shuttles.on_consumed();
+            pair.lease.on_reply();
         }
         if pair.lane.consume(frame) {
             self.announce(link, STARVED);

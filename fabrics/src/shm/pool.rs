@@ -18,6 +18,9 @@ pub(super) const BLOCK: usize = 32 << 10;
 /// The most blocks on one lease. A lease goes round all of them before it reuses one: by then the
 /// receiver's cache has let the lines go, which makes them cheaper to write.
 const LEASE_BLOCKS: usize = 64;
+/// A peer that sends long payloads too has a lease of its own, and shuttles, in the same cache. So
+/// for this many blocks after such a payload, a lease keeps to half its size.
+const TWO_WAY_BLOCKS: usize = 256;
 /// To a far peer, payloads from this length on are not worth warming for: they are streamed.
 const ALWAYS_STREAM_FROM: usize = 4 << 10;
 /// Processors fetch ahead as far as the end of a page, once they have read a few lines in a row.
@@ -92,6 +95,8 @@ pub(super) struct Lease {
     consumed: u64,
     blocks: VecDeque<Block>,
     distance: Distance,
+    /// The blocks that have been entered since the peer last sent a pooled frame.
+    one_way_blocks: usize,
     /// The length of the last payload, until there has been time to prepare for another like it.
     expected: usize,
     /// The lines from the cursor to `warm` have been warmed, and those up to `warm_to` are to be.
@@ -110,7 +115,20 @@ impl Lease {
     }
 
     pub fn is_full(&self) -> bool {
-        self.blocks.len() >= LEASE_BLOCKS
+        self.blocks.len() >= self.most_blocks()
+    }
+
+    fn most_blocks(&self) -> usize {
+        if self.one_way_blocks < TWO_WAY_BLOCKS {
+            LEASE_BLOCKS / 2
+        } else {
+            LEASE_BLOCKS
+        }
+    }
+
+    #[inline]
+    pub fn on_reply(&mut self) {
+        self.one_way_blocks = 0;
     }
 
     /// Whether a payload would go into lines that have been warmed for it.
@@ -130,6 +148,9 @@ impl Lease {
     /// Moves on to an empty block, if there is one.
     pub fn next_block(&mut self, pool: &mut Pool, lane: &Lane) -> bool {
         self.sample_distance(lane);
+        if self.blocks.len() > self.most_blocks() {
+            self.give_back(pool, lane);
+        }
         let new = if self.is_full() { None } else { pool.take() };
         new.or_else(|| self.take_oldest(lane))
             .map(|offset| self.enter(offset))
@@ -145,6 +166,7 @@ impl Lease {
     fn enter(&mut self, offset: usize) {
         (self.cursor, self.end) = (offset, offset + BLOCK);
         (self.warm, self.warm_to) = (0, 0);
+        self.one_way_blocks += 1;
         self.blocks.push_back(Block {
             offset,
             free_after: self.sent,
