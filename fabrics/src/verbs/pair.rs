@@ -17,9 +17,10 @@ use super::transfer::Transfer;
 /// No attribute gives the most that may be inline, so these are asked for in turn. The first makes a
 /// work request of 256 bytes on common adapters.
 const INLINE_SIZES: [u32; 4] = [220, 96, 32, 0];
-/// 4.096 µs × 2^18 is about a second. With all 7 retries, a silent peer fails after 9 s or more.
+/// 4.096 µs × 2^18 is about a second. With the retries, a silent peer fails after 7 s or more.
 const ACK_TIMEOUT: u8 = 18;
-const RETRIES: u8 = 7;
+/// The most is 7, but Soft-RoCE takes that to mean for ever.
+const RETRIES: u8 = 6;
 /// 7 means for ever: a peer whose receive slots are full may be computing.
 const NOT_READY_RETRIES: u8 = 7;
 /// The code for 0.64 ms.

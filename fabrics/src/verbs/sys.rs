@@ -27,7 +27,7 @@ macro_rules! structs {
         )+
 
         /// C expressions, and the values that these declarations take them to have.
-        #[cfg(test)]
+        #[cfg(all(test, not(loom)))]
         pub fn layouts() -> Vec<(String, usize)> {
             let mut facts = Vec::new();
             $(
@@ -52,7 +52,7 @@ macro_rules! constants {
     ($($name:ident: $type:ty = $value:expr;)+) => {
         $(pub const $name: $type = $value;)+
 
-        #[cfg(test)]
+        #[cfg(all(test, not(loom)))]
         pub const CONSTANTS: &[(&str, usize)] =
             &[$((concat!("IBV_", stringify!($name)), $name as usize),)+];
     };

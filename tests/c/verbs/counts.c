@@ -103,9 +103,11 @@ int posix_memalign(void **block, size_t alignment, size_t len) {
 
 #define SHOW(name, count) printf("%s %ld\n", name, (long)(count))
 
-/* Leaves both queues empty, and rank 0 with all its credits. */
+/* Starts a count, with nothing in flight. The probe ends any burst. */
 static void begin(void) {
+    int found;
     MPI_Sendrecv(NULL, 0, MPI_BYTE, !rank, 9, NULL, 0, MPI_BYTE, !rank, 9, WORLD, MPI_STATUS_IGNORE);
+    MPI_Iprobe(!rank, 9, WORLD, &found, MPI_STATUS_IGNORE);
     memset(&seen, 0, sizeof seen);
 }
 

@@ -62,6 +62,8 @@ impl Hosts {
     /// The lab's. It boots once, and ends with this process.
     pub fn lab() -> &'static Hosts {
         static LAB: LazyLock<Hosts> = LazyLock::new(|| {
+            // Guests may miss files that appear after they boot.
+            crate::program("mpi/hello");
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"));
             let folder = folder.unwrap().keep();
             let log = File::create(folder.join("log")).unwrap();
@@ -90,7 +92,12 @@ impl Hosts {
         let program = quoted(&Mpi::ringway().prefix().join("bin/ringway"));
         let [a, b] = &self.names;
         let ranks = first + second;
-        format!("{program} run -n {ranks} --hosts {a}:{first},{b}:{second}")
+        // On a busy machine, a guest that spins keeps the other from its turn.
+        let brief = self
+            .lab
+            .as_ref()
+            .map_or("", |_| "RINGWAY_PROGRESS_SPIN=100us ");
+        format!("{brief}{program} run -n {ranks} --hosts {a}:{first},{b}:{second}")
     }
 
     /// Runs a line of shell on the first host.

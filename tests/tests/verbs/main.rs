@@ -12,13 +12,13 @@ use std::sync::LazyLock;
 use hosts::{Hosts, Outcome, quoted};
 use ringway_tests::Mpi;
 
-/// A program under `tests/c`, quoted for the shell. Guests may miss files that appear after they
-/// boot, so all are built at once.
+/// A program under `tests/c`, quoted for the shell. All are built at the first call.
 fn program(name: &str) -> &'static str {
     static BUILT: LazyLock<BTreeMap<&str, String>> = LazyLock::new(|| {
-        let programs: [(_, &[_]); 5] = [
+        let programs: [(_, &[_]); 6] = [
             ("mpi/traffic", &[]),
             ("mpi/hello", &[]),
+            ("verbs/crowd", &[]),
             ("verbs/memory", &[]),
             ("verbs/failure", &[]),
             ("verbs/counts", &["-rdynamic", "-libverbs"]),

@@ -15,16 +15,21 @@ fn fork_and_system_during_a_transfer_harm_neither_process() {
 
 #[test]
 fn a_low_limit_on_locked_memory_shrinks_the_buffers_and_pipelines_long_messages() {
-    // Under 64 KiB no long message can be pinned. Where only one rank has a limit, the other's can,
-    // and is then read in pieces or, if not even one fits, sent again by frames.
-    for (limits, seed) in [([64, 64], 4), ([1 << 20, 256], 5), ([1 << 20, 24], 6)] {
-        let [first, second] = limits.map(locking_at_most);
-        let rank = format!(
-            "sh -c '[ $PMI_RANK = 0 ] && exec {first} \"$@\"; exec {second} \"$@\"' - {} {seed} 4",
-            program("mpi/traffic")
-        );
-        passes([1, 1], &rank, 100);
+    // Rank 1 cannot pin the longest message, so it sends that by frames. With 256 KiB it reads it in
+    // pieces. With 24 KiB not even one fits, and it asks for frames.
+    for kib in [256, 24] {
+        let (limited, crowd) = (locking_at_most(kib), program("verbs/crowd"));
+        let rank =
+            format!("sh -c '[ $PMI_RANK = 0 ] && exec \"$0\"; exec {limited} \"$0\"' {crowd}");
+        passes([1, 1], &rank, 70);
     }
+}
+
+#[test]
+fn senders_wait_while_they_have_filled_all_receive_slots() {
+    // Ten slots, and seven senders that may each have two packets there.
+    let rank = format!("env RINGWAY_VERBS_BUFFERS=16KiB {}", program("verbs/crowd"));
+    passes([1, 7], &rank, 70);
 }
 
 #[test]
