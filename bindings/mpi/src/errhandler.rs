@@ -89,7 +89,9 @@ impl Handler {
             Handler::Predefined(Predefined::Return) => {}
             Handler::Predefined(_) => library::end_job(code, message),
             // SAFETY: the program gave this function for these arguments.
-            Handler::User(user) => unsafe { (user.function)((&raw mut comm).cast(), &mut code) },
+            Handler::User(user) => {
+                library::call_out(|| unsafe { (user.function)((&raw mut comm).cast(), &mut code) })
+            }
         }
     }
 }

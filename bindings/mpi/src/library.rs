@@ -61,6 +61,11 @@ pub(crate) unsafe fn running_device() -> &'static Device {
     unsafe { (*DEVICE.get()).assume_init_ref() }
 }
 
+/// Runs a function of the program's. It may call MPI, and so may other threads meanwhile.
+pub(crate) fn call_out<T>(callback: impl FnOnce() -> T) -> T {
+    callback()
+}
+
 #[cold]
 #[inline(never)]
 fn not_running() -> Error {
