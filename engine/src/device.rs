@@ -8,7 +8,7 @@ use ringway_fabrics::{Fabric, Router};
 
 use crate::active::Handler;
 use crate::protocol::{Core, Waiter};
-use crate::raw::{Claim, Raw};
+use crate::raw::{Chore, Claim, Raw};
 use crate::request::Orphans;
 use crate::{Address, Error, Filter, Label, Peer, Status};
 
@@ -21,6 +21,7 @@ pub struct Device {
     pub(crate) orphans: RefCell<Orphans>,
     pub(crate) handler: Cell<Option<Handler>>,
     pub(crate) is_handling: Cell<bool>,
+    pub(crate) chore: Cell<Option<Chore>>,
 }
 
 // SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
@@ -34,6 +35,7 @@ impl Device {
             orphans: RefCell::default(),
             handler: Cell::default(),
             is_handling: Cell::default(),
+            chore: Cell::default(),
         }
     }
 
@@ -139,6 +141,7 @@ impl Device {
     fn step(&self, waiter: &mut Waiter) {
         self.with(|core| waiter.step(core));
         self.handle_active();
+        self.do_chore();
     }
 
     fn set_aside(&self, message: u32) -> Message<'_> {
@@ -154,6 +157,7 @@ impl Device {
     pub fn progress(&self) {
         self.with(Core::poll);
         self.handle_active();
+        self.do_chore();
     }
 
     /// Makes progress until `done`, which may call the device, returns `true`.

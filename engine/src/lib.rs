@@ -27,6 +27,7 @@
 
 mod active;
 pub mod channel;
+mod chore;
 pub mod conformance;
 mod device;
 mod envelope;

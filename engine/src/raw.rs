@@ -10,6 +10,7 @@
 
 use std::ptr::NonNull;
 
+pub use crate::chore::Chore;
 use crate::{Device, Error, Filter, Label, Peer, Status};
 
 /// A nonblocking send or receive.

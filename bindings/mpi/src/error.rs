@@ -97,10 +97,10 @@ classes! {
 }
 
 /// One pointer wide, so that a call's result is one register.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Details {
     class: Class,
     message: String,

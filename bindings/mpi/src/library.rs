@@ -169,6 +169,7 @@ pub fn finalize() -> Result {
         .as_mut()
         .map_or(Ok(()), |job| job.barrier(|| device.progress()))?;
 
+    crate::request::forget_all();
     communicator::forget_all();
     group::forget_all();
     datatype::forget_all();

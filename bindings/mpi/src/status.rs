@@ -70,21 +70,53 @@ pub(crate) fn report<A: Abi>(
 #[cold]
 #[inline(never)]
 fn report_failure<A: Abi>(cause: ringway::Error, tag: u64, place: Statuses<A>) -> Result {
-    match cause {
-        ringway::Error::Cancelled => {
-            place.set(Status {
+    let (report, result) = Report::of(Err(cause), tag);
+    place.set(report.status::<A>());
+    result
+}
+
+/// A status, apart from any ABI's values.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Report {
+    #[default]
+    Empty,
+    /// That of a receive from `MPI_PROC_NULL`.
+    #[allow(dead_code)]
+    Nobody,
+    Cancelled,
+    Found(Status),
+}
+
+impl Report {
+    /// What the engine's `result` of an operation that had `tag` means.
+    pub fn of(
+        result: std::result::Result<ringway::Status, ringway::Error>,
+        tag: u64,
+    ) -> (Report, Result) {
+        let report = match result {
+            Ok(found) => return (Report::Found(Status::of_message(found)), Ok(())),
+            Err(ringway::Error::Cancelled) => return (Report::Cancelled, Ok(())),
+            Err(ringway::Error::Truncated { status, capacity }) => Report::Found(Status {
+                len: capacity,
+                ..Status::of_message(status)
+            }),
+            Err(_) => Report::Empty,
+        };
+        let result = result.map_err(|cause| Error::of_transfer(cause, tag));
+        (report, result.map(drop))
+    }
+
+    pub fn status<A: Abi>(self) -> Status {
+        match self {
+            Report::Empty => Status::empty::<A>(),
+            Report::Nobody => Status::of_nobody::<A>(),
+            Report::Cancelled => Status {
                 cancelled: true,
                 ..Status::empty::<A>()
-            });
-            return Ok(());
+            },
+            Report::Found(status) => status,
         }
-        ringway::Error::Truncated { status, capacity } => place.set(Status {
-            len: capacity,
-            ..Status::of_message(status)
-        }),
-        _ => place.set(Status::empty::<A>()),
     }
-    Err(Error::of_transfer(cause, tag))
 }
 
 /// How many times `unit` goes into `len`, times `each`, if that is whole and fits.

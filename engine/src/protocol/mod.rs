@@ -159,6 +159,11 @@ impl<F: Fabric> Core<F> {
         moved
     }
 
+    /// Keeps a waiter awake, as a turn in which something moved does.
+    pub fn note_move(&mut self) {
+        self.moves = self.moves.wrapping_add(1);
+    }
+
     /// Handles the frames that wait on a link. Returns whether there were any.
     #[inline]
     fn drain(&mut self, link: Link) -> bool {

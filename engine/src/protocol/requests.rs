@@ -197,6 +197,14 @@ impl Requests {
         self.pending
     }
 
+    /// Counts a chore among the pending requests, or stops doing so.
+    pub fn count_chore(&mut self, is_set: bool) {
+        match is_set {
+            true => self.pending += 1,
+            false => self.pending -= 1,
+        }
+    }
+
     pub fn ids(&self) -> std::ops::Range<u32> {
         0..self.table.len() as u32
     }

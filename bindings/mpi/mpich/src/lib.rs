@@ -29,6 +29,7 @@ struct RawStatus {
 const REQUEST_NULL: u32 = 0x2c00_0000;
 const REQUEST_SENT: u32 = 0x6c00_0001;
 const REQUEST_FROM_NOBODY: u32 = 0x6c00_0002;
+const FIRST_OWNED: u32 = 0x6c00_0010;
 
 /// The handle of a kind's object 0. Those of its other objects follow, clear of every constant.
 #[inline(always)]
@@ -113,6 +114,7 @@ impl Abi for Mpich {
             Request::Sent => REQUEST_SENT,
             Request::FromNobody => REQUEST_FROM_NOBODY,
             Request::Posted(index) => Self::handle(Kind::Request, index),
+            Request::Owned(id) => FIRST_OWNED + id,
         }
     }
 
@@ -124,6 +126,7 @@ impl Abi for Mpich {
             REQUEST_SENT => Request::Sent,
             REQUEST_NULL => Request::Null,
             REQUEST_FROM_NOBODY => Request::FromNobody,
+            FIRST_OWNED.. => Request::Owned(handle - FIRST_OWNED),
             _ => Request::Posted(u32::MAX),
         }
     }

@@ -1,19 +1,40 @@
 //! Requests, and the calls on one of them.
 //!
-//! A handle holds the engine's ticket itself, so this layer keeps nothing for a request.
+//! The handle of a plain send or receive holds the engine's ticket itself, so this layer keeps
+//! nothing for it. Anything else is an [`Operation`] that this layer owns:
+//!
+//! - [`submit`] begins one, and gives its request: `out.set(request::submit(it).handle())`.
+//! - [`persistent`] gives a request that `MPI_Start` begins, through [`Operation::start`].
+//! - [`detached`] runs one with no request.
+//! - [`keeping`] is ready-made, for a ticket that needs something kept alive. [`Transfer`] is a
+//!   ticket as a part of another operation. [`Request::Sent`] serves whatever is complete already.
+//!
+//! An active operation's `advance` runs after every turn of the device, in whatever call waits or
+//! makes progress, and also once its request is freed. While there is one, `Raw::is_quiet` is false.
 
+#[allow(dead_code)]
+mod owned;
 mod several;
+#[allow(dead_code)]
+mod transfer;
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::rc::Rc;
 
 use ringway::Device;
 use ringway::raw::{Raw, Ticket};
 
 use crate::abi::{Abi, Out, RequestHandle, Status, Statuses};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::{library, status};
-pub use several::{test_all, test_any, test_some, wait_all, wait_any, wait_some};
+pub(crate) use owned::{Operation, Progress, forget_all, submit};
+pub use several::{start_all, test_all, test_any, test_some, wait_all, wait_any, wait_some};
+#[allow(unused_imports)]
+pub(crate) use {
+    owned::{detached, persistent},
+    transfer::{Transfer, keeping},
+};
 
 /// What a request handle stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +47,8 @@ pub enum Request {
     FromNobody,
     /// An operation of the engine's, by its ticket's index.
     Posted(u32),
+    /// An operation of this layer's, by its number.
+    Owned(u32),
 }
 
 impl From<Ticket> for Request {
@@ -49,6 +72,9 @@ enum Live {
     Sent,
     FromNobody,
     Posted(Ticket),
+    Owned(u32),
+    /// A persistent request between rounds.
+    Inactive(u32),
 }
 
 impl Live {
@@ -59,6 +85,15 @@ impl Live {
             Request::Sent => Live::Sent,
             Request::Null => Live::Null,
             Request::FromNobody => Live::FromNobody,
+            Request::Owned(id) => return Live::owned(id),
+        })
+    }
+
+    #[inline(never)]
+    fn owned(id: u32) -> Option<Live> {
+        Some(match owned::find(id)?.is_inactive() {
+            true => Live::Inactive(id),
+            false => Live::Owned(id),
         })
     }
 
@@ -67,15 +102,17 @@ impl Live {
         Live::of(raw, handle).ok_or_else(|| handle.invalid("request"))
     }
 
+    /// Whether the calls on arrays count it.
     #[inline(always)]
-    fn is_null(self) -> bool {
-        matches!(self, Live::Null)
+    fn is_active(self) -> bool {
+        !matches!(self, Live::Null | Live::Inactive(_))
     }
 
     #[inline(always)]
     fn is_done(self, raw: Raw) -> bool {
         match self {
             Live::Posted(ticket) => raw.is_done(ticket),
+            Live::Owned(id) => is_owned_done(id),
             _ => true,
         }
     }
@@ -89,27 +126,73 @@ impl Live {
         }
     }
 
-    /// Waits for it, frees it, and writes its status.
+    /// Waits for it, writes its status, and frees it and its `handle` unless it is persistent.
     #[inline(always)]
-    fn finish<A: Abi>(self, raw: Raw, status: Statuses<A>) -> Result {
+    fn finish<A: Abi>(
+        self,
+        raw: Raw,
+        handle: &Cell<RequestHandle<A>>,
+        status: Statuses<A>,
+    ) -> Result {
         match self {
             Live::Posted(ticket) => {
+                handle.set(RequestHandle::null());
                 let tag = raw.tag(ticket);
-                return status::report(raw.wait(ticket), tag, status);
+                status::report(raw.wait(ticket), tag, status)
             }
-            Live::Null | Live::Sent => status.set(Status::empty::<A>()),
+            Live::Owned(id) => finish_owned(id, handle, status),
+            Live::Inactive(_) => self.peek(raw, status),
+            Live::Null | Live::Sent | Live::FromNobody => {
+                handle.set(RequestHandle::null());
+                self.peek(raw, status)
+            }
+        }
+    }
+
+    /// Writes the status of one that is done, and leaves it as it is.
+    #[inline(always)]
+    fn peek<A: Abi>(self, raw: Raw, status: Statuses<A>) -> Result {
+        match self {
+            Live::Posted(ticket) => {
+                let report = |result| status::report(result, raw.tag(ticket), status);
+                return raw.peek(ticket).map_or(Ok(()), report);
+            }
+            Live::Owned(id) => {
+                let (report, result) = entry(id)?.peek();
+                status.set(report.status::<A>());
+                return result;
+            }
+            Live::Null | Live::Sent | Live::Inactive(_) => status.set(Status::empty::<A>()),
             Live::FromNobody => status.set(Status::of_nobody::<A>()),
         }
         Ok(())
     }
 }
 
+/// It fails only if the program uses one request in two calls at once.
+fn entry(id: u32) -> Result<Rc<owned::Entry>> {
+    owned::find(id).ok_or_else(|| error!(Request, "the request was freed during the call"))
+}
+
+#[inline(never)]
+fn is_owned_done(id: u32) -> bool {
+    owned::find(id).is_none_or(|entry| entry.is_done())
+}
+
+#[inline(never)]
+fn finish_owned<A: Abi>(id: u32, handle: &Cell<RequestHandle<A>>, status: Statuses<A>) -> Result {
+    let (report, result, stays) = entry(id)?.finish(id);
+    if !stays {
+        handle.set(RequestHandle::null());
+    }
+    status.set(report.status::<A>());
+    result
+}
+
 #[inline(always)]
 pub(crate) fn wait_for<A: Abi>(request: &Cell<RequestHandle<A>>, status: Statuses<A>) -> Result {
     let raw = library::device()?.raw();
-    let live = Live::check(raw, request.get())?;
-    request.set(RequestHandle::null());
-    live.finish(raw, status)
+    Live::check(raw, request.get())?.finish(raw, request, status)
 }
 
 #[inline(always)]
@@ -132,8 +215,7 @@ pub fn test<A: Abi>(
     if !done {
         return Ok(());
     }
-    request.set(RequestHandle::null());
-    live.finish(device.raw(), status)
+    live.finish(device.raw(), request, status)
 }
 
 pub fn get_status<A: Abi>(
@@ -145,36 +227,52 @@ pub fn get_status<A: Abi>(
     status.check("status")?;
     let raw = device.raw();
     let live = Live::check(raw, request)?;
-    flag.set(live.poll(device).into());
-    let Live::Posted(ticket) = live else {
-        return live.finish(raw, status);
-    };
-    let report = |result| status::report(result, raw.tag(ticket), status);
-    raw.peek(ticket).map_or(Ok(()), report)
-}
-
-/// The ticket, if any, of a request that may not be null.
-fn active<A: Abi>(raw: Raw, request: RequestHandle<A>) -> Result<Option<Ticket>> {
-    match Live::check(raw, request)? {
-        Live::Null => Err(request.invalid("request")),
-        Live::Posted(ticket) => Ok(Some(ticket)),
-        Live::Sent | Live::FromNobody => Ok(None),
+    let done = live.poll(device);
+    flag.set(done.into());
+    match done {
+        true => live.peek(raw, status),
+        false => Ok(()),
     }
 }
 
 pub fn free<A: Abi>(request: Out<RequestHandle<A>>) -> Result {
     let (raw, request) = (library::device()?.raw(), request.check("request")?);
-    if let Some(ticket) = active(raw, request.get())? {
-        raw.detach(ticket);
-    }
+    let handle = request.get();
+    let live = Live::check(raw, handle)?;
     request.set(RequestHandle::null());
+    match live {
+        Live::Null => return Err(handle.invalid("request")),
+        Live::Posted(ticket) => raw.detach(ticket),
+        Live::Owned(id) | Live::Inactive(id) => entry(id)?.release(id)?,
+        Live::Sent | Live::FromNobody => {}
+    }
     Ok(())
 }
 
 pub fn cancel<A: Abi>(request: Out<RequestHandle<A>>) -> Result {
-    let (raw, request) = (library::device()?.raw(), request.check("request")?);
-    if let Some(ticket) = active(raw, request.get())? {
-        raw.cancel(ticket);
+    let (raw, handle) = (library::device()?.raw(), request.check("request")?.get());
+    match Live::check(raw, handle)? {
+        Live::Null => return Err(handle.invalid("request")),
+        Live::Posted(ticket) => raw.cancel(ticket),
+        Live::Owned(id) => entry(id)?.cancel()?,
+        Live::Sent | Live::FromNobody | Live::Inactive(_) => {}
     }
     Ok(())
+}
+
+pub fn start<A: Abi>(request: Out<RequestHandle<A>>) -> Result {
+    let (raw, handle) = (library::device()?.raw(), request.check("request")?.get());
+    match Live::check(raw, handle)? {
+        Live::Null => Err(handle.invalid("request")),
+        live => live.start(),
+    }
+}
+
+impl Live {
+    fn start(self) -> Result {
+        match self {
+            Live::Owned(id) | Live::Inactive(id) => entry(id)?.start(),
+            _ => Err(error!(Request, "the request is not persistent")),
+        }
+    }
 }

@@ -17,7 +17,7 @@ struct Requests<'a, A: Abi> {
     handles: &'a [Cell<RequestHandle<A>>],
 }
 
-/// How many of an array's requests are not null, and how many of those are done.
+/// How many of an array's requests are active, and how many of those are done.
 #[derive(Clone, Copy)]
 struct Census {
     active: usize,
@@ -49,22 +49,22 @@ impl<'a, A: Abi> Requests<'a, A> {
         let mut census = Census { active: 0, done: 0 };
         for index in 0..self.handles.len() {
             let live = self.live(index)?;
-            census.active += usize::from(!live.is_null());
-            census.done += usize::from(!live.is_null() && live.is_done(self.raw()));
+            census.active += usize::from(live.is_active());
+            census.done += usize::from(live.is_active() && live.is_done(self.raw()));
         }
         Ok(census)
     }
 
-    /// The first request from `start` on that is done and not null.
+    /// The first request from `start` on that is active and done.
     fn next_done(&self, start: usize) -> Option<usize> {
         (start..self.handles.len()).find(|&index| {
             let live = Live::of(self.raw(), self.handles[index].get());
-            live.is_some_and(|live| !live.is_null() && live.is_done(self.raw()))
+            live.is_some_and(|live| live.is_active() && live.is_done(self.raw()))
         })
     }
 
     /// Gives the first request that is done a chance to be: for good if `block`, or for one turn.
-    /// It says whether any is not null.
+    /// It says whether any is active.
     fn advance(&self, block: bool) -> Result<bool> {
         let census = self.census()?;
         match census {
@@ -86,8 +86,7 @@ impl<'a, A: Abi> Requests<'a, A> {
         let mut indices = indices.enumerate();
         while let Some((place, index)) = indices.next() {
             let live = self.live(index)?;
-            self.handles[index].set(RequestHandle::null());
-            if let Err(error) = live.finish(self.raw(), statuses.at(place)) {
+            if let Err(error) = live.finish(self.raw(), &self.handles[index], statuses.at(place)) {
                 // Copies go to the rare call, so that the loop keeps its own in registers.
                 let failed = (place, index, error);
                 return Requests { ..*self }.finish_after(call, failed, &mut { indices }, statuses);
@@ -115,8 +114,7 @@ impl<'a, A: Abi> Requests<'a, A> {
         (statuses.at(place)).set_error(errhandler::record::<A>(call, &first));
         for (place, index) in rest {
             let live = self.live(index)?;
-            self.handles[index].set(RequestHandle::null());
-            let code = match live.finish(self.raw(), statuses.at(place)) {
+            let code = match live.finish(self.raw(), &self.handles[index], statuses.at(place)) {
                 Ok(()) => 0,
                 Err(error) => errhandler::record::<A>(call, &error.about(element(index))),
             };
@@ -186,6 +184,13 @@ fn invalid<A: Abi>(handle: RequestHandle<A>, index: usize) -> Error {
     handle.invalid(&element(index))
 }
 
+pub fn start_all<A: Abi>(count: c_int, requests: Array<RequestHandle<A>>) -> Result {
+    let requests = Requests::new("count", count, &requests)?;
+    (0..requests.handles.len()).try_for_each(|index| {
+        (requests.live(index)?.start()).map_err(|it| it.about(element(index)))
+    })
+}
+
 pub fn wait_all<A: Abi>(
     count: c_int,
     requests: Array<RequestHandle<A>>,
@@ -215,8 +220,8 @@ pub fn wait_all<A: Abi>(
 #[inline(never)]
 fn wait_for_one<A: Abi>(requests: Requests<A>, index: usize) -> Result {
     let (live, statuses) = (requests.live(index)?, Statuses::ignored());
-    requests.handles[index].set(RequestHandle::null());
-    live.finish(requests.raw(), statuses).or_else(|error| {
+    let finished = live.finish(requests.raw(), &requests.handles[index], statuses);
+    finished.or_else(|error| {
         let mut rest = (index + 1..requests.handles.len()).enumerate();
         requests.finish_after("MPI_Waitall", (0, index, error), &mut rest, statuses)
     })

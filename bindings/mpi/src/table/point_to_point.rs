@@ -70,6 +70,8 @@ macro_rules! request_functions {
                 array_of_indices: Array<int>, array_of_statuses: StatusOut) = request::test_some;
             fn Request_get_status(request: MPI_Request, flag: Out<int>, status: StatusOut)
                 = request::get_status;
+            fn Start(request: Out<MPI_Request>) = request::start;
+            fn Startall(count: int, array_of_requests: Array<MPI_Request>) = request::start_all;
             fn Request_free(request: Out<MPI_Request>) = request::free;
             fn Cancel(request: Out<MPI_Request>) = request::cancel;
             fn Test_cancelled(status: ConstStatus, flag: Out<int>) = status::test_cancelled;

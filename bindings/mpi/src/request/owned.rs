@@ -1,0 +1,296 @@
+//! Requests that this layer owns, and the chore that advances them.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use ringway::Device;
+
+use super::Request;
+use crate::error::{Result, error};
+use crate::library;
+use crate::serial::{Serial, Slots};
+use crate::status::Report;
+
+/// What came of one [`Operation::advance`].
+pub(crate) enum Progress {
+    /// Nothing can be done until a message moves, or somebody calls `Device::wake`.
+    Idle,
+    /// Something was done, so a waiter must not sleep yet.
+    Moved,
+    /// It is complete, and the engine holds no pointer into it. An error should say whose
+    /// handler is to get it, as with `Error::on`.
+    Done(Result),
+}
+
+/// The work behind a request. It does not move in memory from its first `start` or `advance` on,
+/// and is dropped only while it is not active.
+pub(crate) trait Operation: Any {
+    /// Does what can be done without waiting. It is called only while the operation is active,
+    /// and never entered twice, even from inside `library::call_out`.
+    fn advance(&mut self, device: &'static Device) -> Progress;
+
+    /// Whether it completes with no call of `advance`, which then only looks. Such an operation
+    /// costs nothing until the program asks about it.
+    fn is_passive(&self) -> bool {
+        false
+    }
+
+    /// Begins one round of a persistent operation. `advance` follows.
+    fn start(&mut self, _device: &'static Device) -> Result {
+        Ok(())
+    }
+
+    /// Its status, once it is done.
+    fn report(&mut self) -> Result<Report> {
+        Ok(Report::Empty)
+    }
+
+    /// `MPI_Cancel`, which may have no effect. It comes whether or not the operation is `done`.
+    fn cancel(&mut self, _device: &'static Device, _done: bool) -> Result {
+        Ok(())
+    }
+
+    /// The last call before it is dropped.
+    fn free(&mut self) -> Result {
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// A persistent request between rounds.
+    Inactive,
+    Active,
+    /// Complete, and the program has not yet been told.
+    Done,
+}
+
+pub(crate) struct Entry<T: ?Sized = dyn Operation> {
+    state: Cell<State>,
+    is_persistent: bool,
+    /// Whether it is in [`DRIVEN`].
+    is_driven: Cell<bool>,
+    /// Whether the program has no handle for it.
+    is_detached: Cell<bool>,
+    outcome: RefCell<Result>,
+    /// Borrowed across a program's callbacks, so that whoever comes meanwhile passes it by.
+    operation: RefCell<T>,
+}
+
+static ENTRIES: Serial<Slots<Rc<Entry>>> = Serial::new(Slots::new());
+
+/// What the chore advances, oldest first. The device has the chore exactly while there is any.
+static DRIVEN: Serial<RefCell<Vec<Rc<Entry>>>> = Serial::new(RefCell::new(Vec::new()));
+
+#[inline(always)]
+fn device() -> &'static Device {
+    // SAFETY: every way to an entry checks first that the library runs.
+    unsafe { library::running_device() }
+}
+
+#[inline]
+fn entry(operation: impl Operation, is_persistent: bool) -> Rc<Entry> {
+    Rc::new(Entry {
+        state: Cell::new(State::Inactive),
+        is_persistent,
+        is_driven: Cell::new(false),
+        is_detached: Cell::new(false),
+        outcome: RefCell::new(Ok(())),
+        operation: RefCell::new(operation),
+    })
+}
+
+/// The request for an operation that begins now, with a first `advance`.
+#[inline]
+pub(crate) fn submit(operation: impl Operation) -> Request {
+    entry(operation, false).submit()
+}
+
+/// The request for an operation that `MPI_Start` begins, any number of times.
+#[inline]
+pub(crate) fn persistent(operation: impl Operation) -> Request {
+    Request::Owned(ENTRIES.insert(entry(operation, true)))
+}
+
+/// Lets an operation run to its end with no request. Nobody hears of its failure.
+#[inline]
+pub(crate) fn detached(operation: impl Operation) {
+    let entry = entry(operation, false);
+    entry.activate();
+    drop(entry.detach());
+}
+
+#[inline]
+pub(super) fn find(id: u32) -> Option<Rc<Entry>> {
+    ENTRIES.get(id)
+}
+
+/// Stops the chore. What the program left unfinished is not dropped: the engine may point into it.
+pub(crate) fn forget_all() {
+    std::mem::forget(DRIVEN.take());
+    device().raw().set_chore(None);
+    for (id, entry) in ENTRIES.all() {
+        ENTRIES.remove(id);
+        if entry.state.get() == State::Active {
+            std::mem::forget(entry);
+        }
+    }
+}
+
+fn chore(device: &Device) -> bool {
+    let (mut moved, mut any_ended) = (false, false);
+    // An operation may call the program, and so let others change the list. One that is missed
+    // for that has its turn next time, which comes since something has moved.
+    for entry in (0..).map_while(|nth| DRIVEN.borrow().get(nth).cloned()) {
+        moved |= entry.advance();
+        any_ended |= entry.state.get() != State::Active;
+    }
+    if any_ended {
+        let mut driven = DRIVEN.borrow_mut();
+        driven.retain(|entry| {
+            entry.is_driven.set(entry.state.get() == State::Active);
+            // A last reference is dropped below, since that may run any code.
+            entry.is_driven.get() || Rc::strong_count(entry) == 1
+        });
+        let ended: Vec<_> = driven.extract_if(.., |it| !it.is_driven.get()).collect();
+        if driven.is_empty() {
+            device.raw().set_chore(None);
+        }
+        drop(driven);
+        drop(ended);
+    }
+    moved
+}
+
+impl Entry {
+    fn submit(self: Rc<Self>) -> Request {
+        self.activate();
+        Request::Owned(ENTRIES.insert(self))
+    }
+
+    fn activate(self: &Rc<Self>) {
+        self.state.set(State::Active);
+        if !self.operation.borrow().is_passive() {
+            self.advance();
+            self.drive();
+        }
+    }
+
+    fn drive(self: &Rc<Self>) {
+        if self.state.get() == State::Active && !self.is_driven.replace(true) {
+            DRIVEN.borrow_mut().push(self.clone());
+            device().raw().set_chore(Some(chore));
+        }
+    }
+
+    /// Returns whether anything was done.
+    fn advance(&self) -> bool {
+        if self.state.get() != State::Active {
+            return false;
+        }
+        match self.with(|operation| operation.advance(device())) {
+            None | Some(Progress::Idle) => false,
+            Some(Progress::Moved) => true,
+            Some(Progress::Done(outcome)) => {
+                // Nobody is left to hear how a detached operation ended.
+                drop(self.complete(outcome));
+                true
+            }
+        }
+    }
+
+    /// None if the operation is in a call already.
+    fn with<T>(&self, body: impl FnOnce(&mut dyn Operation) -> T) -> Option<T> {
+        Some(body(&mut *self.operation.try_borrow_mut().ok()?))
+    }
+
+    /// Runs `body` on the operation, if that is a `T`.
+    pub fn with_kind<T: Operation, R>(&self, body: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.with(|operation| (operation as &mut dyn Any).downcast_mut().map(body))?
+    }
+
+    /// Ends an active operation. It fails only if it is detached, and freeing it fails.
+    pub fn complete(&self, outcome: Result) -> Result {
+        self.state.set(State::Done);
+        *self.outcome.borrow_mut() = outcome;
+        match self.is_detached.get() {
+            true => self.free(),
+            false => Ok(()),
+        }
+    }
+
+    fn free(&self) -> Result {
+        self.with(|operation| operation.free()).unwrap_or(Ok(()))
+    }
+
+    pub fn is_inactive(&self) -> bool {
+        self.state.get() == State::Inactive
+    }
+
+    /// Whether a wait would return at once. It makes no progress.
+    pub fn is_done(&self) -> bool {
+        if !self.is_driven.get() {
+            self.advance();
+        }
+        self.state.get() != State::Active
+    }
+
+    pub fn start(self: &Rc<Self>) -> Result {
+        if !self.is_persistent {
+            return Err(error!(Request, "the request is not persistent"));
+        }
+        if !self.is_inactive() {
+            return Err(error!(
+                Request,
+                "the request is still active; wait for it before starting it again"
+            ));
+        }
+        self.operation.borrow_mut().start(device())?;
+        self.activate();
+        Ok(())
+    }
+
+    pub fn cancel(&self) -> Result {
+        let done = self.is_done();
+        self.with(|operation| operation.cancel(device(), done))
+            .unwrap_or(Ok(()))
+    }
+
+    /// The status and result of one that is done.
+    pub fn peek(&self) -> (Report, Result) {
+        let outcome = self.outcome.borrow().clone();
+        match self.with(|operation| operation.report()) {
+            Some(Ok(report)) => (report, outcome),
+            Some(Err(error)) => (Report::Empty, outcome.and(Err(error))),
+            None => (Report::Empty, outcome),
+        }
+    }
+
+    /// Waits for the request `id`, and frees it unless it is persistent, which the flag says.
+    pub fn finish(&self, id: u32) -> (Report, Result, bool) {
+        device().wait_until(|| self.is_done());
+        let (report, outcome) = self.peek();
+        if self.is_persistent {
+            self.state.set(State::Inactive);
+            return (report, outcome, true);
+        }
+        ENTRIES.remove(id);
+        (report, outcome.and(self.free()), false)
+    }
+
+    /// `MPI_Request_free` of the request `id`.
+    pub fn release(self: Rc<Self>, id: u32) -> Result {
+        ENTRIES.remove(id);
+        self.detach()
+    }
+
+    fn detach(self: Rc<Self>) -> Result {
+        if self.is_done() {
+            return self.free();
+        }
+        self.is_detached.set(true);
+        self.drive();
+        Ok(())
+    }
+}
