@@ -129,8 +129,8 @@ fn whole<A: Abi>(len: usize, unit: usize, each: usize) -> c_int {
 }
 
 pub fn count<A: Abi>(status: Statuses<A>, datatype: DatatypeHandle<A>, out: Out<c_int>) -> Result {
-    let extent = datatype::layout("datatype", datatype)?.extent();
-    out.set("count", whole::<A>(status.get("status")?.len, extent, 1))
+    let size = datatype::layout("datatype", datatype)?.size();
+    out.set("count", whole::<A>(status.get("status")?.len, size, 1))
 }
 
 pub fn elements<A: Abi>(
@@ -138,9 +138,10 @@ pub fn elements<A: Abi>(
     datatype: DatatypeHandle<A>,
     count: Out<c_int>,
 ) -> Result {
-    let element = datatype::layout("datatype", datatype)?.element;
+    let element = datatype::layout("datatype", datatype)?.element();
+    let element = element.unwrap_or(crate::abi::Builtin::Byte);
     let len = status.get("status")?.len;
-    count.set("count", whole::<A>(len, element.extent(), element.values()))
+    count.set("count", whole::<A>(len, element.size(), element.values()))
 }
 
 pub fn test_cancelled<A: Abi>(status: Statuses<A>, flag: Out<c_int>) -> Result {

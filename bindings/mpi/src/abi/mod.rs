@@ -2,6 +2,7 @@
 
 mod entry;
 mod handle;
+mod integer;
 mod pointer;
 
 use std::ffi::c_int;
@@ -17,6 +18,7 @@ pub use crate::status::Status;
 #[doc(hidden)]
 pub use entry::{enter, unsupported};
 pub use handle::*;
+pub use integer::Integer;
 pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};
 
 /// One C ABI of MPI: its values, and how its handles and statuses are laid out.

@@ -44,6 +44,11 @@ pub struct Buffer(*mut c_void);
 pub type ConstBuffer = Buffer;
 
 impl Buffer {
+    #[inline(always)]
+    pub(crate) fn is_address(address: isize) -> bool {
+        is_memory(address as *const u8)
+    }
+
     pub(crate) fn address(self) -> usize {
         self.0 as usize
     }

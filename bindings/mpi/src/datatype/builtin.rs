@@ -156,13 +156,41 @@ builtins! {
 }
 
 impl Builtin {
+    /// The types of a pair's value and index.
+    pub(crate) fn halves(self) -> Option<(Builtin, Builtin)> {
+        use Builtin::*;
+        Some(match self {
+            ShortInt => (Short, Int),
+            TwoInt => (Int, Int),
+            LongInt => (Long, Int),
+            FloatInt => (Float, Int),
+            DoubleInt => (Double, Int),
+            LongDoubleInt => (LongDouble, Int),
+            TwoInteger => (Integer, Integer),
+            TwoReal => (Real, Real),
+            TwoDoublePrecision => (DoublePrecision, DoublePrecision),
+            _ => return None,
+        })
+    }
+
+    /// Where a pair's index is in memory.
+    pub(crate) fn index_offset(self) -> usize {
+        self.extent() / 2
+    }
+
     /// How many basic values an item has.
     pub(crate) fn values(self) -> usize {
+        1 + usize::from(self.halves().is_some())
+    }
+
+    pub(crate) fn is_complex(self) -> bool {
         use Scalar::*;
-        match self.scalar() {
-            PairI16 | PairI32 | PairI64 | PairF32 | PairF64 | PairLongDouble => 2,
-            TwoF32 | TwoF64 => 2,
-            _ => 1,
-        }
+        matches!(self.scalar(), ComplexF32 | ComplexF64 | ComplexLongDouble)
+            || matches!(self, Builtin::Complex4 | Builtin::Complex32)
+    }
+
+    pub(crate) fn alignment(self) -> usize {
+        let in_two = self.halves().is_some() || self.is_complex();
+        (self.extent() >> u32::from(in_two)).max(1)
     }
 }

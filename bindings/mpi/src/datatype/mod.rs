@@ -1,61 +1,46 @@
 //! Datatypes, and the bytes that a buffer, a count and a datatype come to.
+//!
+//! **Arguments.** [`Items`] is a call's buffer, count and datatype. [`Items::plain`] is the fast
+//! path, and gives a `Span`; [`Items::data`] knows every case, `MPI_BOTTOM` included, and gives
+//! [`Data`]. Where one datatype has many counts and displacements, [`committed`] gives its
+//! [`Layout`], and [`Layout::data`] each block. A count's type is any
+//! [`Integer`](crate::abi::Integer), so one body serves a row and its `_c` twin.
+//!
+//! **[`Data`]** is a sequence of packed bytes, which is what travels: a pair type such as
+//! `MPI_DOUBLE_INT` has no padding there. Any range of it can be taken ([`Data::part`]), packed,
+//! unpacked, copied from other data, or visited as runs, and `transfer` sends and receives it. The
+//! tickets are the engine's ordinary ones, and need nothing kept beside them.
+//!
+//! **[`Layout`]** is the part of a datatype that never changes. Reductions ask it for its
+//! [`element`](Layout::element); a window's target gets it by [`encode`](Layout::encode) and
+//! [`decode`](Layout::decode), checks its [`reach`](Layout::reach), and applies it with
+//! [`Data::new`].
 
 pub(crate) mod builtin;
+mod data;
+mod items;
+mod layout;
+mod mover;
+mod plan;
+mod signature;
+mod transfer;
+mod walk;
+mod wire;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::rc::Rc;
 
 use crate::abi::{Abi, Buffer, ConstText, DatatypeHandle, Out, Text};
-use crate::error::{Error, Result, error};
-use crate::hint::usually;
-use crate::library;
+use crate::error::{Result, error};
 use crate::serial::{Serial, Slots};
-use crate::span::Span;
 use builtin::Builtin;
-
-/// What one item of a datatype holds: a run of one predefined type, padding included.
-#[derive(Clone, Copy)]
-pub(crate) struct Layout {
-    pub element: Builtin,
-    pub elements: usize,
-}
-
-impl Layout {
-    #[inline(always)]
-    fn one(element: Builtin) -> Layout {
-        Layout {
-            element,
-            elements: 1,
-        }
-    }
-
-    #[inline(always)]
-    pub fn extent(self) -> usize {
-        self.elements * self.element.extent()
-    }
-
-    fn size(self) -> usize {
-        self.elements * self.element.size()
-    }
-
-    /// The extent of `count` items, which is the value of `argument`.
-    #[inline(always)]
-    pub fn bytes(self, argument: &str, count: usize) -> Result<usize> {
-        match self.extent().checked_mul(count) {
-            Some(bytes) if bytes <= isize::MAX as usize => Ok(bytes),
-            _ => Err(too_large(argument)),
-        }
-    }
-}
-
-#[cold]
-fn too_large(argument: &str) -> Error {
-    error!(Count, "{argument} comes to more bytes than memory can hold")
-}
+pub(crate) use data::Data;
+pub(crate) use items::{BUF, Items, Names, RECVBUF, SENDBUF, count, span};
+pub(crate) use layout::Layout;
 
 struct Datatype {
-    layout: Layout,
+    layout: Rc<Layout>,
     committed: Cell<bool>,
     name: RefCell<Vec<u8>>,
 }
@@ -67,7 +52,7 @@ static DERIVED: Serial<Slots<Rc<Datatype>>> = Serial::new(Slots::new());
 pub(crate) fn predefine() {
     for &builtin in Builtin::ALL {
         BUILTINS.insert(Rc::new(Datatype {
-            layout: Layout::one(builtin),
+            layout: Rc::new(Layout::predefined(builtin).expect("it is small")),
             committed: Cell::new(true),
             name: RefCell::new(builtin.name().into()),
         }));
@@ -88,26 +73,12 @@ fn find<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Dataty
 }
 
 /// The layout of any datatype, committed or not.
-pub(crate) fn layout<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Layout> {
-    library::device()?;
-    // Programs ask for a predefined type's size from any thread, so that writes nothing.
-    match A::builtin(datatype.0) {
-        Some(builtin) => Ok(Layout::one(builtin)),
-        None => Ok(find(argument, datatype)?.layout),
-    }
+pub(crate) fn layout<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Layout>> {
+    Ok(find(argument, datatype)?.layout.clone())
 }
 
 /// The layout of a datatype that is fit to communicate with.
-#[inline(always)]
-pub(crate) fn committed<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Layout> {
-    match A::builtin(datatype.0) {
-        Some(builtin) => Ok(Layout::one(builtin)),
-        None => committed_derived(argument, datatype),
-    }
-}
-
-#[inline(never)]
-fn committed_derived<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Layout> {
+pub(crate) fn committed<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Layout>> {
     let datatype = find(argument, datatype)?;
     if !datatype.committed.get() {
         return Err(error!(
@@ -115,75 +86,7 @@ fn committed_derived<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Res
             "{argument} is not committed; call MPI_Type_commit first"
         ));
     }
-    Ok(datatype.layout)
-}
-
-/// Checks an `argument` that counts something.
-#[inline(always)]
-pub(crate) fn count(argument: &str, count: c_int) -> Result<usize> {
-    usize::try_from(count).map_err(|_| negative(argument, count))
-}
-
-#[cold]
-#[inline(never)]
-fn negative(argument: &str, count: c_int) -> Error {
-    error!(Count, "{argument} is {count}, below 0")
-}
-
-/// The `len` bytes at the buffer `argument`.
-#[inline(always)]
-pub(crate) fn span<A: Abi>(argument: &str, buffer: Buffer, len: usize) -> Result<Span> {
-    (buffer.span(len)).ok_or_else(|| not_a_buffer::<A>(argument, buffer, len))
-}
-
-#[cold]
-#[inline(never)]
-fn not_a_buffer<A: Abi>(argument: &str, buffer: Buffer, len: usize) -> Error {
-    let what = match buffer.address() {
-        0 => "a null pointer",
-        _ if buffer.is_in_place::<A>() => "MPI_IN_PLACE, which is not allowed here",
-        _ => "not an address",
-    };
-    error!(Buffer, "{argument} should hold {len} bytes, but is {what}")
-}
-
-/// A call's buffer, count and datatype, unchecked.
-#[derive(Clone, Copy)]
-pub(crate) struct Items<A: Abi>(pub Buffer, pub c_int, pub DatatypeHandle<A>);
-
-/// What a call names those three.
-pub(crate) type Names = [&'static str; 3];
-pub(crate) const BUF: &Names = &["buf", "count", "datatype"];
-pub(crate) const SENDBUF: &Names = &["sendbuf", "sendcount", "sendtype"];
-pub(crate) const RECVBUF: &Names = &["recvbuf", "recvcount", "recvtype"];
-
-impl<A: Abi> Items<A> {
-    /// Their bytes, if they are valid and of a common predefined type.
-    #[inline(always)]
-    pub fn plain(self) -> Option<Span> {
-        let Items(buffer, count, datatype) = self;
-        let count = usually(u32::try_from(count).ok())?;
-        buffer.span(count as usize * usually(A::builtin_extent(datatype.0))?)
-    }
-
-    #[inline(always)]
-    pub fn check(self, names: &Names) -> Result<Span> {
-        match self.plain() {
-            Some(span) => Ok(span),
-            None => self.check_blocks(names, 1),
-        }
-    }
-
-    /// Their bytes, where the buffer holds `blocks` times the count.
-    pub fn check_blocks(self, names: &Names, blocks: usize) -> Result<Span> {
-        let items = count(names[1], self.1)? * blocks;
-        // MPICH allows this, and so programs do it.
-        if items == 0 && self.2.0 == DatatypeHandle::<A>::null().0 {
-            return Ok(Span::EMPTY);
-        }
-        let len = committed(names[2], self.2)?.bytes(names[1], items)?;
-        span::<A>(names[0], self.0, len)
-    }
+    Ok(datatype.layout.clone())
 }
 
 pub fn contiguous<A: Abi>(
@@ -191,9 +94,14 @@ pub fn contiguous<A: Abi>(
     old: DatatypeHandle<A>,
     new: Out<DatatypeHandle<A>>,
 ) -> Result {
-    let (mut layout, items) = (layout("oldtype", old)?, count("count", items)?);
-    layout.bytes("count", items)?;
-    layout.elements *= items;
+    let (old, items) = (layout("oldtype", old)?, count("count", items)?);
+    old.reach("count", items)?;
+    let layout = Rc::new(Layout {
+        plan: old.plan.repeated(items, old.extent)?,
+        signature: old.signature.times(items),
+        extent: old.extent * items as isize,
+        ..*old
+    });
     let new = new.check("newtype")?;
     new.set(DatatypeHandle::new(DERIVED.insert(Rc::new(Datatype {
         layout,
@@ -230,7 +138,7 @@ pub fn size_x<A: Abi>(datatype: DatatypeHandle<A>, size: Out<i64>) -> Result {
 }
 
 pub fn extent<A: Abi>(datatype: DatatypeHandle<A>, lb: Out<isize>, extent: Out<isize>) -> Result {
-    extent.set("extent", layout("datatype", datatype)?.extent() as isize)?;
+    extent.set("extent", layout("datatype", datatype)?.extent())?;
     lb.set("lb", 0)
 }
 

@@ -78,8 +78,9 @@ impl Reduction {
         let count = datatype::count("count", count)?;
         let layout = datatype::committed("datatype", datatype)?;
         let op = A::op(op.0).ok_or_else(|| op.invalid("op"))?;
-        let reduction = Reduction::of(op, layout.element)?;
-        Ok((reduction, layout.bytes("count", count)?))
+        let reduction = Reduction::of(op, layout.element().unwrap_or(Builtin::Packed))?;
+        layout.reach("count", count)?;
+        Ok((reduction, count * layout.extent() as usize))
     }
 
     /// `out = a op b`, element by element. `out` may be `a` or `b`.

@@ -5,26 +5,25 @@ use std::ffi::c_int;
 use ringway::raw::{Raw, Ticket};
 use ringway::{Filter, Label, Peer};
 
-use crate::abi::{Abi, CommHandle, Request, Statuses};
+use crate::abi::{Abi, CommHandle, Integer, Request, Statuses};
 use crate::communicator::{self, Communicator, Context};
-use crate::datatype::Items;
+use crate::datatype::{Data, Items};
 use crate::error::{Class, Error, Result, error};
 use crate::hint::usually;
-use crate::span::Span;
 use crate::status;
 
 /// A send whose arguments are good.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Outgoing {
     raw: Raw<'static>,
     to: Peer,
     label: Label,
-    pub span: Span,
+    pub data: Data,
 }
 
 impl Outgoing {
     #[inline(always)]
-    fn new(comm: &Communicator, span: Span, dest: c_int, tag: c_int) -> Option<Outgoing> {
+    fn new(comm: &Communicator, data: Data, dest: c_int, tag: c_int) -> Option<Outgoing> {
         Some(Outgoing {
             raw: comm.device().raw(),
             to: *usually(comm.peers.get(dest as usize))?,
@@ -32,30 +31,30 @@ impl Outgoing {
                 tag: comm.context.tag(usually(tag.try_into().ok())?),
                 data: comm.rank() as u32,
             },
-            span,
+            data,
         })
     }
 
     #[inline(always)]
     pub fn plain<A: Abi>(
-        items: Items<A>,
+        items: Items<A, impl Integer>,
         dest: c_int,
         tag: c_int,
         comm: CommHandle<A>,
     ) -> Option<Outgoing> {
         // SAFETY: the reference ends here.
         let comm = unsafe { communicator::peek(comm) }?;
-        Outgoing::new(comm, items.plain()?, dest, tag)
+        Outgoing::new(comm, items.plain()?.into(), dest, tag)
     }
 
     /// None if `dest` is `MPI_PROC_NULL`.
     pub fn check<A: Abi>(
         comm: &Communicator,
-        span: Span,
+        data: Data,
         dest: c_int,
         (argument, tag): (&str, c_int),
     ) -> Result<Option<Outgoing>> {
-        match Outgoing::new(comm, span, dest, tag) {
+        match Outgoing::new(comm, data, dest, tag) {
             None if tag < 0 => Err(error!(Tag, "{argument} is {tag}, below 0")),
             None if dest != A::PROC_NULL => Err(comm.no_such_rank(Class::Rank, "dest", dest)),
             found => Ok(found),
@@ -64,14 +63,12 @@ impl Outgoing {
 
     /// Sends it if that can be done at once.
     #[inline(always)]
-    pub fn try_send(self) -> bool {
-        let (data, len) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        unsafe { self.raw.try_send(self.to, self.label, data, len) }
+    pub fn try_send(&self) -> bool {
+        self.data.try_send(self.raw, self.to, self.label)
     }
 
     #[inline(always)]
-    pub fn send(self) -> Result {
+    pub fn send(&self) -> Result {
         match self.post() {
             None => Ok(()),
             Some(ticket) => wait(self.raw, ticket),
@@ -80,19 +77,15 @@ impl Outgoing {
 
     /// None if it is complete already.
     #[inline(always)]
-    pub fn post(self) -> Option<Ticket> {
-        let (data, len) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        unsafe { self.raw.post_send(self.to, self.label, data, len) }
+    pub fn post(&self) -> Option<Ticket> {
+        self.data.post_send(self.raw, self.to, self.label)
     }
 
-    pub fn post_synchronous(self) -> Ticket {
-        let (data, len) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        unsafe { self.raw.post_send_sync(self.to, self.label, data, len) }
+    pub fn post_synchronous(&self) -> Ticket {
+        self.data.post_send_sync(self.raw, self.to, self.label)
     }
 
-    pub fn wait(self, ticket: Ticket) -> Result {
+    pub fn wait(&self, ticket: Ticket) -> Result {
         wait(self.raw, ticket)
     }
 }
@@ -133,17 +126,17 @@ pub(super) fn filter<A: Abi>(
 }
 
 /// A receive whose arguments are good.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Incoming {
     raw: Raw<'static>,
     filter: Filter,
-    span: Span,
+    data: Data,
 }
 
 impl Incoming {
     #[inline(always)]
     pub fn plain<A: Abi>(
-        items: Items<A>,
+        items: Items<A, impl Integer>,
         source: c_int,
         tag: c_int,
         comm: CommHandle<A>,
@@ -157,7 +150,7 @@ impl Incoming {
                 tag: comm.context.tag(usually(tag.try_into().ok())?),
                 ignore: 0,
             },
-            span: items.plain()?,
+            data: items.plain()?.into(),
         })
     }
 
@@ -165,26 +158,22 @@ impl Incoming {
     #[inline]
     pub fn check<A: Abi>(
         comm: &Communicator,
-        span: Span,
+        data: Data,
         source: c_int,
         tag: (&str, c_int),
     ) -> Result<Option<Incoming>> {
         let raw = comm.device().raw();
-        Ok(filter::<A>(comm, source, tag)?.map(|filter| Incoming { raw, filter, span }))
+        Ok(filter::<A>(comm, source, tag)?.map(|filter| Incoming { raw, filter, data }))
     }
 
     #[inline(always)]
-    pub fn receive<A: Abi>(self, status: Statuses<A>) -> Result {
-        let (buffer, capacity) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        let result = unsafe { self.raw.receive(self.filter, buffer, capacity) };
+    pub fn receive<A: Abi>(&self, status: Statuses<A>) -> Result {
+        let result = self.data.receive(self.raw, self.filter);
         status::report(result, self.filter.tag, status)
     }
 
     #[inline(always)]
-    pub fn post(self) -> Request {
-        let (buffer, capacity) = (self.span.start(), self.span.len());
-        // SAFETY: a span outlives the operation.
-        unsafe { self.raw.post_receive(self.filter, buffer, capacity) }.into()
+    pub fn post(&self) -> Request {
+        self.data.post_receive(self.raw, self.filter).into()
     }
 }

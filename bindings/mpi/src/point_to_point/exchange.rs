@@ -73,11 +73,11 @@ fn sendrecv_checked<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let (sent, received) = (sent.check(SENDBUF)?, received.check(RECVBUF)?);
+        let (sent, received) = (sent.data(SENDBUF)?, received.data(RECVBUF)?);
         let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
         let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
         status.check("status")?;
-        let sending = outgoing.and_then(|it| Some((it, it.post()?)));
+        let sending = outgoing.and_then(|it| it.post().map(|ticket| (it, ticket)));
         receive_beside(sending, incoming, status)
     })
 }
@@ -94,18 +94,18 @@ pub fn sendrecv_replace<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let span = Items(buf, count, datatype).check(BUF)?;
-        let outgoing = Outgoing::check::<A>(comm, span, dest, ("sendtag", sendtag))?;
-        let incoming = Incoming::check::<A>(comm, span, source, ("recvtag", recvtag))?;
+        let data = Items(buf, count, datatype).data(BUF)?;
+        let outgoing = Outgoing::check::<A>(comm, data.clone(), dest, ("sendtag", sendtag))?;
+        let incoming = Incoming::check::<A>(comm, data.clone(), source, ("recvtag", recvtag))?;
         status.check("status")?;
         // A message that leaves at once needs no copy.
         let Some(mut outgoing) = outgoing.filter(|it| !it.try_send()) else {
             return receive_unless_null(incoming, status);
         };
-        let mut scratch = Scratch::of(span.len())?;
+        let mut scratch = Scratch::of(data.len())?;
         // SAFETY: the send is over, or the job is ending, when `receive_beside` returns.
-        outgoing.span = unsafe { scratch.span() }.part(0..span.len());
-        outgoing.span.copy_from(span);
+        outgoing.data = unsafe { scratch.span() }.part(0..data.len()).into();
+        outgoing.data.copy_from(&data);
         receive_beside(outgoing.post().map(|it| (outgoing, it)), incoming, status)
     })
 }

@@ -117,12 +117,11 @@ pub fn improbe<A: Abi>(
 
 fn start<A: Abi>(items: Items<A>, message: Out<MessageHandle<A>>) -> Result<Request> {
     let raw = library::device()?.raw();
-    let span = items.check(BUF)?;
+    let data = items.data(BUF)?;
     let place = message.check("message")?;
     let message = place.get();
     let request = match raw.claim(message.id()) {
-        // SAFETY: a span outlives the operation.
-        Some(claim) => unsafe { raw.receive_claimed(claim, span.start(), span.len()) }.into(),
+        Some(claim) => data.receive_claimed(raw, claim).into(),
         None if message.0 == A::MESSAGE_NO_PROC => Request::FromNobody,
         None => return Err(message.invalid("message")),
     };

@@ -38,8 +38,8 @@ fn recv_checked<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let span = Items(buf, count, datatype).check(BUF)?;
-        let message = Incoming::check::<A>(comm, span, source, ("tag", tag))?;
+        let data = Items(buf, count, datatype).data(BUF)?;
+        let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
         status.check("status")?;
         receive_unless_null(message, status)
     })
@@ -89,10 +89,10 @@ fn irecv_checked<A: Abi>(
     request: Out<RequestHandle<A>>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let span = Items(buf, count, datatype).check(BUF)?;
-        let message = Incoming::check::<A>(comm, span, source, ("tag", tag))?;
+        let data = Items(buf, count, datatype).data(BUF)?;
+        let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
         let request = request.check("request")?;
-        request.set(message.map_or(Request::FromNobody, Incoming::post).handle());
+        request.set(message.map_or(Request::FromNobody, |it| it.post()).handle());
         Ok(())
     })
 }

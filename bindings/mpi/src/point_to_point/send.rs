@@ -18,8 +18,8 @@ fn checked<A: Abi>(
     body: impl FnOnce(Option<Outgoing>) -> Result,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let span = items.check(BUF)?;
-        body(Outgoing::check::<A>(comm, span, dest, ("tag", tag))?)
+        let data = items.data(BUF)?;
+        body(Outgoing::check::<A>(comm, data, dest, ("tag", tag))?)
     })
 }
 
@@ -49,7 +49,7 @@ fn send_checked<A: Abi>(
     comm: CommHandle<A>,
 ) -> Result {
     checked(Items(buf, count, datatype), dest, tag, comm, |message| {
-        message.map_or(Ok(()), Outgoing::send)
+        message.map_or(Ok(()), |it| it.send())
     })
 }
 
@@ -98,7 +98,7 @@ fn isend_checked<A: Abi>(
 ) -> Result {
     checked(Items(buf, count, datatype), dest, tag, comm, |message| {
         let request = request.check("request")?;
-        let ticket = message.and_then(Outgoing::post);
+        let ticket = message.and_then(|it| it.post());
         request.set(ticket.map_or(Request::Sent, Request::from).handle());
         Ok(())
     })
@@ -115,7 +115,7 @@ pub fn issend<A: Abi>(
 ) -> Result {
     checked(Items(buf, count, datatype), dest, tag, comm, |message| {
         let request = request.check("request")?;
-        let ticket = message.map(Outgoing::post_synchronous);
+        let ticket = message.map(|it| it.post_synchronous());
         request.set(ticket.map_or(Request::Sent, Request::from).handle());
         Ok(())
     })

@@ -1,0 +1,141 @@
+//! The checks that turn a call's arguments into [`Data`].
+
+use std::ffi::c_int;
+use std::ptr;
+use std::rc::Rc;
+
+use super::{Data, Layout, committed};
+use crate::abi::{Abi, Buffer, DatatypeHandle, Integer};
+use crate::error::{Error, Result, error};
+use crate::hint::usually;
+use crate::span::Span;
+
+/// Checks an `argument` that counts something.
+#[inline(always)]
+pub(crate) fn count(argument: &str, count: impl Integer) -> Result<usize> {
+    usize::try_from(count.wide()).map_err(|_| negative(argument, count.wide()))
+}
+
+#[cold]
+#[inline(never)]
+fn negative(argument: &str, count: i64) -> Error {
+    error!(Count, "{argument} is {count}, below 0")
+}
+
+/// The `len` bytes at the buffer `argument`.
+#[inline(always)]
+pub(crate) fn span<A: Abi>(argument: &str, buffer: Buffer, len: usize) -> Result<Span> {
+    (buffer.span(len)).ok_or_else(|| not_a_buffer(argument, buffer, len, A::IN_PLACE))
+}
+
+#[cold]
+#[inline(never)]
+fn not_a_buffer(argument: &str, buffer: Buffer, len: usize, in_place: isize) -> Error {
+    let what = match buffer.address() as isize {
+        0 => "a null pointer",
+        address if address == in_place => "MPI_IN_PLACE, which is not allowed here",
+        _ => "not an address",
+    };
+    error!(Buffer, "{argument} should hold {len} bytes, but is {what}")
+}
+
+/// A call's buffer, count and datatype, unchecked.
+#[derive(Clone, Copy)]
+pub(crate) struct Items<A: Abi, C: Integer = c_int>(pub Buffer, pub C, pub DatatypeHandle<A>);
+
+/// What a call names those three.
+pub(crate) type Names = [&'static str; 3];
+pub(crate) const BUF: &Names = &["buf", "count", "datatype"];
+pub(crate) const SENDBUF: &Names = &["sendbuf", "sendcount", "sendtype"];
+pub(crate) const RECVBUF: &Names = &["recvbuf", "recvcount", "recvtype"];
+
+impl<A: Abi, C: Integer> Items<A, C> {
+    /// The same, for a slow path that is to be compiled only once.
+    #[inline(always)]
+    pub fn wide(self) -> Items<A, i64> {
+        Items(self.0, self.1.wide(), self.2)
+    }
+
+    /// Their bytes, if they are valid, of a common predefined type, and fewer than 2^32.
+    #[inline(always)]
+    pub fn plain(self) -> Option<Span> {
+        let Items(buffer, count, datatype) = self;
+        let count = usually(u32::try_from(count.wide()).ok())?;
+        buffer.span(count as usize * usually(A::builtin_extent(datatype.0))?)
+    }
+
+    #[inline(always)]
+    pub fn data(self, names: &Names) -> Result<Data> {
+        match self.plain() {
+            Some(span) => Ok(span.into()),
+            None => self.data_blocks(names, 1),
+        }
+    }
+
+    /// Their data, where the buffer holds `blocks` times the count.
+    #[inline(always)]
+    pub fn data_blocks(self, names: &Names, blocks: usize) -> Result<Data> {
+        check(self.wide(), names, blocks)
+    }
+
+    #[inline(always)]
+    pub fn check(self, names: &Names) -> Result<Span> {
+        self.check_blocks(names, 1)
+    }
+
+    pub fn check_blocks(self, names: &Names, blocks: usize) -> Result<Span> {
+        let span = self.data_blocks(names, blocks)?.span();
+        span.ok_or_else(|| error!(Type, "{} has gaps, which this call cannot take", names[2]))
+    }
+}
+
+#[inline(never)]
+fn check<A: Abi>(items: Items<A, i64>, names: &Names, blocks: usize) -> Result<Data> {
+    let Items(buffer, each, datatype) = items;
+    let items = count(names[1], each)?.saturating_mul(blocks);
+    // MPICH allows this, and so programs do it.
+    if items == 0 && datatype.0 == DatatypeHandle::<A>::null().0 {
+        return Ok(Data::EMPTY);
+    }
+    committed(names[2], datatype)?.data::<A>(names, buffer, 0, items)
+}
+
+impl Layout {
+    /// The `count` items that start `displacement` bytes into `buffer`, which may be `MPI_BOTTOM`.
+    #[inline(always)]
+    pub fn data<A: Abi>(
+        self: &Rc<Self>,
+        names: &Names,
+        buffer: Buffer,
+        displacement: isize,
+        count: usize,
+    ) -> Result<Data> {
+        locate(self, names, (buffer, A::IN_PLACE), displacement, count)
+    }
+}
+
+fn locate(
+    layout: &Rc<Layout>,
+    names: &Names,
+    (buffer, in_place): (Buffer, isize),
+    displacement: isize,
+    count: usize,
+) -> Result<Data> {
+    let reach = layout.reach(names[1], count)?;
+    let start = (buffer.address() as isize).wrapping_add(displacement);
+    let is_memory = |offset| start.checked_add(offset).is_some_and(Buffer::is_address);
+    let is_buffer = buffer.address() == 0 || Buffer::is_address(buffer.address() as isize);
+    if !reach.is_empty() && !(is_buffer && is_memory(reach.start) && is_memory(reach.end)) {
+        let len = count * layout.size();
+        return Err(match Buffer::is_address(buffer.address() as isize) {
+            true => error!(
+                Buffer,
+                "{} with the displacements of {} leads outside memory", names[0], names[2]
+            ),
+            false => not_a_buffer(names[0], buffer, len, in_place),
+        });
+    }
+    let start = ptr::with_exposed_provenance_mut(start as usize);
+    // SAFETY: the caller of MPI vouches for the memory.
+    Ok(unsafe { Data::new(start, count, layout) })
+}
