@@ -1,22 +1,28 @@
 //! Error handlers, and the way from a failed call to one.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::rc::Rc;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::abi::{Abi, CommHandle, ErrhandlerHandle, Out, Text, name_of, value_of};
+use crate::abi::{Abi, ErrhandlerHandle, Kind, Out, name_of, value_of};
 use crate::error::{Class, Error, Result, error};
+pub(crate) use crate::error_code::record;
+use crate::object::Object;
 use crate::serial::{Serial, Slots};
-use crate::{communicator, library};
+use crate::{error_code, library};
 
 /// How long a rank that has lost a peer waits for the launcher to report that peer's own end.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// `MPI_Comm_errhandler_function`, whose first argument points to a handle.
-pub type Function = unsafe extern "C" fn(*mut c_void, *mut c_int, ...);
+/// `MPI_Comm_errhandler_function` and its kin, whose first argument points to a handle.
+pub type Function = Option<unsafe extern "C" fn(*mut c_void, *mut c_int, ...)>;
+
+/// A handler for bindings to other languages. It takes a handle, the code, and its extra state.
+pub type Closure<H> = unsafe extern "C" fn(H, c_int, *mut c_void);
+
+/// What frees that state.
+pub type Destructor = Option<unsafe extern "C" fn(*mut c_void)>;
 
 /// A predefined error handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,24 +46,46 @@ impl Predefined {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) enum Handler {
     Predefined(Predefined),
     User(Rc<User>),
 }
 
+impl Default for Handler {
+    fn default() -> Handler {
+        Handler::Predefined(Predefined::AreFatal)
+    }
+}
+
+#[derive(Debug)]
 pub(crate) struct User {
-    function: Function,
+    /// The kind of object that it is for.
+    kind: Kind,
+    callee: Callee,
     /// How many handles the program holds. It has a slot while there is one.
     handles: Cell<usize>,
     id: Cell<u32>,
 }
 
-static USERS: Serial<Slots<Rc<User>>> = Serial::new(Slots::new());
+#[derive(Debug)]
+enum Callee {
+    Function(unsafe extern "C" fn(*mut c_void, *mut c_int, ...)),
+    /// A [`Closure`], and its state.
+    Closure(*const (), *mut c_void, Destructor),
+}
 
-/// The latest message of each class. Codes are plain classes, because programs compare them
-/// with `==`, so this is where `MPI_Error_string` finds the details, from any thread.
-static LATEST: Mutex<BTreeMap<Class, String>> = Mutex::new(BTreeMap::new());
+impl Drop for Callee {
+    fn drop(&mut self) {
+        if let Callee::Closure(_, state, Some(destructor)) = *self {
+            // SAFETY: the binding gave this function for this state. It only frees memory, so
+            // the lock is kept, as it must be wherever an object is dropped.
+            unsafe { destructor(state) };
+        }
+    }
+}
+
+static USERS: Serial<Slots<Rc<User>>> = Serial::new(Slots::new());
 
 impl Handler {
     pub fn is_fatal(&self) -> bool {
@@ -84,28 +112,26 @@ impl Handler {
         }
     }
 
-    fn invoke<A: Abi>(&self, mut comm: CommHandle<A>, mut code: c_int, message: &str) {
+    fn invoke<A: Abi>(&self, mut object: A::Handle, mut code: c_int, message: &str) {
         match self {
             Handler::Predefined(Predefined::Return) => {}
             Handler::Predefined(_) => library::end_job(code, message),
             // SAFETY: the program gave this function for these arguments.
-            Handler::User(user) => {
-                library::call_out(|| unsafe { (user.function)((&raw mut comm).cast(), &mut code) })
-            }
+            Handler::User(user) => library::call_out(|| unsafe {
+                match user.callee {
+                    Callee::Function(function) => function((&raw mut object).cast(), &mut code),
+                    Callee::Closure(function, state, _) => {
+                        std::mem::transmute::<*const (), Closure<_>>(function)(object, code, state);
+                    }
+                }
+            }),
         }
     }
 }
 
 /// Whether `error` will end the job, so that there is no use in finishing the call.
 pub(crate) fn is_fatal(error: &Error) -> bool {
-    communicator::handler_for(error.context()).is_none_or(|(_, handler)| handler.is_fatal())
-}
-
-/// Keeps the message of `error` for `MPI_Error_string`, and returns its code.
-pub(crate) fn record<A: Abi>(call: &str, error: &Error) -> c_int {
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-    latest.insert(error.class(), format!("{call}: {}", error.message()));
-    value_of(A::CLASSES, error.class())
+    error.owner().is_none_or(|(.., handler)| handler.is_fatal())
 }
 
 /// Passes the failure of `call` to its handler and, if that returns, gives the code for C.
@@ -113,41 +139,65 @@ pub(crate) fn record<A: Abi>(call: &str, error: &Error) -> c_int {
 #[inline(never)]
 pub(crate) fn raise<A: Abi>(call: &str, error: Error) -> c_int {
     let code = record::<A>(call, &error);
-    let message = format!("{call}: {} ({})", error.message(), error.class().name());
+    let class = name_of(A::CLASSES, code).unwrap_or(error.class());
+    let message = format!("{call}: {} ({})", error.message(), class.name());
     if error.class() == Class::ProcAborted && is_fatal(&error) {
         std::thread::sleep(GRACE);
     }
-    match communicator::handler_for(error.context()) {
-        Some((id, handler)) => handler.invoke(CommHandle::<A>::new(id), code, &message),
+    match error.owner() {
+        Some((kind, id, handler)) => handler.invoke::<A>(A::handle(kind, id), code, &message),
         None => library::end_job(code, &message),
     }
     code
 }
 
-pub fn create<A: Abi>(function: Option<Function>, handle: Out<ErrhandlerHandle<A>>) -> Result {
+fn add<A: Abi>(kind: Kind, callee: Option<Callee>, handle: Out<ErrhandlerHandle<A>>) -> Result {
     library::device()?;
-    let function = function.ok_or_else(|| error!(Arg, "comm_errhandler_fn is a null pointer"))?;
-    let handle = handle.check("errhandler")?;
     let user = User {
-        function,
+        kind,
+        callee: callee.ok_or_else(|| error!(Arg, "the handler's function is a null pointer"))?,
         handles: Cell::new(0),
         id: Cell::new(0),
     };
+    let handle = handle.check("errhandler")?;
     handle.set(Handler::User(Rc::new(user)).new_handle());
     Ok(())
 }
 
-pub fn set<A: Abi>(comm: CommHandle<A>, handle: ErrhandlerHandle<A>) -> Result {
-    communicator::with(comm, |comm| {
-        comm.errhandler.replace(Handler::find(handle)?);
-        Ok(())
+pub fn create<O: Object>(function: Function, handle: Out<ErrhandlerHandle<O::Abi>>) -> Result {
+    add(O::KIND, function.map(Callee::Function), handle)
+}
+
+pub fn create_closure<O: Object>(
+    function: Option<Closure<<O::Abi as Abi>::Handle>>,
+    destructor: Destructor,
+    state: *mut c_void,
+    handle: Out<ErrhandlerHandle<O::Abi>>,
+) -> Result {
+    let callee = function.map(|it| Callee::Closure(it as *const (), state, destructor));
+    add(O::KIND, callee, handle)
+}
+
+pub fn set<O: Object>(object: O, handle: ErrhandlerHandle<O::Abi>) -> Result {
+    object.annotations(|it| match Handler::find(handle)? {
+        Handler::User(user) if user.kind != O::KIND => {
+            let (made_for, given) = (user.kind.noun(), O::KIND.noun());
+            Err(error!(
+                Arg,
+                "errhandler was made for {made_for}, and not for {given}"
+            ))
+        }
+        handler => {
+            it.errhandler.replace(handler);
+            Ok(())
+        }
     })
 }
 
-pub fn get<A: Abi>(comm: CommHandle<A>, handle: Out<ErrhandlerHandle<A>>) -> Result {
-    communicator::with(comm, |comm| {
+pub fn get<O: Object>(object: O, handle: Out<ErrhandlerHandle<O::Abi>>) -> Result {
+    object.annotations(|it| {
         let handle = handle.check("errhandler")?;
-        handle.set(comm.errhandler.borrow().new_handle());
+        handle.set(it.errhandler.borrow().new_handle());
         Ok(())
     })
 }
@@ -163,31 +213,15 @@ pub fn free<A: Abi>(handle: Out<ErrhandlerHandle<A>>) -> Result {
     Ok(())
 }
 
-pub fn call<A: Abi>(comm: CommHandle<A>, code: c_int) -> Result {
-    let handler = communicator::with(comm, |comm| Ok(comm.errhandler.borrow().clone()))?;
-    let message = format!("MPI_Comm_call_errhandler was called with code {code}");
-    handler.invoke(comm, code, &message);
-    Ok(())
-}
-
-/// The class of a code, or none for `MPI_SUCCESS`.
-fn class_of<A: Abi>(code: c_int) -> Result<Option<Class>> {
-    match name_of(A::CLASSES, code) {
-        None if code != 0 => Err(error!(Arg, "errorcode is {code}, which is not a code")),
-        class => Ok(class),
+pub fn call<O: Object>(object: O, code: c_int) -> Result {
+    let handler = object.annotations(|it| Ok(it.errhandler.borrow().clone()))?;
+    let mut message = format!(
+        "MPI_{:?}_call_errhandler was called with code {code}",
+        O::KIND
+    );
+    if let Some(text) = error_code::describe::<O::Abi>(code).filter(|it| !it.is_empty()) {
+        message += &format!(" ({})", String::from_utf8_lossy(&text));
     }
-}
-
-pub fn class<A: Abi>(code: c_int, class: Out<c_int>) -> Result {
-    class_of::<A>(code)?;
-    class.set("errorclass", code)
-}
-
-pub fn string<A: Abi>(code: c_int, string: Text, len: Out<c_int>) -> Result {
-    let text = class_of::<A>(code)?.map_or("MPI_SUCCESS: no error".into(), |class| {
-        let latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-        let details = latest.get(&class).map_or(class.meaning(), String::as_str);
-        format!("{}: {details}", class.name())
-    });
-    string.set("string", A::MAX_ERROR_STRING, text.as_bytes(), len)
+    handler.invoke::<O::Abi>(object.raw(), code, &message);
+    Ok(())
 }

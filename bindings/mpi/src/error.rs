@@ -1,6 +1,10 @@
 //! What went wrong in a call: MPI's class, and a sentence that names the argument.
 
+use std::ffi::c_int;
+
+use crate::abi::Kind;
 use crate::communicator::{self, Context};
+use crate::errhandler::Handler;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -106,6 +110,10 @@ struct Details {
     message: String,
     /// That of the communicator whose handler deals with it.
     context: Option<Context>,
+    /// Another object whose handler comes first, by kind and number.
+    owner: Option<(Kind, u32, Handler)>,
+    /// What a function of the program's returned, which the call passes on.
+    code: Option<c_int>,
 }
 
 /// `error!(Class, "format", ...)`
@@ -124,7 +132,23 @@ impl Error {
             class,
             message: message.to_string(),
             context: None,
+            owner: None,
+            code: None,
         }))
+    }
+
+    /// The failure of the program's `function`, which returned `code`.
+    #[cold]
+    pub(crate) fn of_callback(code: c_int, function: &str) -> Error {
+        let mut error = error!(Other, "{function} returned {code}");
+        error.0.code = Some(code);
+        error
+    }
+
+    #[cold]
+    pub(crate) fn left_to(mut self, kind: Kind, id: u32, handler: Handler) -> Error {
+        self.0.owner = Some((kind, id, handler));
+        self
     }
 
     /// The engine's failure of an operation that had `tag`.
@@ -147,7 +171,7 @@ impl Error {
     }
 
     pub(crate) fn into_class(mut self, class: Class) -> Error {
-        self.0.class = class;
+        (self.0.class, self.0.code) = (class, None);
         self
     }
 
@@ -159,8 +183,16 @@ impl Error {
         &self.0.message
     }
 
-    pub(crate) fn context(&self) -> Option<Context> {
-        self.0.context
+    pub(crate) fn code(&self) -> Option<c_int> {
+        self.0.code
+    }
+
+    /// The object that deals with it, by kind and number, and that object's handler.
+    pub(crate) fn owner(&self) -> Option<(Kind, u32, Handler)> {
+        self.0.owner.clone().or_else(|| {
+            let (id, handler) = communicator::handler_for(self.0.context)?;
+            Some((Kind::Comm, id, handler))
+        })
     }
 }
 

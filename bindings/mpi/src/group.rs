@@ -26,15 +26,23 @@ pub(crate) fn forget_all() {
     GROUPS.clear();
 }
 
-fn find<A: Abi>(argument: &str, group: GroupHandle<A>) -> Result<Group> {
+pub(crate) fn find<A: Abi>(argument: &str, group: GroupHandle<A>) -> Result<Group> {
     let found = GROUPS.get(group.id());
     found.ok_or_else(|| group.invalid(argument))
+}
+
+/// A new handle for `group`.
+pub(crate) fn handle<A: Abi>(group: Group) -> GroupHandle<A> {
+    GroupHandle::new(match group.is_empty() {
+        true => EMPTY,
+        false => GROUPS.insert(group),
+    })
 }
 
 pub fn of_communicator<A: Abi>(comm: CommHandle<A>, group: Out<GroupHandle<A>>) -> Result {
     communicator::with(comm, |comm| {
         let group = group.check("group")?;
-        group.set(GroupHandle::new(GROUPS.insert(comm.peers.clone())));
+        group.set(handle(comm.own_side().peers.clone()));
         Ok(())
     })
 }

@@ -21,11 +21,17 @@ pub mod environment;
 #[doc(hidden)]
 pub mod errhandler;
 #[doc(hidden)]
+pub mod error_code;
+#[doc(hidden)]
 pub mod group;
+#[doc(hidden)]
+pub mod info;
 #[doc(hidden)]
 pub mod library;
 #[doc(hidden)]
 pub mod memory;
+#[doc(hidden)]
+pub mod object;
 #[doc(hidden)]
 pub mod op;
 #[doc(hidden)]
@@ -34,6 +40,8 @@ pub mod point_to_point;
 pub mod request;
 #[doc(hidden)]
 pub mod status;
+#[doc(hidden)]
+pub mod topology;
 
 mod error;
 mod hint;

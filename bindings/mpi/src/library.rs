@@ -157,7 +157,8 @@ pub fn finalized(flag: Out<c_int>) -> Result {
     flag.set("flag", (phase() == FINISHED).into())
 }
 
-pub fn finalize() -> Result {
+pub fn finalize<A: Abi>() -> Result {
+    communicator::delete_predefined_attributes::<A>()?;
     // The first barrier serves peers until each has what it needs, freed sends included.
     // The launcher's keeps this device open until all have read the first one's messages.
     collective::synchronise(&*communicator::world()?)?;

@@ -8,6 +8,7 @@ use ringway::Memory;
 
 use crate::abi::{Abi, Buffer, InfoHandle, Out};
 use crate::error::{Result, error};
+use crate::info::Info;
 use crate::library;
 use crate::serial::Serial;
 
@@ -18,9 +19,7 @@ static ALLOCATED: Serial<RefCell<BTreeMap<usize, Memory>>> =
 pub fn allocate<A: Abi>(size: isize, info: InfoHandle<A>, base: Out<*mut c_void>) -> Result {
     let device = library::device()?;
     let len = usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))?;
-    if info.0 != InfoHandle::<A>::null().0 && info.0 != A::INFO_ENV {
-        return Err(info.invalid("info"));
-    }
+    Info::of(info)?;
     let base = base.check("baseptr")?;
     // An empty allocation still needs an address of its own.
     let memory = device.allocate(len.max(1));

@@ -57,6 +57,10 @@ impl<T: Clone> Slots<T> {
         unsafe { self.peek(id) }.cloned()
     }
 
+    pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
+        self.0.get_mut().objects.get_mut(id as usize)?.as_mut()
+    }
+
     pub fn all(&self) -> impl Iterator<Item = (u32, T)> {
         // SAFETY: as in `peek`.
         let len = unsafe { &*self.0.get() }.objects.len() as u32;

@@ -35,6 +35,13 @@ typedef struct MPI_Status {
 
 const CALLBACKS: &str = "
 typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
+typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
+typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
+typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
+
+extern int *const MPI_UNWEIGHTED;
+extern int *const MPI_WEIGHTS_EMPTY;
+int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra_state, void *in, void *out, int *flag);
 ";
 
 const CLOSING: &str = "
@@ -78,6 +85,7 @@ impl Header {
             );
         }
         self.0 += CALLBACKS;
+        self.attribute_callbacks();
 
         self.section("Predefined objects");
         self.handle("MPI_COMM_WORLD", Kind::Comm, Mpich::handle(Kind::Comm, 0));
@@ -102,6 +110,24 @@ impl Header {
         self.define("MPI_C_COMPLEX", Builtin::CFloatComplex.name());
     }
 
+    fn attribute_callbacks(&mut self) {
+        for (handle, prefix, copy, delete) in [
+            ("Comm", "", "Copy", "Delete"),
+            ("Comm", "COMM_", "Comm_copy_attr", "Comm_delete_attr"),
+            ("Datatype", "TYPE_", "Type_copy_attr", "Type_delete_attr"),
+            ("Win", "WIN_", "Win_copy_attr", "Win_delete_attr"),
+        ] {
+            let [copy, delete] = [copy, delete].map(|it| format!("MPI_{it}_function"));
+            self.0 += &format!(
+                "\ntypedef int {copy}(MPI_{handle}, int, void *, void *, void *, int *);\n\
+                 typedef int {delete}(MPI_{handle}, int, void *, void *);\n\
+                 #define MPI_{prefix}NULL_COPY_FN (({copy} *)0)\n\
+                 #define MPI_{prefix}NULL_DELETE_FN (({delete} *)0)\n\
+                 #define MPI_{prefix}DUP_FN (({copy} *)MPIR_Dup_fn)\n"
+            );
+        }
+    }
+
     fn numbers(&mut self) {
         self.section("Special arguments and results");
         self.define("MPI_VERSION", environment::STANDARD.0);
@@ -123,6 +149,20 @@ impl Header {
         for (name, value) in comparisons.iter().zip(Mpich::COMPARISONS) {
             self.define(name, value);
         }
+        for (name, value) in ["CART", "GRAPH", "DIST_GRAPH"]
+            .iter()
+            .zip(Mpich::TOPOLOGIES)
+        {
+            self.define(&format!("MPI_{name}"), value);
+        }
+        let splits = ["SHARED", "HW_GUIDED", "HW_UNGUIDED", "RESOURCE_GUIDED"];
+        for (name, value) in splits.iter().zip(Mpich::SPLIT_TYPES) {
+            self.define(&format!("MPI_COMM_TYPE_{name}"), value);
+        }
+        self.define(
+            "MPI_KEYVAL_INVALID",
+            format!("{:#x}", Mpich::KEYVAL_INVALID),
+        );
         for (key, value) in KEYS {
             self.define(key.name(), format!("{value:#x}"));
         }
@@ -130,6 +170,9 @@ impl Header {
         self.section("Sizes of strings");
         for (name, value) in [
             ("ERROR_STRING", Mpich::MAX_ERROR_STRING),
+            ("INFO_KEY", Mpich::MAX_INFO_KEY),
+            ("INFO_VAL", Mpich::MAX_INFO_VAL),
+            ("STRINGTAG_LEN", Mpich::MAX_STRINGTAG_LEN),
             ("LIBRARY_VERSION_STRING", Mpich::MAX_LIBRARY_VERSION_STRING),
             ("OBJECT_NAME", Mpich::MAX_OBJECT_NAME),
             ("PROCESSOR_NAME", Mpich::MAX_PROCESSOR_NAME),

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod header;
+mod symbols;
 mod values;
 
 use std::ffi::c_int;
@@ -41,6 +42,7 @@ const fn first(kind: Kind) -> u32 {
         Kind::Errhandler => 0x9400_0000,
         Kind::Op => 0x9800_0000,
         Kind::Info => 0x9c00_0000,
+        Kind::Win => 0xa000_0000,
         Kind::Request => 0xac00_0000,
         Kind::Message => 0xec00_0000,
     }
@@ -80,6 +82,13 @@ impl Abi for Mpich {
     const STATUS_IGNORE: isize = 1;
     const THREAD_LEVELS: [c_int; 4] = [0, 1, 2, 3];
     const COMPARISONS: [c_int; 4] = [0, 1, 2, 3];
+    const TOPOLOGIES: [c_int; 3] = [2, 1, 3];
+    const SPLIT_TYPES: [c_int; 4] = [1, 2, 3, 4];
+    const UNWEIGHTED: isize = 10;
+    const KEYVAL_INVALID: c_int = 0x2400_0000;
+    const MAX_INFO_KEY: usize = 255;
+    const MAX_INFO_VAL: usize = 1024;
+    const MAX_STRINGTAG_LEN: usize = 256;
     const LAST_CODE: c_int = 0x3fff_ffff;
     const MAX_ERROR_STRING: usize = 512;
     const MAX_LIBRARY_VERSION_STRING: usize = 8192;

@@ -120,6 +120,11 @@ pub const KEYS: &[(Key, c_int)] = &[
     (Key::UniverseSize, 0x6440_0009),
     (Key::LastUsedCode, 0x6440_000b),
     (Key::Appnum, 0x6440_000d),
+    (Key::WinBase, 0x6600_0001),
+    (Key::WinSize, 0x6600_0003),
+    (Key::WinDispUnit, 0x6600_0005),
+    (Key::WinCreateFlavor, 0x6600_0007),
+    (Key::WinModel, 0x6600_0009),
 ];
 
 pub const CLASSES: &[(Class, c_int)] = &[

@@ -90,7 +90,21 @@ macro_rules! export {
             type MPI_Message = MessageHandle<A>;
             type MPI_Op = OpHandle<A>;
             type MPI_Request = RequestHandle<A>;
-            type ErrhandlerFunction = Option<errhandler::Function>;
+            type MPI_Win = WinHandle<A>;
+            type Words = Array<*const ::std::ffi::c_char>;
+            type MPI_Comm_errhandler_function = errhandler::Function;
+            type MPI_Handler_function = errhandler::Function;
+            type MPI_Win_errhandler_function = errhandler::Function;
+            type MPI_Copy_function = attribute::key::Callback;
+            type MPI_Delete_function = attribute::key::Callback;
+            type MPI_Comm_copy_attr_function = attribute::key::Callback;
+            type MPI_Comm_delete_attr_function = attribute::key::Callback;
+            type MPI_Type_copy_attr_function = attribute::key::Callback;
+            type MPI_Type_delete_attr_function = attribute::key::Callback;
+            type MPI_Win_copy_attr_function = attribute::key::Callback;
+            type MPI_Win_delete_attr_function = attribute::key::Callback;
+            /// A pointer to a function of this type.
+            type Function<Type> = Type;
             type StatusOut = Statuses<A>;
             type ConstStatus = Statuses<A>;
 

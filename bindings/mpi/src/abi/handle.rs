@@ -23,6 +23,10 @@ macro_rules! handles {
                 }
             }
 
+            pub(crate) fn noun(self) -> &'static str {
+                self.noun_and_class().0
+            }
+
             fn noun_and_class(self) -> (&'static str, Class) {
                 match self {
                     $(Kind::$kind => ($noun, Class::$class),)+
@@ -73,13 +77,16 @@ handles! {
     Message MessageHandle "a matched message" "MPI_MESSAGE_NULL" Request,
     Op OpHandle "a reduction operation" "MPI_OP_NULL" Op,
     Request RequestHandle "a request" "MPI_REQUEST_NULL" Request,
+    Win WinHandle "a window" "MPI_WIN_NULL" Win,
 }
 
 #[cold]
 #[inline(never)]
 fn invalid<A: Abi>(kind: Kind, handle: A::Handle, argument: &str) -> Error {
-    // No object exists outside the library's life, so lookups leave that check to this place.
-    if let Err(error) = library::device() {
+    // Only info objects exist outside the library's life, so lookups leave that check to here.
+    if kind != Kind::Info
+        && let Err(error) = library::device()
+    {
         return error;
     }
     let (noun, class) = kind.noun_and_class();

@@ -50,6 +50,20 @@ pub trait Abi: Copy + 'static {
     const THREAD_LEVELS: [c_int; 4];
     /// `MPI_IDENT`, `MPI_CONGRUENT`, `MPI_SIMILAR` and `MPI_UNEQUAL`.
     const COMPARISONS: [c_int; 4];
+    /// `MPI_CART`, `MPI_GRAPH` and `MPI_DIST_GRAPH`.
+    const TOPOLOGIES: [c_int; 3];
+    /// `MPI_COMM_TYPE_SHARED`, `_HW_GUIDED`, `_HW_UNGUIDED` and `_RESOURCE_GUIDED`.
+    const SPLIT_TYPES: [c_int; 4];
+    /// The address `MPI_UNWEIGHTED`.
+    const UNWEIGHTED: isize;
+    /// `MPI_KEYVAL_INVALID`.
+    const KEYVAL_INVALID: c_int;
+    /// `MPI_MAX_INFO_KEY`.
+    const MAX_INFO_KEY: usize;
+    /// `MPI_MAX_INFO_VAL`.
+    const MAX_INFO_VAL: usize;
+    /// `MPI_MAX_STRINGTAG_LEN`.
+    const MAX_STRINGTAG_LEN: usize;
     /// `MPI_ERR_LASTCODE`.
     const LAST_CODE: c_int;
     /// `MPI_MAX_ERROR_STRING`.

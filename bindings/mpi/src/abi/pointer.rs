@@ -103,6 +103,11 @@ pub struct Array<T>(*mut T);
 pub type ConstArray<T> = Array<T>;
 
 impl<T> Array<T> {
+    /// Whether it is the sentinel that has this address.
+    pub(crate) fn is(&self, sentinel: isize) -> bool {
+        self.0 as isize == sentinel
+    }
+
     #[inline(always)]
     pub(crate) fn check(&self, argument: &str, len: usize) -> Result<&[Cell<T>]> {
         if len == 0 {
@@ -121,15 +126,21 @@ pub struct Text(*mut c_char);
 impl Text {
     /// Stores as much of `text` as fits in `room` bytes with a terminator, and its length.
     pub(crate) fn set(&self, argument: &str, room: usize, text: &[u8], len: Out<c_int>) -> Result {
+        let len = len.check("resultlen")?;
+        len.set(self.store(argument, room, text)? as c_int);
+        Ok(())
+    }
+
+    /// The same, but it returns the length.
+    pub(crate) fn store(&self, argument: &str, room: usize, text: &[u8]) -> Result<usize> {
         let text = &text[..text.len().min(room - 1)];
         check(self.0, argument)?;
-        len.set("resultlen", text.len() as c_int)?;
         // SAFETY: the caller of MPI vouches for `room` bytes.
         unsafe {
             self.0.copy_from(text.as_ptr().cast(), text.len());
             self.0.add(text.len()).write(0);
         }
-        Ok(())
+        Ok(text.len())
     }
 }
 

@@ -30,10 +30,12 @@ macro_rules! areas {
         [
             $crate::environment_functions!($each),
             $crate::error_functions!($each),
+            $crate::info_functions!($each),
             $crate::point_to_point_functions!($each),
             $crate::request_functions!($each),
             $crate::datatype_functions!($each),
             $crate::communicator_functions!($each),
+            $crate::attribute_functions!($each),
             $crate::collective_functions!($each),
         ]
     };

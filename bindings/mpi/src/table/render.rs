@@ -50,14 +50,14 @@ fn c_type(name: &str) -> String {
     let pointer = name.strip_suffix('>').and_then(|it| it.split_once('<'));
     match (name, pointer) {
         // MPI declares a pointer to a pointer as `void *`, to spare its callers a cast.
-        ("Buffer" | "Out<Address>", _) => "void *".into(),
+        ("Buffer" | "Address" | "Out<Address>", _) => "void *".into(),
         ("ConstBuffer", _) => "const void *".into(),
         ("Text", _) => "char *".into(),
         ("ConstText", _) => "const char *".into(),
         ("Arguments", _) => "char ***".into(),
         ("StatusOut", _) => "MPI_Status *".into(),
         ("ConstStatus", _) => "const MPI_Status *".into(),
-        ("ErrhandlerFunction", _) => "MPI_Comm_errhandler_function *".into(),
+        ("Words", _) => "char **".into(),
         (_, Some(("ConstArray", target))) => format!("const {target} *"),
         (_, Some((_, target))) => format!("{target} *"),
         ("", _) => "int ".into(),

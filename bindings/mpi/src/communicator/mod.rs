@@ -1,74 +1,88 @@
 //! Communicators: a group, and a context that keeps its messages apart.
 
-use std::cell::{Cell, RefCell};
+mod context;
+
 use std::collections::HashSet;
 use std::ffi::c_int;
 use std::rc::Rc;
 
 use ringway::{Device, Peer};
 
-use crate::abi::{Abi, CommHandle, ConstText, Out, Text};
+use crate::abi::{Abi, CommHandle, Kind, Out};
 use crate::collective::{self, Shared};
-use crate::errhandler::{Handler, Predefined};
+use crate::errhandler::Handler;
 use crate::error::{Class, Error, Result, error};
 use crate::group::Group;
 use crate::hint::usually;
 use crate::library;
+use crate::object::{Annotations, Object};
 use crate::serial::{Serial, Slots};
-
-/// The high half of the engine's tag, already in place:
-///
-/// ```text
-/// | number: 31 bits | collective: 1 | MPI's tag: 32 |
-/// ```
-///
-/// A process never uses a number twice, so a freed communicator's messages match nothing later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Context(u64);
-
-impl Context {
-    /// The bits of the engine's tag that hold MPI's.
-    pub const TAG_BITS: u64 = u32::MAX as u64;
-    const COLLECTIVE: u64 = 1 << 32;
-    const NUMBER_SHIFT: u32 = 33;
-
-    fn numbered(number: c_int) -> Context {
-        Context((number as u64) << Self::NUMBER_SHIFT)
-    }
-
-    pub fn of_tag(tag: u64) -> Context {
-        Context(tag & !(Self::COLLECTIVE | Self::TAG_BITS))
-    }
-
-    /// The engine's tag for a message of the program's.
-    #[inline(always)]
-    pub fn tag(self, tag: u32) -> u64 {
-        self.0 | u64::from(tag)
-    }
-
-    /// The engine's tag for a collective's message, which no receive of the program's matches.
-    #[inline(always)]
-    pub fn collective_tag(self, tag: u32) -> u64 {
-        self.tag(tag) | Self::COLLECTIVE
-    }
-}
+use crate::topology::Topology;
+pub(crate) use context::Context;
+use context::Proposal;
 
 pub(crate) struct Communicator {
     pub context: Context,
+    /// Those whom a rank names in a send or a receive: an intercommunicator's remote group.
     pub peers: Group,
+    /// This process's, in the local group.
     rank: u32,
+    /// An intercommunicator's local group, as an intracommunicator with no handle. It has the
+    /// same context: no peer is in both groups, and a collective's receives name their source.
+    pub local: Option<Rc<Communicator>>,
+    pub topology: Option<Rc<Topology>>,
     /// The state of its direct shared-memory collectives.
     pub shared: Shared,
-    pub errhandler: RefCell<Handler>,
-    name: RefCell<Vec<u8>>,
+    annotations: Annotations,
 }
 
 impl Communicator {
+    /// An intracommunicator with no handle.
+    pub fn new(context: Context, peers: Group, rank: usize) -> Communicator {
+        Communicator {
+            context,
+            peers,
+            rank: rank as u32,
+            local: None,
+            topology: None,
+            shared: Shared::default(),
+            annotations: Annotations::default(),
+        }
+    }
+
+    /// One with the same ranks and a new context, for the library's own messages. It has no
+    /// handle. Every rank of this intracommunicator must call it.
+    pub fn private_duplicate(&self) -> Result<Communicator> {
+        let proposal = Proposal::new();
+        let greatest = collective::greatest(self, proposal.number)?;
+        let context = proposal.settle(greatest)?;
+        Ok(Communicator::new(context, self.peers.clone(), self.rank()))
+    }
+
+    /// Itself, or an intercommunicator's local group.
+    #[inline(always)]
+    pub fn own_side(&self) -> &Communicator {
+        self.local.as_deref().unwrap_or(self)
+    }
+
+    /// Fails for an intercommunicator.
+    #[inline]
+    pub fn check_intra(&self) -> Result {
+        match self.local {
+            None => Ok(()),
+            Some(_) => Err(error!(
+                Comm,
+                "comm is an intercommunicator, which this call does not take"
+            )),
+        }
+    }
+
     #[inline(always)]
     pub fn rank(&self) -> usize {
         self.rank as usize
     }
 
+    /// That of [`peers`](Self::peers).
     #[inline(always)]
     pub fn size(&self) -> usize {
         self.peers.len()
@@ -78,6 +92,10 @@ impl Communicator {
     pub fn device(&self) -> &'static Device {
         // SAFETY: communicators exist only while the library runs.
         unsafe { library::running_device() }
+    }
+
+    fn handler(&self) -> Handler {
+        self.annotations.errhandler.borrow().clone()
     }
 
     /// The error for an `argument` that is not one of its ranks.
@@ -96,25 +114,20 @@ const SELF: u32 = 1;
 
 static COMMUNICATORS: Serial<Slots<Rc<Communicator>>> = Serial::new(Slots::new());
 
-/// The lowest context number that this process has not used.
-static UNUSED_CONTEXT: Serial<Cell<c_int>> = Serial::new(Cell::new(0));
-
-fn add(number: c_int, peers: Group, rank: usize, errhandler: Handler, name: &str) -> u32 {
-    UNUSED_CONTEXT.set(number + 1);
-    COMMUNICATORS.insert(Rc::new(Communicator {
-        context: Context::numbered(number),
-        peers,
-        rank: rank as u32,
-        shared: Shared::default(),
-        errhandler: RefCell::new(errhandler),
-        name: RefCell::new(name.into()),
-    }))
+pub(crate) fn predefine(peers: Group, rank: usize) {
+    context::deal(rank, peers.len());
+    let own = Communicator::new(Context::SELF, Rc::new([peers[rank]]), 0);
+    let world = Communicator::new(Context::WORLD, peers, rank);
+    for (mut comm, name) in [(world, "MPI_COMM_WORLD"), (own, "MPI_COMM_SELF")] {
+        comm.annotations = Annotations::named(name);
+        COMMUNICATORS.insert(Rc::new(comm));
+    }
 }
 
-pub(crate) fn predefine(peers: Group, rank: usize) {
-    let (own, fatal) = (peers[rank], || Handler::Predefined(Predefined::AreFatal));
-    add(0, peers, rank, fatal(), "MPI_COMM_WORLD");
-    add(1, Rc::new([own]), 0, fatal(), "MPI_COMM_SELF");
+/// The first step of `MPI_Finalize`, by which libraries have their own cleaning up called.
+pub(crate) fn delete_predefined_attributes<A: Abi>() -> Result {
+    let mut both = [SELF, WORLD].map(CommHandle::<A>::new).into_iter();
+    both.try_for_each(|comm| comm.annotations(|it| it.attributes.clear(comm)))
 }
 
 pub(crate) fn forget_all() {
@@ -132,7 +145,7 @@ pub(crate) unsafe fn peek<'a, A: Abi>(comm: CommHandle<A>) -> Option<&'a Communi
 }
 
 #[inline(always)]
-fn find<A: Abi>(argument: &str, comm: CommHandle<A>) -> Result<Rc<Communicator>> {
+pub(crate) fn find<A: Abi>(argument: &str, comm: CommHandle<A>) -> Result<Rc<Communicator>> {
     let found = COMMUNICATORS.get(comm.id());
     found.ok_or_else(|| comm.invalid(argument))
 }
@@ -145,6 +158,19 @@ pub(crate) fn with<A: Abi, T>(
 ) -> Result<T> {
     let comm = find("comm", comm)?;
     body(&comm).map_err(|error| error.on(comm.context))
+}
+
+impl<A: Abi> Object for CommHandle<A> {
+    type Abi = A;
+    const KIND: Kind = Kind::Comm;
+
+    fn raw(self) -> A::Handle {
+        self.0
+    }
+
+    fn annotations<T>(self, body: impl FnOnce(&Annotations) -> Result<T>) -> Result<T> {
+        with(self, |comm| body(&comm.annotations))
+    }
 }
 
 pub(crate) fn world() -> Result<Rc<Communicator>> {
@@ -162,7 +188,7 @@ pub(crate) fn world_rank(peer: Peer) -> Option<usize> {
 /// An error that has no communicator goes to `MPI_COMM_WORLD` in MPI-3 and to `MPI_COMM_SELF` in
 /// MPI-4. Programs of both kinds are served by asking whichever is not fatal.
 pub(crate) fn handler_for(context: Option<Context>) -> Option<(u32, Handler)> {
-    let handler = |id| Some((id, COMMUNICATORS.get(id)?.errhandler.borrow().clone()));
+    let handler = |id| Some((id, COMMUNICATORS.get(id)?.handler()));
     let mut all = COMMUNICATORS.all();
     match context.and_then(|context| all.find(|(_, comm)| comm.context == context)) {
         Some((id, _)) => handler(id),
@@ -189,31 +215,18 @@ pub fn rank<A: Abi>(comm: CommHandle<A>, rank: Out<c_int>) -> Result {
 }
 
 pub fn size<A: Abi>(comm: CommHandle<A>, size: Out<c_int>) -> Result {
-    report(comm, "size", size, Communicator::size)
+    report(comm, "size", size, |comm| comm.own_side().size())
 }
 
-/// Makes a child of `parent`, where `number` is unused by every member.
-fn derive<A: Abi>(
-    parent: &Communicator,
-    number: c_int,
-    peers: Group,
-    rank: usize,
-) -> Result<CommHandle<A>> {
-    if number == c_int::MAX {
-        return Err(error!(
-            Other,
-            "the job has made {number} communicators, which is the limit"
-        ));
-    }
-    let errhandler = parent.errhandler.borrow().clone();
-    Ok(CommHandle::new(add(number, peers, rank, errhandler, "")))
+fn adopt<A: Abi>(parent: &Communicator, child: Communicator) -> CommHandle<A> {
+    child.annotations.errhandler.replace(parent.handler());
+    CommHandle::new(COMMUNICATORS.insert(Rc::new(child)))
 }
 
 pub fn dup<A: Abi>(comm: CommHandle<A>, new: Out<CommHandle<A>>) -> Result {
     with(comm, |comm| {
         let new = new.check("newcomm")?;
-        let number = collective::greatest(comm, UNUSED_CONTEXT.get())?;
-        new.set(derive(comm, number, comm.peers.clone(), comm.rank())?);
+        new.set(adopt(comm, comm.private_duplicate()?));
         Ok(())
     })
 }
@@ -232,7 +245,9 @@ pub fn split<A: Abi>(
             ));
         }
         let new = new.check("newcomm")?;
-        let wishes = collective::collect(comm, [color, key, UNUSED_CONTEXT.get()])?;
+        let proposal = Proposal::new();
+        let wishes = collective::collect(comm, [color, key, proposal.number])?;
+        let context = proposal.settle(wishes.iter().fold(0, |most, it| most.max(it[2])))?;
         if color == A::UNDEFINED {
             new.set(CommHandle::null());
             return Ok(());
@@ -241,21 +256,20 @@ pub fn split<A: Abi>(
         members.retain(|&rank| wishes[rank][0] == color);
         // The sort is stable, so equal keys keep the parent's order.
         members.sort_by_key(|&rank| wishes[rank][1]);
-        let number = members.iter().fold(0, |most, &it| most.max(wishes[it][2]));
         let rank = members.iter().take_while(|&&it| it != comm.rank()).count();
         let peers = members.iter().map(|&rank| comm.peers[rank]).collect();
-        new.set(derive(comm, number, peers, rank)?);
+        new.set(adopt(comm, Communicator::new(context, peers, rank)));
         Ok(())
     })
 }
 
 pub fn free<A: Abi>(comm: Out<CommHandle<A>>) -> Result {
     let comm = comm.check("comm")?;
-    let id = comm.get().id();
-    with(comm.get(), |_| match id {
+    let (handle, id) = (comm.get(), comm.get().id());
+    handle.annotations(|it| match id {
         WORLD => Err(error!(Comm, "comm is MPI_COMM_WORLD, which is permanent")),
         SELF => Err(error!(Comm, "comm is MPI_COMM_SELF, which is permanent")),
-        _ => Ok(()),
+        _ => it.attributes.clear(handle),
     })?;
     COMMUNICATORS.remove(id);
     comm.set(CommHandle::null());
@@ -276,17 +290,4 @@ pub fn compare<A: Abi>(first: CommHandle<A>, second: CommHandle<A>, result: Out<
         unequal
     };
     (result.set("result", verdict)).map_err(|error| error.on(first.context))
-}
-
-pub fn name<A: Abi>(comm: CommHandle<A>, name: Text, len: Out<c_int>) -> Result {
-    with(comm, |comm| {
-        name.set("comm_name", A::MAX_OBJECT_NAME, &comm.name.borrow(), len)
-    })
-}
-
-pub fn set_name<A: Abi>(comm: CommHandle<A>, name: ConstText) -> Result {
-    with(comm, |comm| {
-        comm.name.replace(name.check("comm_name")?.into());
-        Ok(())
-    })
 }

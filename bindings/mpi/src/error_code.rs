@@ -1,0 +1,162 @@
+//! Error codes: their classes and strings, and those that a program adds. All of it works outside
+//! the library's life too, from any thread.
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::abi::{Abi, ConstText, Out, Text, name_of, value_of};
+use crate::error::{Class, Error, Result, error};
+use crate::{attribute, library};
+
+struct Codes {
+    /// The latest message of each class. Codes are plain classes, because programs compare them
+    /// with `==`, so this is where `MPI_Error_string` finds the details.
+    latest: BTreeMap<Class, String>,
+    /// The program's own, all above `MPI_ERR_LASTCODE`.
+    added: BTreeMap<c_int, Added>,
+}
+
+struct Added {
+    /// A class is its own.
+    class: c_int,
+    string: Option<Vec<u8>>,
+}
+
+fn codes() -> MutexGuard<'static, Codes> {
+    static CODES: Mutex<Codes> = Mutex::new(Codes {
+        latest: BTreeMap::new(),
+        added: BTreeMap::new(),
+    });
+    CODES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps the message of `error` for `MPI_Error_string`, and returns its code.
+pub(crate) fn record<A: Abi>(call: &str, error: &Error) -> c_int {
+    let code = (error.code()).unwrap_or_else(|| value_of(A::CLASSES, error.class()));
+    if let Some(class) = name_of(A::CLASSES, code) {
+        let message = format!("{call}: {}", error.message());
+        codes().latest.insert(class, message);
+    }
+    code
+}
+
+fn class_of<A: Abi>(argument: &str, code: c_int) -> Result<c_int> {
+    if code == 0 || code == A::LAST_CODE || name_of(A::CLASSES, code).is_some() {
+        return Ok(code);
+    }
+    let class = codes().added.get(&code).map(|it| it.class);
+    class.ok_or_else(|| error!(Arg, "{argument} is {code}, which is not a code"))
+}
+
+pub fn class<A: Abi>(code: c_int, class: Out<c_int>) -> Result {
+    class.set("errorclass", class_of::<A>("errorcode", code)?)
+}
+
+/// What `MPI_Error_string` says.
+pub(crate) fn describe<A: Abi>(code: c_int) -> Option<Vec<u8>> {
+    let codes = codes();
+    Some(match name_of(A::CLASSES, code) {
+        Some(class) => {
+            let details = (codes.latest.get(&class)).map_or(class.meaning(), String::as_str);
+            format!("{}: {details}", class.name()).into()
+        }
+        None if code == 0 => "MPI_SUCCESS: no error".into(),
+        None if code == A::LAST_CODE => "MPI_ERR_LASTCODE: the last predefined code".into(),
+        None => codes.added.get(&code)?.string.clone().unwrap_or_default(),
+    })
+}
+
+pub fn string<A: Abi>(code: c_int, string: Text, len: Out<c_int>) -> Result {
+    class_of::<A>("errorcode", code)?;
+    let text = describe::<A>(code).unwrap_or_default();
+    string.set("string", A::MAX_ERROR_STRING, &text, len)
+}
+
+/// The value of `MPI_LASTUSEDCODE`: the greatest class.
+pub(crate) fn last_used<A: Abi>() -> c_int {
+    let codes = codes();
+    let last = codes.added.iter().rfind(|(code, it)| it.class == **code);
+    last.map_or(A::LAST_CODE, |(code, _)| *code)
+}
+
+fn classes_changed<A: Abi>() {
+    if library::device().is_ok() {
+        attribute::set_last_used_code(last_used::<A>());
+    }
+}
+
+/// Adds a code of `class`, or a class.
+fn add<A: Abi>(class: Option<c_int>) -> Result<c_int> {
+    let added = &mut codes().added;
+    let last = added.last_key_value().map_or(A::LAST_CODE, |it| *it.0);
+    let code = (last.checked_add(1)).ok_or_else(|| error!(Other, "no error code is left"))?;
+    let (class, string) = (class.unwrap_or(code), None);
+    added.insert(code, Added { class, string });
+    Ok(code)
+}
+
+pub fn add_class<A: Abi>(class: Out<c_int>) -> Result {
+    class.check("errorclass")?.set(add::<A>(None)?);
+    classes_changed::<A>();
+    Ok(())
+}
+
+pub fn add_code<A: Abi>(class: c_int, code: Out<c_int>) -> Result {
+    if class_of::<A>("errorclass", class)? != class {
+        return Err(error!(Arg, "errorclass is {class}, a code and not a class"));
+    }
+    code.check("errorcode")?.set(add::<A>(Some(class))?);
+    Ok(())
+}
+
+impl Codes {
+    fn own(&mut self, argument: &str, code: c_int) -> Result<&mut Added> {
+        (self.added.get_mut(&code))
+            .ok_or_else(|| error!(Arg, "{argument} is {code}, which the program has not added"))
+    }
+
+    fn remove(&mut self, argument: &str, code: c_int, is_class: bool) -> Result {
+        let has_codes = (self.added.iter()).any(|(&other, it)| other != code && it.class == code);
+        let added = self.own(argument, code)?;
+        let obstacle = match added.class == code {
+            true if !is_class => "is a class; call MPI_Remove_error_class",
+            false if is_class => "is a code; call MPI_Remove_error_code",
+            _ if added.string.is_some() => "has a string; call MPI_Remove_error_string first",
+            _ if has_codes => "has codes; call MPI_Remove_error_code first",
+            _ => {
+                self.added.remove(&code);
+                return Ok(());
+            }
+        };
+        Err(error!(Arg, "{argument} is {code}, which {obstacle}"))
+    }
+}
+
+pub fn add_string<A: Abi>(code: c_int, string: ConstText) -> Result {
+    let (string, most) = (string.check("string")?, A::MAX_ERROR_STRING);
+    if string.len() > most {
+        let len = string.len();
+        return Err(error!(
+            Arg,
+            "string has {len} bytes, and MPI_MAX_ERROR_STRING is {most}"
+        ));
+    }
+    codes().own("errorcode", code)?.string = Some(string.into());
+    Ok(())
+}
+
+pub fn remove_class<A: Abi>(class: c_int) -> Result {
+    codes().remove("errorclass", class, true)?;
+    classes_changed::<A>();
+    Ok(())
+}
+
+pub fn remove_code(code: c_int) -> Result {
+    codes().remove("errorcode", code, false)
+}
+
+pub fn remove_string(code: c_int) -> Result {
+    let removed = codes().own("errorcode", code)?.string.take().map(drop);
+    removed.ok_or_else(|| error!(Arg, "errorcode is {code}, which has no string"))
+}

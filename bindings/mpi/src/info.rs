@@ -1,0 +1,241 @@
+//! Info objects. They work outside the library's life too, from any thread.
+//!
+//! A call that takes hints copies them with [`Info::of`], and one that reports them gives an
+//! [`Info`] to the program with [`Info::into_handle`].
+
+use std::ffi::{CStr, c_char, c_int};
+use std::os::unix::ffi::OsStringExt;
+use std::sync::{Mutex, PoisonError};
+
+use crate::abi::{Abi, Array, ConstText, InfoHandle, Out, Text};
+use crate::error::{Result, error};
+use crate::serial::Slots;
+use crate::{communicator, datatype};
+
+/// Keys and their values, in the order in which the keys were first set.
+#[derive(Clone, Default)]
+pub(crate) struct Info(Vec<(Vec<u8>, Vec<u8>)>);
+
+/// The key that says which kinds of memory may be passed to MPI, and its value.
+pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
+static INFOS: Mutex<Slots<Info>> = Mutex::new(Slots::new());
+
+fn infos() -> std::sync::MutexGuard<'static, Slots<Info>> {
+    INFOS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Info {
+    /// A copy of the argument `info`, which may be `MPI_INFO_NULL`.
+    pub fn of<A: Abi>(info: InfoHandle<A>) -> Result<Info> {
+        match info.0 == InfoHandle::<A>::null().0 {
+            true => Ok(Info::default()),
+            false => find(info),
+        }
+    }
+
+    pub fn into_handle<A: Abi>(self) -> InfoHandle<A> {
+        InfoHandle::new(infos().insert(self))
+    }
+
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<&[u8]> {
+        let found = self.0.iter().find(|it| it.0 == key.as_ref());
+        found.map(|it| &*it.1)
+    }
+
+    /// The value of a hint that is `true` or `false`. Anything else counts as not given.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        let value = self.get(key)?.trim_ascii().to_ascii_lowercase();
+        String::from_utf8(value).ok()?.parse().ok()
+    }
+
+    pub fn set(&mut self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
+        let (key, value) = (key.as_ref(), value.as_ref().to_vec());
+        match self.0.iter_mut().find(|it| it.0 == key) {
+            Some(entry) => entry.1 = value,
+            None => self.0.push((key.into(), value)),
+        }
+    }
+
+    /// How this process was started, with these words as its command line.
+    fn of_environment<A: Abi>(words: Vec<Vec<u8>>) -> Info {
+        let mut info = Info::default();
+        let mut set = |key, value: &[u8]| {
+            if !value.is_empty() {
+                info.set(key, &value[..value.len().min(A::MAX_INFO_VAL - 1)]);
+            }
+        };
+        if let Some((command, arguments)) = words.split_first() {
+            set("command", command);
+            set("argv", &arguments.join(&b' '));
+        }
+        if let Ok(world) = communicator::world() {
+            set("maxprocs", world.size().to_string().as_bytes());
+        }
+        let system = rustix::system::uname();
+        set("host", system.nodename().to_bytes());
+        set("arch", system.machine().to_bytes());
+        set(MEMORY_KINDS.0, MEMORY_KINDS.1.as_bytes());
+        info
+    }
+}
+
+fn command_line() -> Vec<Vec<u8>> {
+    std::env::args_os().map(OsStringExt::into_vec).collect()
+}
+
+fn find<A: Abi>(info: InfoHandle<A>) -> Result<Info> {
+    if info.0 == A::INFO_ENV {
+        return Ok(Info::of_environment::<A>(command_line()));
+    }
+    let found = infos().get(info.id());
+    found.ok_or_else(|| info.invalid("info"))
+}
+
+fn change<A: Abi>(info: InfoHandle<A>, body: impl FnOnce(&mut Info) -> Result) -> Result {
+    if info.0 == A::INFO_ENV {
+        return Err(error!(Info, "info is MPI_INFO_ENV, which is read-only"));
+    }
+    let changed = infos().get_mut(info.id()).map(body);
+    changed.unwrap_or_else(|| Err(info.invalid("info")))
+}
+
+fn check_key<A: Abi>(key: &ConstText) -> Result<&[u8]> {
+    let (key, most) = (key.check("key")?, A::MAX_INFO_KEY);
+    match key.len() {
+        0 => Err(error!(InfoKey, "key is empty")),
+        len if len > most => Err(error!(
+            InfoKey,
+            "key has {len} bytes, and MPI_MAX_INFO_KEY is {most}"
+        )),
+        _ => Ok(key),
+    }
+}
+
+/// The value of `key`, with `flag` set to whether there is one.
+fn look_up<A: Abi>(
+    info: InfoHandle<A>,
+    key: ConstText,
+    flag: Out<c_int>,
+) -> Result<Option<Vec<u8>>> {
+    let value = find(info)?.get(check_key::<A>(&key)?).map(Vec::from);
+    flag.set("flag", value.is_some().into())?;
+    Ok(value)
+}
+
+pub fn create<A: Abi>(info: Out<InfoHandle<A>>) -> Result {
+    info.check("info")?.set(Info::default().into_handle());
+    Ok(())
+}
+
+pub fn create_env<A: Abi>(
+    argc: c_int,
+    argv: Array<*const c_char>,
+    info: Out<InfoHandle<A>>,
+) -> Result {
+    let info = info.check("info")?;
+    let given = argv.check("argv", datatype::count("argc", argc)?);
+    let words = given.unwrap_or_default().iter().map(|word| word.get());
+    // SAFETY: the caller of MPI vouches for terminated strings.
+    let text = |word| unsafe { CStr::from_ptr(word) }.to_bytes().to_vec();
+    let mut words: Vec<_> = words.take_while(|it| !it.is_null()).map(text).collect();
+    if words.is_empty() {
+        words = command_line();
+    }
+    info.set(Info::of_environment::<A>(words).into_handle());
+    Ok(())
+}
+
+pub fn dup<A: Abi>(info: InfoHandle<A>, new: Out<InfoHandle<A>>) -> Result {
+    new.check("newinfo")?.set(find(info)?.into_handle());
+    Ok(())
+}
+
+pub fn free<A: Abi>(info: Out<InfoHandle<A>>) -> Result {
+    let info = info.check("info")?;
+    change(info.get(), |_| Ok(()))?;
+    infos().remove(info.replace(InfoHandle::null()).id());
+    Ok(())
+}
+
+pub fn set<A: Abi>(info: InfoHandle<A>, key: ConstText, value: ConstText) -> Result {
+    change(info, |info| {
+        let (key, value) = (check_key::<A>(&key)?, value.check("value")?);
+        let (len, most) = (value.len(), A::MAX_INFO_VAL);
+        if len > most {
+            return Err(error!(
+                InfoValue,
+                "value has {len} bytes, and MPI_MAX_INFO_VAL is {most}"
+            ));
+        }
+        info.set(key, value);
+        Ok(())
+    })
+}
+
+pub fn delete<A: Abi>(info: InfoHandle<A>, key: ConstText) -> Result {
+    change(info, |info| {
+        let key = check_key::<A>(&key)?;
+        let index = info.0.iter().position(|it| it.0 == key);
+        let absent = || error!(InfoNokey, "info has no key \"{}\"", key.escape_ascii());
+        info.0.remove(index.ok_or_else(absent)?);
+        Ok(())
+    })
+}
+
+fn length(argument: &str, value: c_int) -> Result<usize> {
+    usize::try_from(value).map_err(|_| error!(Arg, "{argument} is {value}, below 0"))
+}
+
+pub fn get<A: Abi>(
+    info: InfoHandle<A>,
+    key: ConstText,
+    most: c_int,
+    value: Text,
+    flag: Out<c_int>,
+) -> Result {
+    let room = length("valuelen", most)? + 1;
+    match look_up(info, key, flag)? {
+        Some(found) => value.store("value", room, &found).map(drop),
+        None => Ok(()),
+    }
+}
+
+pub fn get_string<A: Abi>(
+    info: InfoHandle<A>,
+    key: ConstText,
+    buflen: Out<c_int>,
+    value: Text,
+    flag: Out<c_int>,
+) -> Result {
+    let buflen = buflen.check("buflen")?;
+    let room = length("buflen", buflen.get())?;
+    if let Some(found) = look_up(info, key, flag)? {
+        if room != 0 {
+            value.store("value", room, &found)?;
+        }
+        buflen.set(found.len() as c_int + 1);
+    }
+    Ok(())
+}
+
+pub fn value_len<A: Abi>(
+    info: InfoHandle<A>,
+    key: ConstText,
+    len: Out<c_int>,
+    flag: Out<c_int>,
+) -> Result {
+    let found = look_up(info, key, flag)?;
+    found.map_or(Ok(()), |found| len.set("valuelen", found.len() as c_int))
+}
+
+pub fn key_count<A: Abi>(info: InfoHandle<A>, count: Out<c_int>) -> Result {
+    count.set("nkeys", find(info)?.0.len() as c_int)
+}
+
+pub fn nth_key<A: Abi>(info: InfoHandle<A>, n: c_int, key: Text) -> Result {
+    let Info(entries) = find(info)?;
+    let absent = || error!(Arg, "n is {n}, but info has {} keys", entries.len());
+    let (found, _) = entries.get(n as usize).ok_or_else(absent)?;
+    key.store("key", A::MAX_INFO_KEY + 1, found).map(drop)
+}

@@ -1,0 +1,61 @@
+//! What a program may hang on a communicator, a datatype or a window: a name, attributes and an
+//! error handler.
+//!
+//! Such an object embeds [`Annotations`], and its handle implements [`Object`]. The functions here
+//! and in [`attribute`](crate::attribute) and [`errhandler`](crate::errhandler) then serve its
+//! rows of the table. Its own code calls `attributes.copy_to` when it is duplicated, and
+//! `attributes.clear` before it is freed.
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+
+use crate::abi::{Abi, ConstText, Kind, Out, Text};
+use crate::attribute::Attributes;
+use crate::errhandler::Handler;
+use crate::error::{Error, Result};
+
+/// By default no name, no attributes, and `MPI_ERRORS_ARE_FATAL`.
+#[derive(Default)]
+pub struct Annotations {
+    name: RefCell<Vec<u8>>,
+    pub(crate) attributes: Attributes,
+    pub(crate) errhandler: RefCell<Handler>,
+}
+
+impl Annotations {
+    pub(crate) fn named(name: &str) -> Annotations {
+        Annotations {
+            name: RefCell::new(name.into()),
+            ..Annotations::default()
+        }
+    }
+
+    /// Leaves `error` to the handler of these annotations, whose object is `id` of its `kind`.
+    #[cold]
+    pub(crate) fn blame(&self, error: Error, kind: Kind, id: u32) -> Error {
+        error.left_to(kind, id, self.errhandler.borrow().clone())
+    }
+}
+
+/// The handle of an object that has [`Annotations`].
+pub trait Object: Copy {
+    type Abi: Abi;
+    const KIND: Kind;
+
+    fn raw(self) -> <Self::Abi as Abi>::Handle;
+
+    /// Runs `body`, which may call the program back, and leaves its error to the object's handler.
+    fn annotations<T>(self, body: impl FnOnce(&Annotations) -> Result<T>) -> Result<T>;
+}
+
+pub fn name<O: Object>(object: O, name: Text, len: Out<c_int>) -> Result {
+    let room = O::Abi::MAX_OBJECT_NAME;
+    object.annotations(|it| name.set("the name", room, &it.name.borrow(), len))
+}
+
+pub fn set_name<O: Object>(object: O, name: ConstText) -> Result {
+    object.annotations(|it| {
+        it.name.replace(name.check("the name")?.into());
+        Ok(())
+    })
+}
