@@ -10,9 +10,11 @@ use crate::active::Handler;
 use crate::protocol::{Core, Waiter};
 use crate::raw::{Chore, Claim, Raw};
 use crate::request::Orphans;
+use crate::shared::Threads;
 use crate::{Address, Error, Filter, Label, Peer, Status};
 
-/// One end of any number of connections. It may move between threads, and one uses it at a time.
+/// One end of any number of connections. It may move between threads, and one uses it at a time;
+/// [`Shared`](crate::Shared) puts it behind a lock.
 ///
 /// Dropping it closes it: completed sends still arrive, and unfinished ones fail at their receivers.
 /// Over TCP, that waits until the peers' hosts have acknowledged what was sent. See [`Device::flush`].
@@ -22,6 +24,10 @@ pub struct Device {
     pub(crate) handler: Cell<Option<Handler>>,
     pub(crate) is_handling: Cell<bool>,
     pub(crate) chore: Cell<Option<Chore>>,
+    /// Null unless the device is shared.
+    pub(crate) threads: Cell<*const Threads>,
+    /// A message longer than this calls the progress thread.
+    pub(crate) background_from: Cell<usize>,
 }
 
 // SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
@@ -36,6 +42,8 @@ impl Device {
             handler: Cell::default(),
             is_handling: Cell::default(),
             chore: Cell::default(),
+            threads: Cell::new(ptr::null()),
+            background_from: Cell::new(usize::MAX),
         }
     }
 
@@ -121,13 +129,12 @@ impl Device {
     }
 
     fn await_message(&self, filter: Filter) -> Result<u32, Error> {
-        let mut waiter = Waiter::default();
-        loop {
-            match self.with(|core| core.find_message(filter))? {
-                Some(message) => return Ok(message),
-                None => self.step(&mut waiter),
-            }
-        }
+        let mut found = Ok(None);
+        self.wait_until(|| {
+            found = self.with(|core| core.find_message(filter));
+            !matches!(found, Ok(None))
+        });
+        Ok(found?.expect("the wait is over"))
     }
 
     #[inline(never)]
@@ -138,8 +145,7 @@ impl Device {
     }
 
     #[inline(always)]
-    fn step(&self, waiter: &mut Waiter) {
-        self.with(|core| waiter.step(core));
+    pub(crate) fn between_turns(&self) {
         self.handle_active();
         self.do_chore();
     }
@@ -156,8 +162,7 @@ impl Device {
     #[inline]
     pub fn progress(&self) {
         self.with(Core::poll);
-        self.handle_active();
-        self.do_chore();
+        self.between_turns();
     }
 
     /// Makes progress until `done`, which may call the device, returns `true`.
@@ -168,7 +173,11 @@ impl Device {
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
         let mut waiter = Waiter::default();
         while !done() {
-            self.step(&mut waiter);
+            if let Some(threads) = self.threads() {
+                return self.wait_in_company(threads, &mut done);
+            }
+            self.with(|core| waiter.step(core));
+            self.between_turns();
         }
     }
 

@@ -22,8 +22,8 @@
 //! # Ok::<(), ringway::Error>(())
 //! ```
 //!
-//! A device has no thread of its own: messages move while some call on it runs. A call that waits
-//! polls at first, and then sleeps.
+//! Messages move while some call on the device runs. A call that waits polls at first, and then
+//! sleeps. A [`Shared`] device serves many threads, and may have a progress thread of its own.
 
 mod active;
 pub mod channel;
@@ -39,6 +39,7 @@ mod protocol;
 pub mod raw;
 mod region;
 mod request;
+mod shared;
 mod start;
 mod window;
 
@@ -49,5 +50,6 @@ pub use memory::Memory;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 pub use ringway_tuning::{Settings, SettingsError};
-pub use start::{Prepared, ThreadLevel, init, pre_init, pre_init_with};
+pub use shared::Shared;
+pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};
 pub use window::{Atomics, RemoteWindow, Window};

@@ -163,6 +163,7 @@ impl Raw<'_> {
         data: *const u8,
         len: usize,
     ) -> Option<Ticket> {
+        self.0.note_length(len);
         // SAFETY: the caller's.
         self.0.with(|core| unsafe {
             (!core.try_send(to, label, data, len))
@@ -181,6 +182,7 @@ impl Raw<'_> {
         data: *const u8,
         len: usize,
     ) -> Ticket {
+        self.0.note_length(len);
         // SAFETY: the caller's.
         unsafe {
             Ticket(
@@ -196,6 +198,7 @@ impl Raw<'_> {
     /// See [the module](self).
     #[inline(always)]
     pub unsafe fn post_receive(self, filter: Filter, buffer: *mut u8, capacity: usize) -> Ticket {
+        self.0.note_length(capacity);
         // SAFETY: the caller's.
         unsafe {
             Ticket(self.0.with(
@@ -210,6 +213,7 @@ impl Raw<'_> {
     /// # Safety
     /// See [the module](self).
     pub unsafe fn receive_claimed(self, claim: Claim, buffer: *mut u8, capacity: usize) -> Ticket {
+        self.0.note_length(capacity);
         // SAFETY: the caller's.
         unsafe {
             Ticket(
@@ -231,6 +235,7 @@ impl Raw<'_> {
         len: usize,
         sync: bool,
     ) -> Ticket {
+        self.0.note_length(len);
         // SAFETY: the caller's.
         unsafe {
             Ticket(
@@ -250,6 +255,7 @@ impl Raw<'_> {
         pieces: NonNull<dyn Pieces>,
         capacity: usize,
     ) -> Ticket {
+        self.0.note_length(capacity);
         // SAFETY: the caller's.
         unsafe {
             Ticket(
@@ -269,6 +275,7 @@ impl Raw<'_> {
         pieces: NonNull<dyn Pieces>,
         capacity: usize,
     ) -> Ticket {
+        self.0.note_length(capacity);
         // SAFETY: the caller's.
         unsafe {
             Ticket(

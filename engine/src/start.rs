@@ -4,7 +4,7 @@ use ringway_fabrics::Router;
 use ringway_fabrics::shm::Shm;
 
 use crate::protocol::Core;
-use crate::{Device, Error, Settings};
+use crate::{Device, Error, Settings, Shared};
 
 /// How threads may use a device. The levels are MPI's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +37,10 @@ pub fn pre_init(wanted: ThreadLevel) -> Result<Prepared, Error> {
 /// Like [`pre_init`], with the given settings in place of the user's.
 pub fn pre_init_with(wanted: ThreadLevel, settings: Settings) -> Prepared {
     Prepared {
-        level: wanted.min(ThreadLevel::Serialized),
+        level: match settings.progress_thread {
+            true => ThreadLevel::Multiple,
+            false => wanted,
+        },
         settings,
         crowded: false,
         launcher: None,
@@ -46,7 +49,8 @@ pub fn pre_init_with(wanted: ThreadLevel, settings: Settings) -> Prepared {
 }
 
 impl Prepared {
-    /// The level that is granted: the one wanted, up to [`ThreadLevel::Serialized`].
+    /// The level that is granted: the one wanted, or [`ThreadLevel::Multiple`] if the settings ask
+    /// for a progress thread. That level is served by [`init_shared`], and the others by [`init`].
     pub fn thread_level(&self) -> ThreadLevel {
         self.level
     }
@@ -83,7 +87,8 @@ impl Prepared {
     }
 }
 
-/// Opens a device. A process may have several.
+/// Opens a device for one thread at a time, with no lock and no progress thread. A process may
+/// have several.
 pub fn init(prepared: Prepared) -> Result<Device, Error> {
     let Prepared {
         settings,
@@ -97,4 +102,12 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
     }
     let fabric = Router::open(&settings, across_hosts)?;
     Ok(Device::new(Core::new(fabric, &settings, crowded)))
+}
+
+/// Opens a device for any number of threads, and starts its progress thread if the settings ask
+/// for one.
+pub fn init_shared(prepared: Prepared) -> Result<Shared, Error> {
+    let settings = &prepared.settings;
+    let background_from = settings.progress_thread.then_some(settings.shm_eager_limit);
+    Shared::new(init(prepared)?, background_from)
 }

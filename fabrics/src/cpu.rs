@@ -1,7 +1,7 @@
 //! Hints and timers that differ from one processor to the next. None affects a result.
 
 pub(crate) use imp::{memory_latency, ticks, time_load};
-pub use imp::{prefetch, prefetch_for_write};
+pub use imp::{prefetch, prefetch_for_write, this_thread};
 
 /// The unit in which cores exchange memory.
 pub const LINE: usize = 64;
@@ -27,6 +27,17 @@ mod imp {
         unsafe {
             asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
         }
+    }
+
+    /// A number that is not 0, and that no other living thread has.
+    #[inline(always)]
+    pub fn this_thread() -> usize {
+        let block;
+        // SAFETY: the ELF ABI puts the address of the thread's control block at its start.
+        unsafe {
+            asm!("mov {}, fs:0", out(reg) block, options(nostack, pure, nomem, preserves_flags));
+        }
+        block
     }
 
     /// A counter that gains two to four in a nanosecond.
@@ -86,6 +97,13 @@ mod imp {
     /// Starts taking a line away from other cores. The address need not be valid.
     #[inline(always)]
     pub fn prefetch_for_write(_address: *const u8) {}
+
+    /// A number that is not 0, and that no other living thread has.
+    #[inline(always)]
+    pub fn this_thread() -> usize {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::pthread_self() as usize }
+    }
 
     pub fn ticks() -> u64 {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -8,6 +8,7 @@ pub mod channel;
 pub mod copy;
 pub mod cpu;
 mod fabric;
+mod lookout;
 mod port;
 mod router;
 pub mod shm;
@@ -21,4 +22,5 @@ pub use address::Address;
 pub use fabric::{
     Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };
+pub use lookout::Lookout;
 pub use router::Router;

@@ -3,11 +3,11 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
-use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use ringway::{Address, Device, ThreadLevel};
+use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
 
 use crate::abi::{Abi, CommHandle, Out};
@@ -19,12 +19,14 @@ const UNBORN: u8 = 0;
 const RUNNING: u8 = 1;
 const FINISHED: u8 = 2;
 
-/// Atomic, because any thread may ask at any time. Its release and acquire publish `DEVICE`.
+/// Atomic, because any thread may ask at any time. Its release and acquire publish the device.
 static PHASE: AtomicU8 = AtomicU8::new(UNBORN);
 
-/// Initialised exactly while the phase is `RUNNING`.
-static DEVICE: Serial<UnsafeCell<MaybeUninit<Device>>> =
-    Serial::new(UnsafeCell::new(MaybeUninit::uninit()));
+/// The device, exactly while the phase is `RUNNING`, and otherwise null. It points into one of the
+/// next two. Starting and finishing are ordered with all other calls by the program.
+static DEVICE: Serial<Cell<*const Device>> = Serial::new(Cell::new(ptr::null()));
+static ALONE: Serial<UnsafeCell<Option<Device>>> = Serial::new(UnsafeCell::new(None));
+static SHARED: Serial<UnsafeCell<Option<Shared>>> = Serial::new(UnsafeCell::new(None));
 
 /// Locked, because programs abort from any thread.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
@@ -46,11 +48,8 @@ fn phase() -> u8 {
 /// The device, for the length of one call.
 #[inline(always)]
 pub(crate) fn device() -> Result<&'static Device> {
-    match PHASE.load(Ordering::Acquire) {
-        // SAFETY: the phase says so.
-        RUNNING => Ok(unsafe { running_device() }),
-        _ => Err(not_running()),
-    }
+    // SAFETY: it is null, or lasts until `finalize`.
+    unsafe { DEVICE.get().as_ref() }.ok_or_else(not_running)
 }
 
 /// # Safety
@@ -58,12 +57,61 @@ pub(crate) fn device() -> Result<&'static Device> {
 #[inline(always)]
 pub(crate) unsafe fn running_device() -> &'static Device {
     // SAFETY: `start` has written it, and only `finalize` takes it.
-    unsafe { (*DEVICE.get()).assume_init_ref() }
+    unsafe { &*DEVICE.get() }
+}
+
+#[inline(always)]
+fn shared() -> Option<&'static Shared> {
+    // SAFETY: only `open` and `finalize` write it, while no other call runs.
+    unsafe { &*SHARED.get() }.as_ref()
+}
+
+/// Whether the thread level is `MPI_THREAD_MULTIPLE`.
+#[inline(always)]
+pub fn has_lock() -> bool {
+    shared().is_some()
+}
+
+/// Runs `work` under the lock, if there is one. It guards the device and all of this layer's state,
+/// and is given up while a call waits.
+#[inline(always)]
+pub fn locked<T>(work: impl FnOnce() -> T) -> T {
+    match shared() {
+        Some(shared) => shared.with(
+            #[inline(always)]
+            |_| work(),
+        ),
+        None => unlocked(work),
+    }
+}
+
+/// Keeps a second copy of `work` out of the callers that know that there is a lock.
+#[cold]
+#[inline(never)]
+fn unlocked<T>(work: impl FnOnce() -> T) -> T {
+    work()
 }
 
 /// Runs a function of the program's. It may call MPI, and so may other threads meanwhile.
 pub(crate) fn call_out<T>(callback: impl FnOnce() -> T) -> T {
-    callback()
+    match shared() {
+        // SAFETY: the program reaches the device only by calls that take the lock.
+        Some(shared) => shared.with(|device| unsafe { device.raw().outside(callback) }),
+        None => callback(),
+    }
+}
+
+/// Opens the device, which is then to be used under [`locked`].
+fn open(prepared: Prepared) -> Result<&'static Device> {
+    // SAFETY: no other call runs yet, and nothing refers to either.
+    unsafe {
+        Ok(match prepared.thread_level() {
+            ThreadLevel::Multiple => (*SHARED.get())
+                .insert(ringway::init_shared(prepared)?)
+                .device(),
+            _ => (*ALONE.get()).insert(ringway::init(prepared)?),
+        })
+    }
 }
 
 #[cold]
@@ -82,7 +130,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
         _ => return Err(not_running()),
     }
     // Joined first, so that any later failure ends the whole job with one message.
-    let mut job = JOB.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut job = job();
     let job = job.insert(Job::join()?);
 
     let mut prepared = ringway::pre_init(wanted)?
@@ -92,14 +140,17 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
         prepared = prepared.launched_by(pid);
     }
     let level = prepared.thread_level();
-    let device = ringway::init(prepared)?;
+    let device = open(prepared)?;
+    locked(|| meet::<A>(job, device, level))
+}
+
+fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> Result {
     let cards = job.exchange(device.address().as_bytes())?;
     let peers = (cards.iter())
         .map(|card| Ok(device.add_peer(&Address::from_bytes(card)?)?))
         .collect::<Result<_>>()?;
 
-    // SAFETY: nothing refers to the device before the phase changes.
-    unsafe { (*DEVICE.get()).write(device) };
+    DEVICE.set(device);
     // SAFETY: `pthread_self` has no preconditions.
     MAIN_THREAD.get_or_init(|| (unsafe { libc::pthread_self() }, level));
     communicator::predefine(peers, job.rank());
@@ -158,11 +209,24 @@ pub fn finalized(flag: Out<c_int>) -> Result {
 }
 
 pub fn finalize<A: Abi>() -> Result {
+    locked(part::<A>)?;
+    // SAFETY: no other call runs any more, and nothing is left that reaches the device.
+    unsafe {
+        drop((*SHARED.get()).take());
+        *ALONE.get() = None;
+    }
+    Ok(job().take().map_or(Ok(()), Job::finish)?)
+}
+
+fn job() -> MutexGuard<'static, Option<Job>> {
+    JOB.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn part<A: Abi>() -> Result {
     communicator::delete_predefined_attributes::<A>()?;
     // The first barrier serves peers until each has what it needs, freed sends included.
     // The launcher's keeps this device open until all have read the first one's messages.
     collective::synchronise(&*communicator::world()?)?;
-    let job = || JOB.lock().unwrap_or_else(PoisonError::into_inner);
     // Greetings that lie unread here would count against the user's descriptors in flight, and
     // could keep the ranks that are still in the first barrier from connecting.
     let device = device()?;
@@ -176,9 +240,8 @@ pub fn finalize<A: Abi>() -> Result {
     datatype::forget_all();
     scratch::release();
     PHASE.store(FINISHED, Ordering::Release);
-    // SAFETY: the library was running, and with no communicator left nothing reaches the device.
-    unsafe { (*DEVICE.get()).assume_init_drop() };
-    Ok(job().take().map_or(Ok(()), Job::finish)?)
+    DEVICE.set(ptr::null());
+    Ok(())
 }
 
 pub fn abort<A: Abi>(_comm: CommHandle<A>, code: c_int) -> Result {
@@ -200,7 +263,7 @@ pub(crate) fn end_job(status: c_int, message: &str) -> ! {
         status
     };
     // SAFETY: a null stream means every open one.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    unsafe { libc::fflush(ptr::null_mut()) };
     // There is nowhere to report a failure of this write.
     let _ = std::io::stderr().write_all(format!("ringway: {message}\n").as_bytes());
     // SAFETY: `_exit` has no preconditions. It skips `atexit` handlers, which may call MPI.

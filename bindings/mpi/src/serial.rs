@@ -1,12 +1,12 @@
-//! State in statics, reached with no lock and no thread-local.
+//! State in statics, reached with no thread-local, and with no lock of its own.
 
 use std::cell::UnsafeCell;
 use std::ops::Deref;
 
-/// A static that one MPI call at a time uses, as every thread level that is granted requires.
+/// A static that one MPI call at a time uses.
 pub(crate) struct Serial<T>(T);
 
-// SAFETY: the program orders its MPI calls, and only they reach the value.
+// SAFETY: the program orders its MPI calls, or `library::locked` does, and only they reach the value.
 unsafe impl<T> Sync for Serial<T> {}
 
 impl<T> Serial<T> {

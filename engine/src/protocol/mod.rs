@@ -38,7 +38,7 @@ pub(crate) use remote_memory::{LONGEST_ACTIVE, apply, is_atomic};
 use requests::{Beside, Requests, Stage};
 use send::Outgoing;
 use unexpected::Unexpected;
-pub(crate) use wait::Waiter;
+pub(crate) use wait::{TURNS_PER_LOOK, Waiter, YIELD_AFTER};
 
 /// About how many bytes one link may move each way in a turn, before the others get theirs. It is
 /// small, so that in an exchange each end sends from lines that it has only just read.
@@ -94,10 +94,10 @@ pub(crate) struct Core<F> {
     moves: u32,
     eager_limit: usize,
     copy: CopyMethod,
-    spin: Duration,
+    pub spin: Duration,
     /// How many times a blocking receive looks at its link before it posts itself.
     glances: u32,
-    crowded: bool,
+    pub crowded: bool,
 }
 
 impl<F: Fabric> Core<F> {

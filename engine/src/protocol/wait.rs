@@ -10,10 +10,10 @@ use super::Core;
 use crate::{Error, Status};
 
 /// Turns from one look at the clock to the next.
-const TURNS_PER_LOOK: u32 = 32;
+pub(crate) const TURNS_PER_LOOK: u32 = 32;
 const TURNS_PER_POLL: u32 = 8;
 /// A wait this long suggests that the peer needs this CPU.
-const YIELD_AFTER: Duration = Duration::from_micros(50);
+pub(crate) const YIELD_AFTER: Duration = Duration::from_micros(50);
 
 /// The state of one wait. The caller checks its condition before each step.
 #[derive(Default)]
@@ -32,10 +32,7 @@ impl Waiter {
         if self.dozing || self.turns.is_multiple_of(TURNS_PER_LOOK) || core.crowded && !moved {
             self.look(core);
         } else if !moved {
-            for nth in 0..core.fabric.active() {
-                core.fabric.idle(core.fabric.active_link(nth));
-            }
-            spin_loop();
+            core.idle();
         }
     }
 
@@ -64,6 +61,38 @@ impl Waiter {
 }
 
 impl<F: Fabric> Core<F> {
+    #[inline(always)]
+    fn idle(&mut self) {
+        for nth in 0..self.fabric.active() {
+            self.fabric.idle(self.fabric.active_link(nth));
+        }
+        spin_loop();
+    }
+
+    /// Returns whether anything moved.
+    #[inline]
+    pub fn turn_or_idle(&mut self) -> bool {
+        let moved = self.turn();
+        if !moved {
+            self.idle();
+        }
+        moved
+    }
+
+    pub fn turn_and_tend(&mut self) {
+        self.tend();
+        self.turn();
+    }
+
+    pub fn tend_and_tell_time(&mut self) -> Duration {
+        self.tend();
+        self.fabric.now()
+    }
+
+    pub fn moves(&self) -> u32 {
+        self.moves
+    }
+
     /// Progress for a caller that polls.
     #[inline]
     pub fn poll(&mut self) {

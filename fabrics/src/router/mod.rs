@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use crate::lookout::{Lookout, await_readable};
 use crate::shm::Shm;
 pub(crate) use crate::verbs::{Card, Verbs as Rdma};
 use crate::{
@@ -41,6 +42,33 @@ impl Router {
     /// The name of the fabric that carries a link, once that is settled and while it lasts.
     pub fn fabric_of(&self, link: Link) -> Option<&'static str> {
         (self.far.as_ref()).map_or(Some("shm"), |far| far.fabric_of(link))
+    }
+
+    /// What to wait on between [`Router::fall_asleep`] and [`Router::wake_up`].
+    pub fn lookout(&self) -> Result<Lookout, FabricError> {
+        let far = self.far.as_ref().map(|far| far.events.as_fd());
+        Lookout::new([self.shm.descriptor()].into_iter().chain(far))
+            .map_err(FabricError::system("make an epoll set"))
+    }
+
+    /// The first half of [`Fabric::sleep`]: how long the wait may last, if there may be one.
+    pub fn fall_asleep(&mut self) -> Option<Duration> {
+        let far = match &mut self.far {
+            Some(far) => far.patience()?,
+            None => Duration::MAX,
+        };
+        Some(self.shm.fall_asleep()?.min(far))
+    }
+
+    /// Whether it fell asleep, and no peer of this host has since set out to wake it.
+    pub fn is_asleep(&self) -> bool {
+        self.shm.is_asleep()
+    }
+
+    /// The second half of [`Fabric::sleep`].
+    pub fn wake_up(&mut self) {
+        self.shm.wake_up();
+        self.stir(Far::tend_now);
     }
 
     #[inline(always)]
@@ -280,15 +308,14 @@ impl Fabric for Router {
     }
 
     fn sleep(&mut self) {
-        if self.far.is_none() {
-            return self.shm.sleep();
-        }
-        self.stir(|far, shm| {
-            if let Some(longest) = far.patience() {
-                shm.sleep_beside(Some(far.events.as_fd()), longest);
+        if let Some(longest) = self.fall_asleep() {
+            let near = self.shm.descriptor();
+            match &self.far {
+                Some(far) => await_readable([near, far.events.as_fd()], longest),
+                None => await_readable([near], longest),
             }
-            far.tend_now(shm);
-        });
+        }
+        self.wake_up();
     }
 
     fn now(&self) -> Duration {

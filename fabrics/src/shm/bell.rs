@@ -86,14 +86,20 @@ impl Bell {
         self.0.at(BELL).clear_bits(u64::MAX, Step::Answer)
     }
 
-    /// For the owner: runs `block` unless the bell has rung. Whoever rings later will wake it.
-    pub fn sleep(self, block: impl FnOnce()) {
-        let asleep = self.0.at(ASLEEP);
-        asleep.set_bits(1, Step::Flag);
+    /// For the owner: whether it may block. Whoever rings later will wake it. Either way,
+    /// [`Bell::wake_up`] follows.
+    pub fn fall_asleep(self) -> bool {
+        self.0.at(ASLEEP).set_bits(1, Step::Flag);
         cell::fence(Step::SleepThenLook);
-        if !self.has_rung() {
-            block();
-        }
-        asleep.clear_bits(1, Step::Flag);
+        !self.has_rung()
+    }
+
+    /// Whether the owner fell asleep, and nobody has set out to wake it.
+    pub fn is_asleep(self) -> bool {
+        self.0.at(ASLEEP).load_wide(Step::Flag) != 0
+    }
+
+    pub fn wake_up(self) {
+        self.0.at(ASLEEP).clear_bits(1, Step::Flag);
     }
 }

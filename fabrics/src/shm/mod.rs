@@ -31,6 +31,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{PTracer, Pid, set_ptracer};
 
 use crate::address::DeviceId;
+use crate::lookout::await_readable;
 use crate::{Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally};
 use bell::{Bell, PARKED, STARVED};
 use direct::Direction;
@@ -324,7 +325,10 @@ impl Fabric for Shm {
     }
 
     fn sleep(&mut self) {
-        self.sleep_beside(None, Duration::MAX);
+        if let Some(longest) = self.fall_asleep() {
+            await_readable([self.descriptor()], longest);
+        }
+        self.wake_up();
     }
 
     fn now(&self) -> Duration {

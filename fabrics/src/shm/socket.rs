@@ -8,10 +8,8 @@ use std::io::{self, IoSlice};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::slice;
-use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
     self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketAddrUnix,
@@ -243,16 +241,8 @@ impl Socket {
         net::connect(&self.prober, &name(id)) != Err(Errno::CONNREFUSED)
     }
 
-    /// Waits for a datagram, for `other` to be readable, for a signal or for the time.
-    pub fn wait(&self, other: Option<BorrowedFd<'_>>, longest: Duration) {
-        let timeout = Timespec::try_from(longest).expect("the wait is short");
-        let own = self.socket.as_fd();
-        let mut waits =
-            [own, other.unwrap_or(own)].map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
-        // A failure is an early return, which every caller allows for.
-        let _ = poll(
-            &mut waits[..1 + usize::from(other.is_some())],
-            Some(&timeout),
-        );
+    /// It is readable while a datagram waits.
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 }

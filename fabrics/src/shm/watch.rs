@@ -138,23 +138,32 @@ impl Shm {
         &self.active
     }
 
-    /// Sleeps for at most `limit`, and wakes also when `other` is readable.
-    pub(crate) fn sleep_beside(&mut self, other: Option<BorrowedFd<'_>>, limit: Duration) {
+    /// After a doze: how long a sleep on [`Shm::descriptor`] may last, if there may be one.
+    pub(crate) fn fall_asleep(&mut self) -> Option<Duration> {
         // A link that is active again is not marked, so news on it would ring no bell.
         let unmarked = self
             .active
             .iter()
             .any(|link| self.pairs[link.index()].is_greeted());
-        if !unmarked && self.dying.is_empty() {
-            let retrying = !(self.ungreeted.is_empty() && self.refusals.is_empty());
-            let longest = if retrying {
-                RETRY_INTERVAL
-            } else {
-                LIFE_INTERVAL
-            };
-            self.bell
-                .sleep(|| self.socket.wait(other, longest.min(limit)));
-        }
+        let retrying = !(self.ungreeted.is_empty() && self.refusals.is_empty());
+        let longest = if retrying {
+            RETRY_INTERVAL
+        } else {
+            LIFE_INTERVAL
+        };
+        (!unmarked && self.dying.is_empty() && self.bell.fall_asleep()).then_some(longest)
+    }
+
+    pub(crate) fn is_asleep(&self) -> bool {
+        self.bell.is_asleep()
+    }
+
+    pub(crate) fn wake_up(&mut self) {
+        self.bell.wake_up();
         self.tend_now();
+    }
+
+    pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
+        self.socket.descriptor()
     }
 }

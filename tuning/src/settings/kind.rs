@@ -269,3 +269,26 @@ impl Kind for Text {
         format!("{value:?}")
     }
 }
+
+/// On or off.
+pub(super) struct Switch;
+
+impl Kind for Switch {
+    type Value = bool;
+
+    fn parse(&self, text: &str) -> Option<bool> {
+        match text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn allowed(&self) -> String {
+        "true or false (or 1, yes, on; 0, no, off)".into()
+    }
+
+    fn show(&self, value: &bool) -> String {
+        value.to_string()
+    }
+}

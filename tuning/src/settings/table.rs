@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Text, Time, Words,
+    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Switch, Text, Time,
+    Words,
 };
 
 /// A way of moving bytes between two devices.
@@ -283,6 +284,14 @@ settings! {
         kind: Time(Duration::ZERO..=Duration::from_secs(3600)),
         default: Duration::from_millis(1),
         memory: "none.",
+    }
+
+    /// Whether each rank has a thread that moves its messages while the program computes.
+    progress_thread: bool {
+        key: "progress.thread",
+        kind: Switch,
+        default: false,
+        memory: "one thread's stack.",
     }
 
     /// The remote shell with which the launcher reaches another host. The host's name and

@@ -57,6 +57,28 @@ fn panicked<A: Abi>(call: &str) -> ! {
     library::end_job(value_of(A::CLASSES, Class::Intern), &message)
 }
 
+/// Whether `call` runs under the lock, where there is one. Those that do not read only what never
+/// changes, or must work whoever holds the lock, or end the lock's own life.
+pub const fn needs_lock(call: &str) -> bool {
+    !matches!(
+        call.as_bytes(),
+        b"MPI_Wtime"
+            | b"MPI_Wtick"
+            | b"MPI_Initialized"
+            | b"MPI_Finalized"
+            | b"MPI_Abort"
+            | b"MPI_Finalize"
+    )
+}
+
+/// Whether `call` is worth a second copy, which has the lock inlined.
+pub const fn is_frequent(call: &str) -> bool {
+    matches!(
+        call.as_bytes(),
+        b"MPI_Send" | b"MPI_Isend" | b"MPI_Recv" | b"MPI_Irecv" | b"MPI_Wait"
+    )
+}
+
 /// The body of a function that exists only so that programs load.
 pub fn unsupported() -> Result {
     Err(error!(
@@ -122,8 +144,7 @@ macro_rules! export_area {
         fn $name:ident $parameters:tt $([$dots:tt])? $(-> $returns:ty)? = $body:path;
     )+) => {{
         $(
-            $crate::export_symbol!("MPI_" $name $parameters [$($returns)?] $body);
-            $crate::export_symbol!("PMPI_" $name $parameters [$($returns)?] $body);
+            $crate::export_function!($name $parameters [$($returns)?] $body);
         )+
     }};
 }
@@ -133,28 +154,47 @@ macro_rules! export_area {
 macro_rules! export_missing {
     ($($name:ident)+) => {
         // The C calling convention lets a function ignore its arguments.
-        $(
-            $crate::export_symbol!("MPI_" $name () [] unsupported);
-            $crate::export_symbol!("PMPI_" $name () [] unsupported);
-        )+
+        $($crate::export_function!($name () [] unsupported);)+
     };
 }
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! export_symbol {
-    ($prefix:literal $name:ident $parameters:tt [] $body:path) => {
-        $crate::export_symbol!($prefix $name $parameters [int] $body);
+macro_rules! export_function {
+    ($name:ident $parameters:tt [] $body:path) => {
+        $crate::export_function!($name $parameters [int] $body);
     };
-    ($prefix:literal $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
+    ($name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
         const _: () = {
-            #[unsafe(export_name = concat!($prefix, stringify!($name)))]
+            const NAME: &str = concat!("MPI_", stringify!($name));
+
+            #[inline(never)]
+            extern "C" fn alone($($parameter: $type),*) -> $returns {
+                enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*))
+            }
+
+            #[inline(never)]
+            extern "C" fn in_company($($parameter: $type),*) -> $returns {
+                library::locked(#[inline(always)] || match const { is_frequent(NAME) } {
+                    true => enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*)),
+                    false => alone($($parameter),*),
+                })
+            }
+
+            #[unsafe(export_name = concat!("MPI_", stringify!($name)))]
             extern "C" fn symbol($($parameter: $type),*) -> $returns {
-                enter::<A, _>(
-                    concat!("MPI_", stringify!($name)),
-                    #[inline(always)]
-                    || $body($($parameter),*),
-                )
+                match const { needs_lock(NAME) } && library::has_lock() {
+                    true => in_company($($parameter),*),
+                    false => alone($($parameter),*),
+                }
+            }
+
+            #[unsafe(export_name = concat!("PMPI_", stringify!($name)))]
+            extern "C" fn profiled($($parameter: $type),*) -> $returns {
+                match const { needs_lock(NAME) } && library::has_lock() {
+                    true => in_company($($parameter),*),
+                    false => alone($($parameter),*),
+                }
             }
         };
     };

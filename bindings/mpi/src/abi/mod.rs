@@ -16,7 +16,7 @@ pub use crate::op::Op;
 pub use crate::request::Request;
 pub use crate::status::Status;
 #[doc(hidden)]
-pub use entry::{enter, unsupported};
+pub use entry::{enter, is_frequent, needs_lock, unsupported};
 pub use handle::*;
 pub use integer::Integer;
 pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};

@@ -216,7 +216,10 @@ fn sleep() {
         announce(a, attention, bell)
     }))));
     let woken = || sender.take().map(|sender| sender.join().unwrap());
-    bell.sleep(|| assert_eq!(woken(), Some(true), "nobody wakes the sleeper"));
+    if bell.fall_asleep() {
+        assert_eq!(woken(), Some(true), "nobody wakes the sleeper");
+    }
+    bell.wake_up();
     woken();
 }
 

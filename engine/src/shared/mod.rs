@@ -1,0 +1,223 @@
+//! A device for several threads, the progress thread among them.
+
+mod lock;
+mod room;
+mod sync;
+mod wait;
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, io, ptr};
+
+use crate::raw::Raw;
+use crate::{Device, Error};
+use room::{Room, Summons};
+use wait::Wait;
+
+/// What the threads of a shared device have in common. The cells are the lock's holder's.
+pub(crate) struct Threads {
+    room: Room,
+    /// How many of the program's threads poll in a wait.
+    polling: Cell<u32>,
+    /// A long message has been posted, and the progress thread has not yet seen to it.
+    has_long_work: Cell<bool>,
+    is_closing: Cell<bool>,
+    random: Cell<u64>,
+}
+
+impl Threads {
+    fn random_time(&self, nanoseconds: Range<u64>) -> Duration {
+        let mut random = fastrand::Rng::with_seed(self.random.get());
+        let time = Duration::from_nanos(random.u64(nanoseconds));
+        self.random.set(random.get_seed());
+        time
+    }
+}
+
+struct Both {
+    device: Device,
+    threads: Threads,
+}
+
+// SAFETY: the device is `Send`, and it and the cells are reached only under the lock.
+unsafe impl Sync for Both {}
+
+/// A device that any thread may use at any time. [`init_shared`](crate::init_shared) opens it.
+///
+/// ```
+/// use ringway::{Filter, ThreadLevel};
+///
+/// let shared = ringway::init_shared(ringway::pre_init(ThreadLevel::Multiple)?)?;
+/// let me = shared.with(|device| device.add_peer(&device.address()))?;
+/// std::thread::scope(|scope| {
+///     let receiver = scope.spawn(|| shared.with(|device| device.receive(Filter::any(), &mut [0; 8])));
+///     shared.with(|device| device.send(me, 7.into(), b"hello"))?;
+///     assert_eq!(receiver.join().unwrap()?.tag, 7);
+///     Ok::<(), ringway::Error>(())
+/// })?;
+/// # Ok::<(), ringway::Error>(())
+/// ```
+///
+/// Its threads take turns, so those that must scale each open a [`Device`] of their own.
+pub struct Shared {
+    both: Arc<Both>,
+    progress_thread: Option<JoinHandle<()>>,
+}
+
+impl Shared {
+    /// Messages longer than `background_from` call the progress thread, if there is to be one.
+    pub(crate) fn new(device: Device, background_from: Option<usize>) -> Result<Shared, Error> {
+        let threads = Threads {
+            room: Room::new(device.with(|core| core.fabric.lookout())?),
+            polling: Cell::new(0),
+            has_long_work: Cell::new(false),
+            is_closing: Cell::new(false),
+            random: Cell::new(fastrand::u64(..)),
+        };
+        let both = Arc::new(Both { threads, device });
+        both.device.threads.set(&raw const both.threads);
+        (both.device.background_from).set(background_from.unwrap_or(usize::MAX));
+        let started = background_from.map(|_| start_progress_thread(both.clone()));
+        let progress_thread = started.transpose().map_err(|error| {
+            Error::System(format!(
+                "cannot start the progress thread: {error}; raise `ulimit -u`, or set \
+                 progress.thread = false"
+            ))
+        })?;
+        Ok(Shared {
+            both,
+            progress_thread,
+        })
+    }
+
+    /// Runs `work` with the device to itself, except while it waits in a call on the device: other
+    /// threads then have their turns. So `work` should wait for nothing in any other way.
+    ///
+    /// It may be nested. While one thread makes all the calls, it costs about ten instructions.
+    #[inline(always)]
+    pub fn with<T>(&self, work: impl FnOnce(&Device) -> T) -> T {
+        self.both.with(work)
+    }
+
+    /// The device, for a binding that keeps it beside the lock.
+    ///
+    /// # Safety
+    /// It is used only by a thread that is within [`Shared::with`].
+    pub unsafe fn device(&self) -> &Device {
+        &self.both.device
+    }
+}
+
+impl Both {
+    #[inline(always)]
+    fn with<T>(&self, work: impl FnOnce(&Device) -> T) -> T {
+        struct Leave<'a>(&'a Room, bool);
+        impl Drop for Leave<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                if self.1 {
+                    self.0.leave();
+                }
+            }
+        }
+        let room = &self.threads.room;
+        let _leave = Leave(room, room.enter());
+        work(&self.device)
+    }
+}
+
+/// The thread inherits the caller's CPUs, and a mask that blocks every signal.
+fn start_progress_thread(both: Arc<Both>) -> io::Result<JoinHandle<()>> {
+    let run = move || {
+        let threads = &both.threads;
+        both.with(|device| {
+            Wait::new(device, threads, &mut || threads.is_closing.get(), true).run()
+        });
+    };
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read, and with these arguments no call can fail.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let started = thread::Builder::new().name("ringway".into()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        started
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if let Some(thread) = self.progress_thread.take() {
+            self.with(|_| {
+                self.both.threads.is_closing.set(true);
+                self.both.threads.room.summon(Summons::Firm);
+            });
+            // A handler may drop the last owner on that very thread, which then ends by itself.
+            if thread.thread().id() != thread::current().id() {
+                // A panic there has been printed.
+                let _ = thread.join();
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.with(|device| out.debug_tuple("Shared").field(device).finish())
+    }
+}
+
+impl Device {
+    #[inline(always)]
+    pub(crate) fn threads(&self) -> Option<&Threads> {
+        // SAFETY: it is null, or points to what lies beside the device until both are dropped.
+        unsafe { self.threads.get().as_ref() }
+    }
+
+    #[inline(never)]
+    pub(crate) fn wait_in_company(&self, threads: &Threads, done: &mut dyn FnMut() -> bool) {
+        Wait::new(self, threads, done, false).run();
+        if threads.has_long_work.get() && self.raw().is_quiet() {
+            // It was a blocking call, which has done the work itself.
+            threads.has_long_work.set(false);
+            threads.room.withdraw_summons();
+        }
+    }
+
+    /// Follows the posting of a message of `len` bytes.
+    #[inline(always)]
+    pub(crate) fn note_length(&self, len: usize) {
+        if len > self.background_from.get() {
+            self.call_progress_thread();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_progress_thread(&self) {
+        if let Some(threads) = self.threads()
+            && !threads.has_long_work.replace(true)
+        {
+            threads.room.summon(Summons::Tentative);
+        }
+    }
+}
+
+impl Raw<'_> {
+    /// Runs `work` while other threads may use a [`Shared`] device. It is for a program's
+    /// callbacks, which may block on a lock of their own.
+    ///
+    /// # Safety
+    /// `work` reaches the device only through a [`Shared::with`] of its own.
+    #[inline]
+    pub unsafe fn outside<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0.threads() {
+            Some(threads) => threads.room.outside(work),
+            None => work(),
+        }
+    }
+}
