@@ -81,7 +81,6 @@ pub(crate) enum Report {
     #[default]
     Empty,
     /// That of a receive from `MPI_PROC_NULL`.
-    #[allow(dead_code)]
     Nobody,
     Cancelled,
     Found(Status),
@@ -142,6 +141,35 @@ pub fn elements<A: Abi>(
     let element = element.unwrap_or(crate::abi::Builtin::Byte);
     let len = status.get("status")?.len;
     count.set("count", whole::<A>(len, element.size(), element.values()))
+}
+
+pub fn source<A: Abi>(status: Statuses<A>, source: Out<c_int>) -> Result {
+    source.set("source", status.get("status")?.source)
+}
+
+pub fn tag<A: Abi>(status: Statuses<A>, tag: Out<c_int>) -> Result {
+    tag.set("tag", status.get("status")?.tag)
+}
+
+pub fn error<A: Abi>(status: Statuses<A>, error: Out<c_int>) -> Result {
+    error.set("error", A::error(&status.read("status")?))
+}
+
+pub fn set_source<A: Abi>(status: Statuses<A>, source: c_int) -> Result {
+    (status.get("status")).map(|it| status.set(Status { source, ..it }))
+}
+
+pub fn set_tag<A: Abi>(status: Statuses<A>, tag: c_int) -> Result {
+    (status.get("status")).map(|it| status.set(Status { tag, ..it }))
+}
+
+pub fn set_error<A: Abi>(status: Statuses<A>, error: c_int) -> Result {
+    status.get("status").map(|_| status.set_error(error))
+}
+
+pub fn set_cancelled<A: Abi>(status: Statuses<A>, flag: c_int) -> Result {
+    let cancelled = flag != 0;
+    (status.get("status")).map(|it| status.set(Status { cancelled, ..it }))
 }
 
 pub fn test_cancelled<A: Abi>(status: Statuses<A>, flag: Out<c_int>) -> Result {

@@ -38,6 +38,9 @@ typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
+typedef int MPI_Grequest_query_function(void *extra_state, MPI_Status *status);
+typedef int MPI_Grequest_free_function(void *extra_state);
+typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
 
 extern int *const MPI_UNWEIGHTED;
 extern int *const MPI_WEIGHTS_EMPTY;
@@ -136,6 +139,9 @@ impl Header {
         self.define("MPI_ANY_TAG", Mpich::ANY_TAG);
         self.define("MPI_PROC_NULL", Mpich::PROC_NULL);
         self.define("MPI_UNDEFINED", Mpich::UNDEFINED);
+        let automatic = format!("((void *){})", Mpich::BUFFER_AUTOMATIC);
+        self.define("MPI_BUFFER_AUTOMATIC", automatic);
+        self.define("MPI_BSEND_OVERHEAD", 96);
         self.define("MPI_BOTTOM", "((void *)0)");
         self.define("MPI_IN_PLACE", format!("((void *){})", Mpich::IN_PLACE));
         for name in ["MPI_STATUS_IGNORE", "MPI_STATUSES_IGNORE"] {

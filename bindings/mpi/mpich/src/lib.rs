@@ -79,6 +79,7 @@ impl Abi for Mpich {
     const PROC_NULL: c_int = -1;
     const UNDEFINED: c_int = -32766;
     const IN_PLACE: isize = -1;
+    const BUFFER_AUTOMATIC: isize = -2;
     const STATUS_IGNORE: isize = 1;
     const THREAD_LEVELS: [c_int; 4] = [0, 1, 2, 3];
     const COMPARISONS: [c_int; 4] = [0, 1, 2, 3];
@@ -166,6 +167,10 @@ impl Abi for Mpich {
             len: (from.count_high as usize >> 1) << 32 | from.count_low as usize,
             cancelled: from.count_high & 1 != 0,
         }
+    }
+
+    fn error(from: &RawStatus) -> c_int {
+        from.error
     }
 
     #[inline(always)]

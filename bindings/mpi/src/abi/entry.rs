@@ -127,6 +127,9 @@ macro_rules! export {
             type MPI_Win_delete_attr_function = attribute::key::Callback;
             /// A pointer to a function of this type.
             type Function<Type> = Type;
+            type MPI_Grequest_query_function = request::generalized::Callback;
+            type MPI_Grequest_free_function = request::generalized::Callback;
+            type MPI_Grequest_cancel_function = request::generalized::Callback;
             type StatusOut = Statuses<A>;
             type ConstStatus = Statuses<A>;
 

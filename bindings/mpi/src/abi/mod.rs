@@ -44,6 +44,8 @@ pub trait Abi: Copy + 'static {
     const UNDEFINED: c_int;
     /// The address `MPI_IN_PLACE`.
     const IN_PLACE: isize;
+    /// The address `MPI_BUFFER_AUTOMATIC`.
+    const BUFFER_AUTOMATIC: isize;
     /// The address `MPI_STATUS_IGNORE`, and `MPI_STATUSES_IGNORE`.
     const STATUS_IGNORE: isize;
     /// `MPI_THREAD_SINGLE`, `_FUNNELED`, `_SERIALIZED` and `_MULTIPLE`.
@@ -112,6 +114,9 @@ pub trait Abi: Copy + 'static {
 
     /// Reads a status.
     fn status(from: &Self::Status) -> Status;
+
+    /// Reads a status's `MPI_ERROR`.
+    fn error(from: &Self::Status) -> c_int;
 
     /// Writes all of a status but `MPI_ERROR`.
     ///

@@ -211,12 +211,16 @@ impl<A: Abi> Statuses<A> {
     }
 
     pub(crate) fn get(self, argument: &str) -> Result<Status> {
+        Ok(A::status(&self.read(argument)?))
+    }
+
+    pub(crate) fn read(self, argument: &str) -> Result<A::Status> {
         if self.0 as isize == A::STATUS_IGNORE {
             return Err(error!(Arg, "{argument} is MPI_STATUS_IGNORE"));
         }
         check(self.0, argument)?;
         // SAFETY: as in `set`.
-        Ok(A::status(unsafe { &*self.0 }))
+        Ok(unsafe { *self.0 })
     }
 }
 

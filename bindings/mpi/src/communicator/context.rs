@@ -56,7 +56,6 @@ impl Context {
     }
 
     /// The same for partitioned communication.
-    #[allow(dead_code)]
     pub fn partitioned_tag(self, tag: u32) -> u64 {
         self.tag(tag) | Self::PARTITIONED
     }

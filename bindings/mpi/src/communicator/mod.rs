@@ -16,6 +16,7 @@ use crate::group::Group;
 use crate::hint::usually;
 use crate::library;
 use crate::object::{Annotations, Object};
+use crate::point_to_point::buffered::Attachment;
 use crate::serial::{Serial, Slots};
 use crate::topology::Topology;
 pub(crate) use context::Context;
@@ -33,6 +34,8 @@ pub(crate) struct Communicator {
     pub topology: Option<Rc<Topology>>,
     /// The state of its direct shared-memory collectives.
     pub shared: Shared,
+    /// Its own buffer for buffered sends.
+    pub attachment: Attachment,
     annotations: Annotations,
 }
 
@@ -46,6 +49,7 @@ impl Communicator {
             local: None,
             topology: None,
             shared: Shared::default(),
+            attachment: Attachment::default(),
             annotations: Annotations::default(),
         }
     }

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use ringway::raw::{Raw, Ticket};
 use ringway::{Filter, Label, Peer};
 
-use crate::abi::{Abi, CommHandle, Integer, Request, Statuses};
+use crate::abi::{Abi, CommHandle, Integer, Statuses};
 use crate::communicator::{self, Communicator, Context};
 use crate::datatype::{Data, Items};
 use crate::error::{Class, Error, Result, error};
@@ -173,7 +173,7 @@ impl Incoming {
     }
 
     #[inline(always)]
-    pub fn post(&self) -> Request {
-        self.data.post_receive(self.raw, self.filter).into()
+    pub fn post(&self) -> Ticket {
+        self.data.post_receive(self.raw, self.filter)
     }
 }

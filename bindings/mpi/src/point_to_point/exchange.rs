@@ -5,14 +5,20 @@
 
 use std::ffi::c_int;
 
+use ringway::Device;
 use ringway::raw::Ticket;
 
 use super::envelope::{Incoming, Outgoing};
 use super::receive::receive_unless_null;
-use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Statuses};
+use super::staging::Staged;
+use crate::abi::{
+    Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle, Statuses,
+};
 use crate::datatype::{BUF, Items, RECVBUF, SENDBUF};
 use crate::error::Result;
+use crate::request::{self, Operation, Progress, Transfer};
 use crate::scratch::Scratch;
+use crate::status::Report;
 use crate::{communicator, errhandler};
 
 /// Receives while a send that was posted goes on, and then waits for that.
@@ -35,12 +41,12 @@ fn receive_beside<A: Abi>(
 #[inline(always)]
 pub fn sendrecv<A: Abi>(
     sendbuf: Buffer,
-    sendcount: c_int,
+    sendcount: impl Integer,
     sendtype: DatatypeHandle<A>,
     dest: c_int,
     sendtag: c_int,
     recvbuf: Buffer,
-    recvcount: c_int,
+    recvcount: impl Integer,
     recvtype: DatatypeHandle<A>,
     source: c_int,
     recvtag: c_int,
@@ -58,15 +64,16 @@ pub fn sendrecv<A: Abi>(
             Some(ticket) => receive_beside(Some((outgoing, ticket)), Some(incoming), status),
         };
     }
+    let (sent, received) = (sent.wide(), received.wide());
     sendrecv_checked(sent, dest, sendtag, received, source, recvtag, comm, status)
 }
 
 #[inline(never)]
 fn sendrecv_checked<A: Abi>(
-    sent: Items<A>,
+    sent: Items<A, i64>,
     dest: c_int,
     sendtag: c_int,
-    received: Items<A>,
+    received: Items<A, i64>,
     source: c_int,
     recvtag: c_int,
     comm: CommHandle<A>,
@@ -84,7 +91,7 @@ fn sendrecv_checked<A: Abi>(
 
 pub fn sendrecv_replace<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     sendtag: c_int,
@@ -107,5 +114,98 @@ pub fn sendrecv_replace<A: Abi>(
         outgoing.data = unsafe { scratch.span() }.part(0..data.len()).into();
         outgoing.data.copy_from(&data);
         receive_beside(outgoing.post().map(|it| (outgoing, it)), incoming, status)
+    })
+}
+
+/// A send that could not leave at once, and the receive beside it.
+struct Exchange {
+    send: Transfer,
+    receive: Transfer,
+    /// The result of the send, once it is done.
+    sent: Option<Result>,
+    _copy: Option<Staged>,
+}
+
+impl Operation for Exchange {
+    fn advance(&mut self, device: &'static Device) -> Progress {
+        self.sent = self.sent.take().or_else(|| self.send.poll(device));
+        let both = (self.sent.clone()).and_then(|sent| Some(self.receive.poll(device)?.and(sent)));
+        both.map_or(Progress::Idle, Progress::Done)
+    }
+
+    fn is_passive(&self) -> bool {
+        true
+    }
+
+    fn report(&mut self) -> Result<Report> {
+        Ok(self.receive.report)
+    }
+
+    fn cancel(&mut self, device: &'static Device, _: bool) -> Result {
+        self.send.cancel(device);
+        self.receive.cancel(device);
+        Ok(())
+    }
+}
+
+/// Posts the receive, and gives the request for it and for a send that was posted.
+fn post_beside(send: Option<Ticket>, copy: Option<Staged>, incoming: Option<Incoming>) -> Request {
+    let receive = incoming.map(|it| it.post());
+    if send.is_none() {
+        return receive.map_or(Request::FromNobody, Request::from);
+    }
+    request::submit(Exchange {
+        send: Transfer::new(send),
+        receive: receive.map_or_else(Transfer::with_nobody, |it| Transfer::new(Some(it))),
+        sent: None,
+        _copy: copy,
+    })
+}
+
+pub fn isendrecv<A: Abi>(
+    sendbuf: Buffer,
+    sendcount: impl Integer,
+    sendtype: DatatypeHandle<A>,
+    dest: c_int,
+    sendtag: c_int,
+    recvbuf: Buffer,
+    recvcount: impl Integer,
+    recvtype: DatatypeHandle<A>,
+    source: c_int,
+    recvtag: c_int,
+    comm: CommHandle<A>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let sent = Items(sendbuf, sendcount, sendtype).data(SENDBUF)?;
+        let received = Items(recvbuf, recvcount, recvtype).data(RECVBUF)?;
+        let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
+        let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
+        let request = request.check("request")?;
+        request.set(post_beside(outgoing.and_then(|it| it.post()), None, incoming).handle());
+        Ok(())
+    })
+}
+
+pub fn isendrecv_replace<A: Abi>(
+    buf: Buffer,
+    count: impl Integer,
+    datatype: DatatypeHandle<A>,
+    dest: c_int,
+    sendtag: c_int,
+    source: c_int,
+    recvtag: c_int,
+    comm: CommHandle<A>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let data = Items(buf, count, datatype).data(BUF)?;
+        let outgoing = Outgoing::check::<A>(comm, data.clone(), dest, ("sendtag", sendtag))?;
+        let incoming = Incoming::check::<A>(comm, data, source, ("recvtag", recvtag))?;
+        let request = request.check("request")?;
+        let waiting = outgoing.filter(|it| !it.try_send());
+        let (copy, ticket) = waiting.as_ref().map(Staged::send).transpose()?.unzip();
+        request.set(post_beside(ticket.flatten(), copy, incoming).handle());
+        Ok(())
     })
 }

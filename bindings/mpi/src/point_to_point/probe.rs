@@ -7,8 +7,8 @@ use ringway::{Device, Filter};
 
 use super::envelope::filter;
 use crate::abi::{
-    Abi, Buffer, CommHandle, DatatypeHandle, MessageHandle, Out, Request, RequestHandle, Status,
-    Statuses,
+    Abi, Buffer, CommHandle, DatatypeHandle, Integer, MessageHandle, Out, Request, RequestHandle,
+    Status, Statuses,
 };
 use crate::datatype::{BUF, Items};
 use crate::error::Result;
@@ -115,7 +115,7 @@ pub fn improbe<A: Abi>(
     })
 }
 
-fn start<A: Abi>(items: Items<A>, message: Out<MessageHandle<A>>) -> Result<Request> {
+fn start<A: Abi>(items: Items<A, i64>, message: Out<MessageHandle<A>>) -> Result<Request> {
     let raw = library::device()?.raw();
     let data = items.data(BUF)?;
     let place = message.check("message")?;
@@ -131,24 +131,24 @@ fn start<A: Abi>(items: Items<A>, message: Out<MessageHandle<A>>) -> Result<Requ
 
 pub fn mrecv<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     message: Out<MessageHandle<A>>,
     status: Statuses<A>,
 ) -> Result {
     status.check("status")?;
-    let request = Cell::new(start(Items(buf, count, datatype), message)?.handle());
+    let request = Cell::new(start(Items(buf, count, datatype).wide(), message)?.handle());
     request::wait_for(&request, status)
 }
 
 pub fn imrecv<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     message: Out<MessageHandle<A>>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
     let request = request.check("request")?;
-    request.set(start(Items(buf, count, datatype), message)?.handle());
+    request.set(start(Items(buf, count, datatype).wide(), message)?.handle());
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::envelope::Incoming;
 use crate::abi::{
-    Abi, Buffer, CommHandle, DatatypeHandle, Out, Request, RequestHandle, Status, Statuses,
+    Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle, Status, Statuses,
 };
 use crate::communicator;
 use crate::datatype::{BUF, Items};
@@ -13,7 +13,7 @@ use crate::error::Result;
 #[inline(always)]
 pub fn recv<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     source: c_int,
     tag: c_int,
@@ -22,7 +22,7 @@ pub fn recv<A: Abi>(
 ) -> Result {
     match Incoming::plain(Items(buf, count, datatype), source, tag, comm) {
         Some(message) if status.is_valid() => message.receive(status),
-        _ => recv_checked(buf, count, datatype, source, tag, comm, status),
+        _ => recv_checked(buf, count.wide(), datatype, source, tag, comm, status),
     }
 }
 
@@ -30,7 +30,7 @@ pub fn recv<A: Abi>(
 #[inline(never)]
 fn recv_checked<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: i64,
     datatype: DatatypeHandle<A>,
     source: c_int,
     tag: c_int,
@@ -62,7 +62,7 @@ pub(super) fn receive_unless_null<A: Abi>(
 #[inline(always)]
 pub fn irecv<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     source: c_int,
     tag: c_int,
@@ -72,16 +72,16 @@ pub fn irecv<A: Abi>(
     if let Some(message) = Incoming::plain(Items(buf, count, datatype), source, tag, comm)
         && let Some(request) = request.cell()
     {
-        request.set(message.post().handle());
+        request.set(Request::from(message.post()).handle());
         return Ok(());
     }
-    irecv_checked(buf, count, datatype, source, tag, comm, request)
+    irecv_checked(buf, count.wide(), datatype, source, tag, comm, request)
 }
 
 #[inline(never)]
 fn irecv_checked<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: i64,
     datatype: DatatypeHandle<A>,
     source: c_int,
     tag: c_int,
@@ -92,7 +92,8 @@ fn irecv_checked<A: Abi>(
         let data = Items(buf, count, datatype).data(BUF)?;
         let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
         let request = request.check("request")?;
-        request.set(message.map_or(Request::FromNobody, |it| it.post()).handle());
+        let posted = message.map_or(Request::FromNobody, |it| it.post().into());
+        request.set(posted.handle());
         Ok(())
     })
 }

@@ -3,30 +3,30 @@
 use std::ffi::c_int;
 
 use super::envelope::Outgoing;
-use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Out, Request, RequestHandle};
-use crate::communicator;
+use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle};
+use crate::communicator::{self, Communicator};
 use crate::datatype::{BUF, Items};
 use crate::error::Result;
 
 /// Checks a send's arguments and passes it to `body`, as none if it is to nobody.
 #[inline(always)]
-fn checked<A: Abi>(
-    items: Items<A>,
+pub(super) fn checked<A: Abi>(
+    items: Items<A, i64>,
     dest: c_int,
     tag: c_int,
     comm: CommHandle<A>,
-    body: impl FnOnce(Option<Outgoing>) -> Result,
+    body: impl FnOnce(&Communicator, Option<Outgoing>) -> Result,
 ) -> Result {
     communicator::with(comm, |comm| {
         let data = items.data(BUF)?;
-        body(Outgoing::check::<A>(comm, data, dest, ("tag", tag))?)
+        body(comm, Outgoing::check::<A>(comm, data, dest, ("tag", tag))?)
     })
 }
 
 #[inline(always)]
 pub fn send<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
@@ -34,7 +34,7 @@ pub fn send<A: Abi>(
 ) -> Result {
     match Outgoing::plain(Items(buf, count, datatype), dest, tag, comm) {
         Some(message) => message.send(),
-        None => send_checked(buf, count, datatype, dest, tag, comm),
+        None => send_checked(buf, count.wide(), datatype, dest, tag, comm),
     }
 }
 
@@ -42,26 +42,28 @@ pub fn send<A: Abi>(
 #[inline(never)]
 fn send_checked<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: i64,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
     comm: CommHandle<A>,
 ) -> Result {
-    checked(Items(buf, count, datatype), dest, tag, comm, |message| {
+    let items = Items(buf, count, datatype).wide();
+    checked(items, dest, tag, comm, |_, message| {
         message.map_or(Ok(()), |it| it.send())
     })
 }
 
 pub fn ssend<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
     comm: CommHandle<A>,
 ) -> Result {
-    checked(Items(buf, count, datatype), dest, tag, comm, |message| {
+    let items = Items(buf, count, datatype).wide();
+    checked(items, dest, tag, comm, |_, message| {
         message.map_or(Ok(()), |it| it.wait(it.post_synchronous()))
     })
 }
@@ -69,7 +71,7 @@ pub fn ssend<A: Abi>(
 #[inline(always)]
 pub fn isend<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
@@ -82,21 +84,22 @@ pub fn isend<A: Abi>(
         request.set(message.post().map_or(Request::Sent, Request::from).handle());
         return Ok(());
     }
-    isend_checked(buf, count, datatype, dest, tag, comm, request)
+    isend_checked(buf, count.wide(), datatype, dest, tag, comm, request)
 }
 
 #[cold]
 #[inline(never)]
 fn isend_checked<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: i64,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
     comm: CommHandle<A>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
-    checked(Items(buf, count, datatype), dest, tag, comm, |message| {
+    let items = Items(buf, count, datatype).wide();
+    checked(items, dest, tag, comm, |_, message| {
         let request = request.check("request")?;
         let ticket = message.and_then(|it| it.post());
         request.set(ticket.map_or(Request::Sent, Request::from).handle());
@@ -106,14 +109,15 @@ fn isend_checked<A: Abi>(
 
 pub fn issend<A: Abi>(
     buf: Buffer,
-    count: c_int,
+    count: impl Integer,
     datatype: DatatypeHandle<A>,
     dest: c_int,
     tag: c_int,
     comm: CommHandle<A>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
-    checked(Items(buf, count, datatype), dest, tag, comm, |message| {
+    let items = Items(buf, count, datatype).wide();
+    checked(items, dest, tag, comm, |_, message| {
         let request = request.check("request")?;
         let ticket = message.map(|it| it.post_synchronous());
         request.set(ticket.map_or(Request::Sent, Request::from).handle());

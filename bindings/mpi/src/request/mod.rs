@@ -5,17 +5,17 @@
 //!
 //! - [`submit`] begins one, and gives its request: `out.set(request::submit(it).handle())`.
 //! - [`persistent`] gives a request that `MPI_Start` begins, through [`Operation::start`].
-//! - [`detached`] runs one with no request.
-//! - [`keeping`] is ready-made, for a ticket that needs something kept alive. [`Transfer`] is a
-//!   ticket as a part of another operation. [`Request::Sent`] serves whatever is complete already.
+//! - [`run`] waits for one, and [`detached`] lets one go on with no request.
+//!
+//! [`Transfer`] is a ticket as a part of an operation. [`Request::Sent`] serves whatever is complete
+//! already.
 //!
 //! An active operation's `advance` runs after every turn of the device, in whatever call waits or
 //! makes progress, and also once its request is freed. While there is one, `Raw::is_quiet` is false.
 
-#[allow(dead_code)]
+pub mod generalized;
 mod owned;
 mod several;
-#[allow(dead_code)]
 mod transfer;
 
 use std::cell::Cell;
@@ -28,13 +28,12 @@ use ringway::raw::{Raw, Ticket};
 use crate::abi::{Abi, Out, RequestHandle, Status, Statuses};
 use crate::error::{Result, error};
 use crate::{library, status};
-pub(crate) use owned::{Operation, Progress, forget_all, submit};
-pub use several::{start_all, test_all, test_any, test_some, wait_all, wait_any, wait_some};
-#[allow(unused_imports)]
-pub(crate) use {
-    owned::{detached, persistent},
-    transfer::{Transfer, keeping},
+pub(crate) use owned::{Operation, Progress, detached, forget_all, persistent, run, submit};
+pub use several::{
+    get_status_all, get_status_any, get_status_some, start_all, test_all, test_any, test_some,
+    wait_all, wait_any, wait_some,
 };
+pub(crate) use transfer::Transfer;
 
 /// What a request handle stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,6 +168,15 @@ impl Live {
     }
 }
 
+/// What `request` stands for, or none if that is no operation of this layer's.
+pub(crate) fn owned<A: Abi>(request: RequestHandle<A>) -> Result<Option<Rc<owned::Entry>>> {
+    match Live::check(library::device()?.raw(), request)? {
+        Live::Null => Err(request.invalid("request")),
+        Live::Owned(id) | Live::Inactive(id) => entry(id).map(Some),
+        _ => Ok(None),
+    }
+}
+
 /// It fails only if the program uses one request in two calls at once.
 fn entry(id: u32) -> Result<Rc<owned::Entry>> {
     owned::find(id).ok_or_else(|| error!(Request, "the request was freed during the call"))
@@ -181,7 +189,7 @@ fn is_owned_done(id: u32) -> bool {
 
 #[inline(never)]
 fn finish_owned<A: Abi>(id: u32, handle: &Cell<RequestHandle<A>>, status: Statuses<A>) -> Result {
-    let (report, result, stays) = entry(id)?.finish(id);
+    let (report, result, stays) = entry(id)?.finish();
     if !stays {
         handle.set(RequestHandle::null());
     }
@@ -243,7 +251,7 @@ pub fn free<A: Abi>(request: Out<RequestHandle<A>>) -> Result {
     match live {
         Live::Null => return Err(handle.invalid("request")),
         Live::Posted(ticket) => raw.detach(ticket),
-        Live::Owned(id) | Live::Inactive(id) => entry(id)?.release(id)?,
+        Live::Owned(id) | Live::Inactive(id) => entry(id)?.release()?,
         Live::Sent | Live::FromNobody => {}
     }
     Ok(())

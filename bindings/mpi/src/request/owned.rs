@@ -66,9 +66,19 @@ enum State {
     Done,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Life {
+    Once,
+    Persistent,
+    /// The program says when it is complete, by a handle that it may have freed by then.
+    Generalized,
+}
+
 pub(crate) struct Entry<T: ?Sized = dyn Operation> {
     state: Cell<State>,
-    is_persistent: bool,
+    life: Life,
+    /// Its place in [`ENTRIES`].
+    id: Cell<Option<u32>>,
     /// Whether it is in [`DRIVEN`].
     is_driven: Cell<bool>,
     /// Whether the program has no handle for it.
@@ -90,10 +100,11 @@ fn device() -> &'static Device {
 }
 
 #[inline]
-fn entry(operation: impl Operation, is_persistent: bool) -> Rc<Entry> {
+fn entry(operation: impl Operation, life: Life) -> Rc<Entry> {
     Rc::new(Entry {
         state: Cell::new(State::Inactive),
-        is_persistent,
+        life,
+        id: Cell::new(None),
         is_driven: Cell::new(false),
         is_detached: Cell::new(false),
         outcome: RefCell::new(Ok(())),
@@ -104,21 +115,33 @@ fn entry(operation: impl Operation, is_persistent: bool) -> Rc<Entry> {
 /// The request for an operation that begins now, with a first `advance`.
 #[inline]
 pub(crate) fn submit(operation: impl Operation) -> Request {
-    entry(operation, false).submit()
+    entry(operation, Life::Once).submit()
 }
 
 /// The request for an operation that `MPI_Start` begins, any number of times.
 #[inline]
 pub(crate) fn persistent(operation: impl Operation) -> Request {
-    Request::Owned(ENTRIES.insert(entry(operation, true)))
+    entry(operation, Life::Persistent).register()
+}
+
+pub(super) fn generalized(operation: impl Operation) -> Request {
+    entry(operation, Life::Generalized).submit()
+}
+
+/// Begins an operation and waits for it.
+#[inline]
+pub(crate) fn run(operation: impl Operation) -> Result {
+    let entry = entry(operation, Life::Once);
+    entry.activate();
+    entry.finish().1
 }
 
 /// Lets an operation run to its end with no request. Nobody hears of its failure.
 #[inline]
 pub(crate) fn detached(operation: impl Operation) {
-    let entry = entry(operation, false);
+    let entry = entry(operation, Life::Once);
     entry.activate();
-    drop(entry.detach());
+    drop(entry.release());
 }
 
 #[inline]
@@ -166,7 +189,19 @@ fn chore(device: &Device) -> bool {
 impl Entry {
     fn submit(self: Rc<Self>) -> Request {
         self.activate();
-        Request::Owned(ENTRIES.insert(self))
+        self.register()
+    }
+
+    fn register(self: Rc<Self>) -> Request {
+        let id = ENTRIES.insert(self.clone());
+        self.id.set(Some(id));
+        Request::Owned(id)
+    }
+
+    fn unregister(&self) {
+        if let Some(id) = self.id.take() {
+            ENTRIES.remove(id);
+        }
     }
 
     fn activate(self: &Rc<Self>) {
@@ -220,7 +255,12 @@ impl Entry {
         }
     }
 
+    pub fn awaits_the_program(&self) -> bool {
+        self.life == Life::Generalized && self.state.get() == State::Active
+    }
+
     fn free(&self) -> Result {
+        self.unregister();
         self.with(|operation| operation.free()).unwrap_or(Ok(()))
     }
 
@@ -237,7 +277,7 @@ impl Entry {
     }
 
     pub fn start(self: &Rc<Self>) -> Result {
-        if !self.is_persistent {
+        if self.life != Life::Persistent {
             return Err(error!(Request, "the request is not persistent"));
         }
         if !self.is_inactive() {
@@ -267,30 +307,27 @@ impl Entry {
         }
     }
 
-    /// Waits for the request `id`, and frees it unless it is persistent, which the flag says.
-    pub fn finish(&self, id: u32) -> (Report, Result, bool) {
+    /// Waits for it, and frees it unless it is persistent, which the flag says.
+    pub fn finish(&self) -> (Report, Result, bool) {
         device().wait_until(|| self.is_done());
         let (report, outcome) = self.peek();
-        if self.is_persistent {
+        if self.life == Life::Persistent {
             self.state.set(State::Inactive);
             return (report, outcome, true);
         }
-        ENTRIES.remove(id);
         (report, outcome.and(self.free()), false)
     }
 
-    /// `MPI_Request_free` of the request `id`.
-    pub fn release(self: Rc<Self>, id: u32) -> Result {
-        ENTRIES.remove(id);
-        self.detach()
-    }
-
-    fn detach(self: Rc<Self>) -> Result {
+    /// `MPI_Request_free`.
+    pub fn release(self: Rc<Self>) -> Result {
         if self.is_done() {
             return self.free();
         }
         self.is_detached.set(true);
-        self.drive();
+        if self.life != Life::Generalized {
+            self.unregister();
+            self.drive();
+        }
         Ok(())
     }
 }

@@ -15,6 +15,8 @@ use crate::{datatype, errhandler, library};
 struct Requests<'a, A: Abi> {
     device: &'static Device,
     handles: &'a [Cell<RequestHandle<A>>],
+    /// Whether the call only reports on requests, and leaves them as they are.
+    only_looks: bool,
 }
 
 /// How many of an array's requests are active, and how many of those are done.
@@ -30,7 +32,23 @@ impl<'a, A: Abi> Requests<'a, A> {
         Ok(Requests {
             device: library::device()?,
             handles: array.check("array_of_requests", datatype::count(argument, count)?)?,
+            only_looks: false,
         })
+    }
+
+    fn looking(self) -> Self {
+        Requests {
+            only_looks: true,
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    fn settle(&self, live: Live, index: usize, status: Statuses<A>) -> Result {
+        match self.only_looks {
+            true => live.peek(self.raw(), status),
+            false => live.finish(self.raw(), &self.handles[index], status),
+        }
     }
 
     #[inline(always)]
@@ -86,7 +104,7 @@ impl<'a, A: Abi> Requests<'a, A> {
         let mut indices = indices.enumerate();
         while let Some((place, index)) = indices.next() {
             let live = self.live(index)?;
-            if let Err(error) = live.finish(self.raw(), &self.handles[index], statuses.at(place)) {
+            if let Err(error) = self.settle(live, index, statuses.at(place)) {
                 // Copies go to the rare call, so that the loop keeps its own in registers.
                 let failed = (place, index, error);
                 return Requests { ..*self }.finish_after(call, failed, &mut { indices }, statuses);
@@ -114,7 +132,7 @@ impl<'a, A: Abi> Requests<'a, A> {
         (statuses.at(place)).set_error(errhandler::record::<A>(call, &first));
         for (place, index) in rest {
             let live = self.live(index)?;
-            let code = match live.finish(self.raw(), &self.handles[index], statuses.at(place)) {
+            let code = match self.settle(live, index, statuses.at(place)) {
                 Ok(()) => 0,
                 Err(error) => errhandler::record::<A>(call, &error.about(element(index))),
             };
@@ -139,8 +157,30 @@ impl<'a, A: Abi> Requests<'a, A> {
             return (!active, Ok(()));
         };
         index.set(found as c_int);
-        let finished = super::wait_for(&self.handles[found], status);
+        let finished = (self.live(found)).and_then(|live| self.settle(live, found, status));
         (true, finished.map_err(|it| it.about(element(found))))
+    }
+
+    fn test_any(&self, index: Out<c_int>, flag: Out<c_int>, status: Statuses<A>) -> Result {
+        let flag = flag.check("flag")?;
+        let (complete, result) = self.any(false, index, status);
+        flag.set(complete.into());
+        result
+    }
+
+    fn test_all(&self, call: &str, flag: Out<c_int>, statuses: Statuses<A>) -> Result {
+        let flag = flag.check("flag")?;
+        self.check_statuses(statuses)?;
+        let all_done = || self.census().map(|it| it.done == it.active);
+        let done = all_done()? || {
+            self.device.progress();
+            all_done()?
+        };
+        flag.set(done.into());
+        match done {
+            true => self.finish(call, 0..self.handles.len(), statuses),
+            false => Ok(()),
+        }
     }
 
     fn some(
@@ -234,18 +274,17 @@ pub fn test_all<A: Abi>(
     statuses: Statuses<A>,
 ) -> Result {
     let requests = Requests::new("count", count, &requests)?;
-    let flag = flag.check("flag")?;
-    requests.check_statuses(statuses)?;
-    let all_done = || requests.census().map(|it| it.done == it.active);
-    let done = all_done()? || {
-        requests.device.progress();
-        all_done()?
-    };
-    flag.set(done.into());
-    match done {
-        true => requests.finish("MPI_Testall", 0..requests.handles.len(), statuses),
-        false => Ok(()),
-    }
+    requests.test_all("MPI_Testall", flag, statuses)
+}
+
+pub fn get_status_all<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    flag: Out<c_int>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?.looking();
+    requests.test_all("MPI_Request_get_status_all", flag, statuses)
 }
 
 pub fn wait_any<A: Abi>(
@@ -266,10 +305,18 @@ pub fn test_any<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     let requests = Requests::new("count", count, &requests)?;
-    let flag = flag.check("flag")?;
-    let (complete, result) = requests.any(false, index, status);
-    flag.set(complete.into());
-    result
+    requests.test_any(index, flag, status)
+}
+
+pub fn get_status_any<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("count", count, &requests)?.looking();
+    requests.test_any(index, flag, status)
 }
 
 pub fn wait_some<A: Abi>(
@@ -292,4 +339,16 @@ pub fn test_some<A: Abi>(
 ) -> Result {
     let requests = Requests::new("incount", count, &requests)?;
     requests.some("MPI_Testsome", false, outcount, indices, statuses)
+}
+
+pub fn get_status_some<A: Abi>(
+    count: c_int,
+    requests: Array<RequestHandle<A>>,
+    outcount: Out<c_int>,
+    indices: Array<c_int>,
+    statuses: Statuses<A>,
+) -> Result {
+    let requests = Requests::new("incount", count, &requests)?.looking();
+    let call = "MPI_Request_get_status_some";
+    requests.some(call, false, outcount, indices, statuses)
 }

@@ -1,9 +1,11 @@
-//! A send or a receive of the engine's, as the whole or a part of an [`Operation`].
+//! A send or a receive of the engine's, as a part of an [`Operation`].
+
+use std::any::Any;
 
 use ringway::Device;
 use ringway::raw::Ticket;
 
-use super::{Operation, Progress, Request, submit};
+use super::{Operation, Progress, detached};
 use crate::error::Result;
 use crate::status::Report;
 
@@ -19,6 +21,21 @@ impl Transfer {
     pub fn new(ticket: Option<Ticket>) -> Transfer {
         let report = Report::Empty;
         Transfer { ticket, report }
+    }
+
+    /// One whose peer is `MPI_PROC_NULL`.
+    pub fn with_nobody() -> Transfer {
+        Transfer {
+            ticket: None,
+            report: Report::Nobody,
+        }
+    }
+
+    /// Lets it go on with nobody waiting, and drops `kept` once it is done.
+    pub fn abandon(self, kept: impl Any) {
+        if self.ticket.is_some() {
+            detached(Keeping(self, Box::new(kept)));
+        }
     }
 
     /// The result, if it is done. A failure is given once.
@@ -41,33 +58,13 @@ impl Transfer {
     }
 }
 
-struct Keeping<T>(
+struct Keeping(
     Transfer,
-    #[allow(dead_code, reason = "it is only dropped")] T,
+    #[allow(dead_code, reason = "it is only dropped")] Box<dyn Any>,
 );
 
-/// The request for a ticket that needs `kept` until it is done. That is moved, so whatever the
-/// engine points to must be behind a pointer of its own.
-#[inline]
-pub(crate) fn keeping<T: 'static>(ticket: Ticket, kept: T) -> Request {
-    submit(Keeping(Transfer::new(Some(ticket)), kept))
-}
-
-impl<T: 'static> Operation for Keeping<T> {
+impl Operation for Keeping {
     fn advance(&mut self, device: &'static Device) -> Progress {
         self.0.poll(device).map_or(Progress::Idle, Progress::Done)
-    }
-
-    fn is_passive(&self) -> bool {
-        true
-    }
-
-    fn report(&mut self) -> Result<Report> {
-        Ok(self.0.report)
-    }
-
-    fn cancel(&mut self, device: &'static Device, _: bool) -> Result {
-        self.0.cancel(device);
-        Ok(())
     }
 }

@@ -32,6 +32,8 @@ macro_rules! areas {
             $crate::error_functions!($each),
             $crate::info_functions!($each),
             $crate::point_to_point_functions!($each),
+            $crate::buffered_functions!($each),
+            $crate::persistent_functions!($each),
             $crate::request_functions!($each),
             $crate::datatype_functions!($each),
             $crate::communicator_functions!($each),

@@ -9,28 +9,67 @@ macro_rules! point_to_point_functions {
 
             fn Send(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm) = point_to_point::send;
+            fn Send_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm) = point_to_point::send;
             fn Ssend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm) = point_to_point::ssend;
+            fn Ssend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm) = point_to_point::ssend;
             /// The same as `MPI_Send`.
             fn Rsend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm) = point_to_point::send;
+            /// The same as `MPI_Send_c`.
+            fn Rsend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm) = point_to_point::send;
             fn Isend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::isend;
+            fn Isend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::isend;
             fn Issend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::issend;
+            fn Issend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::issend;
             /// The same as `MPI_Isend`.
             fn Irsend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
                 comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::isend;
+            /// The same as `MPI_Isend_c`.
+            fn Irsend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::isend;
             fn Recv(buf: Buffer, count: int, datatype: MPI_Datatype, source: int, tag: int,
                 comm: MPI_Comm, status: StatusOut) = point_to_point::recv;
+            fn Recv_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype, source: int, tag: int,
+                comm: MPI_Comm, status: StatusOut) = point_to_point::recv;
             fn Irecv(buf: Buffer, count: int, datatype: MPI_Datatype, source: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::irecv;
+            fn Irecv_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype, source: int, tag: int,
                 comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::irecv;
             fn Sendrecv(sendbuf: ConstBuffer, sendcount: int, sendtype: MPI_Datatype, dest: int,
                 sendtag: int, recvbuf: Buffer, recvcount: int, recvtype: MPI_Datatype, source: int,
                 recvtag: int, comm: MPI_Comm, status: StatusOut) = point_to_point::sendrecv;
+            fn Sendrecv_c(sendbuf: ConstBuffer, sendcount: MPI_Count, sendtype: MPI_Datatype,
+                dest: int, sendtag: int, recvbuf: Buffer, recvcount: MPI_Count,
+                recvtype: MPI_Datatype, source: int, recvtag: int, comm: MPI_Comm,
+                status: StatusOut) = point_to_point::sendrecv;
             fn Sendrecv_replace(buf: Buffer, count: int, datatype: MPI_Datatype, dest: int,
                 sendtag: int, source: int, recvtag: int, comm: MPI_Comm, status: StatusOut)
                 = point_to_point::sendrecv_replace;
+            fn Sendrecv_replace_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                sendtag: int, source: int, recvtag: int, comm: MPI_Comm, status: StatusOut)
+                = point_to_point::sendrecv_replace;
+            fn Isendrecv(sendbuf: ConstBuffer, sendcount: int, sendtype: MPI_Datatype, dest: int,
+                sendtag: int, recvbuf: Buffer, recvcount: int, recvtype: MPI_Datatype, source: int,
+                recvtag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::isendrecv;
+            fn Isendrecv_c(sendbuf: ConstBuffer, sendcount: MPI_Count, sendtype: MPI_Datatype,
+                dest: int, sendtag: int, recvbuf: Buffer, recvcount: MPI_Count,
+                recvtype: MPI_Datatype, source: int, recvtag: int, comm: MPI_Comm,
+                request: Out<MPI_Request>) = point_to_point::isendrecv;
+            fn Isendrecv_replace(buf: Buffer, count: int, datatype: MPI_Datatype, dest: int,
+                sendtag: int, source: int, recvtag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::isendrecv_replace;
+            fn Isendrecv_replace_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                sendtag: int, source: int, recvtag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::isendrecv_replace;
             fn Probe(source: int, tag: int, comm: MPI_Comm, status: StatusOut)
                 = point_to_point::probe;
             fn Iprobe(source: int, tag: int, comm: MPI_Comm, flag: Out<int>, status: StatusOut)
@@ -41,8 +80,103 @@ macro_rules! point_to_point_functions {
                 message: Out<MPI_Message>, status: StatusOut) = point_to_point::improbe;
             fn Mrecv(buf: Buffer, count: int, datatype: MPI_Datatype, message: Out<MPI_Message>,
                 status: StatusOut) = point_to_point::mrecv;
+            fn Mrecv_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype,
+                message: Out<MPI_Message>, status: StatusOut) = point_to_point::mrecv;
             fn Imrecv(buf: Buffer, count: int, datatype: MPI_Datatype, message: Out<MPI_Message>,
                 request: Out<MPI_Request>) = point_to_point::imrecv;
+            fn Imrecv_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype,
+                message: Out<MPI_Message>, request: Out<MPI_Request>) = point_to_point::imrecv;
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! buffered_functions {
+    ($each:ident) => {
+        $each! {
+            "Buffered sends"
+
+            fn Bsend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm) = point_to_point::buffered::bsend;
+            fn Bsend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm) = point_to_point::buffered::bsend;
+            fn Ibsend(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::buffered::ibsend;
+            fn Ibsend_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::buffered::ibsend;
+            fn Buffer_attach(buffer: Buffer, size: int) = point_to_point::buffered::attach::<A>;
+            fn Buffer_attach_c(buffer: Buffer, size: MPI_Count)
+                = point_to_point::buffered::attach::<A>;
+            fn Buffer_detach(buffer_addr: Out<Address>, size: Out<int>)
+                = point_to_point::buffered::detach;
+            fn Buffer_detach_c(buffer_addr: Out<Address>, size: Out<MPI_Count>)
+                = point_to_point::buffered::detach;
+            fn Buffer_flush() = point_to_point::buffered::flush;
+            fn Buffer_iflush(request: Out<MPI_Request>) = point_to_point::buffered::iflush;
+            fn Comm_attach_buffer(comm: MPI_Comm, buffer: Buffer, size: int)
+                = point_to_point::buffered::comm_attach;
+            fn Comm_attach_buffer_c(comm: MPI_Comm, buffer: Buffer, size: MPI_Count)
+                = point_to_point::buffered::comm_attach;
+            fn Comm_detach_buffer(comm: MPI_Comm, buffer_addr: Out<Address>, size: Out<int>)
+                = point_to_point::buffered::comm_detach;
+            fn Comm_detach_buffer_c(comm: MPI_Comm, buffer_addr: Out<Address>, size: Out<MPI_Count>)
+                = point_to_point::buffered::comm_detach;
+            fn Comm_flush_buffer(comm: MPI_Comm) = point_to_point::buffered::comm_flush;
+            fn Comm_iflush_buffer(comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::buffered::comm_iflush;
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! persistent_functions {
+    ($each:ident) => {
+        $each! {
+            "Persistent and partitioned communication"
+
+            fn Send_init(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::persistent::send_init;
+            fn Send_init_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::persistent::send_init;
+            fn Ssend_init(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::persistent::ssend_init;
+            fn Ssend_init_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::persistent::ssend_init;
+            /// The same as `MPI_Send_init`.
+            fn Rsend_init(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::persistent::send_init;
+            /// The same as `MPI_Send_init_c`.
+            fn Rsend_init_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::persistent::send_init;
+            fn Bsend_init(buf: ConstBuffer, count: int, datatype: MPI_Datatype, dest: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::persistent::bsend_init;
+            fn Bsend_init_c(buf: ConstBuffer, count: MPI_Count, datatype: MPI_Datatype, dest: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::persistent::bsend_init;
+            fn Recv_init(buf: Buffer, count: int, datatype: MPI_Datatype, source: int, tag: int,
+                comm: MPI_Comm, request: Out<MPI_Request>) = point_to_point::persistent::recv_init;
+            fn Recv_init_c(buf: Buffer, count: MPI_Count, datatype: MPI_Datatype, source: int,
+                tag: int, comm: MPI_Comm, request: Out<MPI_Request>)
+                = point_to_point::persistent::recv_init;
+            fn Psend_init(buf: ConstBuffer, partitions: int, count: MPI_Count,
+                datatype: MPI_Datatype, dest: int, tag: int, comm: MPI_Comm, info: MPI_Info,
+                request: Out<MPI_Request>) = point_to_point::partitioned::psend_init;
+            fn Precv_init(buf: Buffer, partitions: int, count: MPI_Count, datatype: MPI_Datatype,
+                source: int, tag: int, comm: MPI_Comm, info: MPI_Info, request: Out<MPI_Request>)
+                = point_to_point::partitioned::precv_init;
+            fn Pready(partition: int, request: MPI_Request) = point_to_point::partitioned::pready;
+            fn Pready_range(partition_low: int, partition_high: int, request: MPI_Request)
+                = point_to_point::partitioned::pready_range;
+            fn Pready_list(length: int, array_of_partitions: ConstArray<int>, request: MPI_Request)
+                = point_to_point::partitioned::pready_list;
+            fn Parrived(request: MPI_Request, partition: int, flag: Out<int>)
+                = point_to_point::partitioned::parrived;
         }
     };
 }
@@ -70,10 +204,29 @@ macro_rules! request_functions {
                 array_of_indices: Array<int>, array_of_statuses: StatusOut) = request::test_some;
             fn Request_get_status(request: MPI_Request, flag: Out<int>, status: StatusOut)
                 = request::get_status;
+            fn Request_get_status_all(count: int, array_of_requests: ConstArray<MPI_Request>,
+                flag: Out<int>, array_of_statuses: StatusOut) = request::get_status_all;
+            fn Request_get_status_any(count: int, array_of_requests: ConstArray<MPI_Request>,
+                indx: Out<int>, flag: Out<int>, status: StatusOut) = request::get_status_any;
+            fn Request_get_status_some(incount: int, array_of_requests: ConstArray<MPI_Request>,
+                outcount: Out<int>, array_of_indices: Array<int>, array_of_statuses: StatusOut)
+                = request::get_status_some;
             fn Start(request: Out<MPI_Request>) = request::start;
             fn Startall(count: int, array_of_requests: Array<MPI_Request>) = request::start_all;
             fn Request_free(request: Out<MPI_Request>) = request::free;
             fn Cancel(request: Out<MPI_Request>) = request::cancel;
+            fn Grequest_start(query_fn: Function<MPI_Grequest_query_function>,
+                free_fn: Function<MPI_Grequest_free_function>,
+                cancel_fn: Function<MPI_Grequest_cancel_function>, extra_state: Buffer,
+                request: Out<MPI_Request>) = request::generalized::start;
+            fn Grequest_complete(request: MPI_Request) = request::generalized::complete;
+            fn Status_get_source(status: ConstStatus, source: Out<int>) = status::source;
+            fn Status_set_source(status: StatusOut, source: int) = status::set_source;
+            fn Status_get_tag(status: ConstStatus, tag: Out<int>) = status::tag;
+            fn Status_set_tag(status: StatusOut, tag: int) = status::set_tag;
+            fn Status_get_error(status: ConstStatus, error: Out<int>) = status::error;
+            fn Status_set_error(status: StatusOut, error: int) = status::set_error;
+            fn Status_set_cancelled(status: StatusOut, flag: int) = status::set_cancelled;
             fn Test_cancelled(status: ConstStatus, flag: Out<int>) = status::test_cancelled;
             fn Get_count(status: ConstStatus, datatype: MPI_Datatype, count: Out<int>)
                 = status::count;

@@ -1,0 +1,280 @@
+//! Buffered sends, and the buffers that they draw on.
+//!
+//! An attached buffer is a limit, and its own bytes are never touched. A message that cannot leave
+//! at once is copied to memory of its own, so the whole size is usable, in any order of delivery.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::rc::Rc;
+
+use ringway::Device;
+
+use super::envelope::Outgoing;
+use super::send::checked;
+use super::staging::Staged;
+use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle};
+use crate::communicator::{self, Communicator};
+use crate::datatype::{self, Items};
+use crate::error::{Result, error};
+use crate::library;
+use crate::request::{self, Operation, Progress, Transfer};
+use crate::serial::Serial;
+
+/// The place for a buffer, of which the process has one and each communicator another.
+#[derive(Default)]
+pub(crate) struct Attachment(RefCell<Option<Rc<Outbox>>>);
+
+static OF_PROCESS: Serial<Attachment> = Serial::new(Attachment(RefCell::new(None)));
+
+/// A buffer, and the messages that are in it.
+struct Outbox {
+    address: usize,
+    /// None for `MPI_BUFFER_AUTOMATIC`.
+    size: Option<usize>,
+    used: Cell<usize>,
+    /// Oldest first.
+    parcels: RefCell<VecDeque<Parcel>>,
+    next_number: Cell<u64>,
+    /// How many parcels there may be before all are looked at again.
+    sweep_at: Cell<usize>,
+    /// The first failure of a send, until a flush reports it.
+    failure: Cell<Option<crate::error::Error>>,
+}
+
+struct Parcel {
+    number: u64,
+    transfer: Transfer,
+    bytes: Staged,
+}
+
+impl Outbox {
+    /// Whether `parcel` has left, and so made room.
+    fn has_left(&self, parcel: &mut Parcel, device: &Device) -> bool {
+        let Some(result) = parcel.transfer.poll(device) else {
+            return false;
+        };
+        self.failure.set(self.failure.take().or(result.err()));
+        self.used.set(self.used.get() - parcel.bytes.len());
+        true
+    }
+
+    fn drop_oldest(&self, device: &Device) {
+        let mut parcels = self.parcels.borrow_mut();
+        while (parcels.front_mut()).is_some_and(|it| self.has_left(it, device)) {
+            parcels.pop_front();
+        }
+    }
+
+    fn sweep(&self, device: &Device) {
+        let mut parcels = self.parcels.borrow_mut();
+        parcels.retain_mut(|it| !self.has_left(it, device));
+        self.sweep_at.set(2 * parcels.len());
+    }
+
+    fn send(&self, device: &Device, message: &Outgoing) -> Result {
+        let len = message.data.len();
+        let size = self.size.unwrap_or(usize::MAX);
+        let room = || size - self.used.get();
+        self.drop_oldest(device);
+        if len > room() || self.parcels.borrow().len() > self.sweep_at.get() {
+            device.progress();
+            self.sweep(device);
+        }
+        if len > room() {
+            return Err(error!(
+                Buffer,
+                "the message has {len} bytes, but the attached buffer has room for {} of its \
+                 {size}; attach a larger one, or MPI_BUFFER_AUTOMATIC",
+                room()
+            ));
+        }
+        if message.try_send() {
+            return Ok(());
+        }
+        let (bytes, ticket) = Staged::send(message)?;
+        self.used.set(self.used.get() + len);
+        self.parcels.borrow_mut().push_back(Parcel {
+            number: self.next_number.replace(self.next_number.get() + 1),
+            transfer: Transfer::new(ticket),
+            bytes,
+        });
+        Ok(())
+    }
+}
+
+impl Drop for Outbox {
+    /// Its communicator has been freed, and its messages go on.
+    fn drop(&mut self) {
+        for parcel in self.parcels.take() {
+            parcel.transfer.abandon(parcel.bytes);
+        }
+    }
+}
+
+/// The wait for those messages of a buffer that were sent before it began.
+struct Flush {
+    outbox: Rc<Outbox>,
+    before: u64,
+}
+
+impl Operation for Flush {
+    fn advance(&mut self, device: &'static Device) -> Progress {
+        self.outbox.drop_oldest(device);
+        match self.outbox.parcels.borrow().front() {
+            Some(oldest) if oldest.number < self.before => Progress::Idle,
+            _ => Progress::Done(self.outbox.failure.take().map_or(Ok(()), Err)),
+        }
+    }
+
+    fn is_passive(&self) -> bool {
+        true
+    }
+}
+
+impl Attachment {
+    fn attach<A: Abi>(&self, buffer: Buffer, size: i64) -> Result {
+        let address = buffer.address();
+        let size = match address as isize == A::BUFFER_AUTOMATIC {
+            true => None,
+            false => Some(datatype::span::<A>("buffer", buffer, buffer_size(size)?)?.len()),
+        };
+        if self.0.borrow().is_some() {
+            return Err(error!(Buffer, "a buffer is attached; detach it first"));
+        }
+        self.0.replace(Some(Rc::new(Outbox {
+            address,
+            size,
+            used: Cell::new(0),
+            parcels: RefCell::default(),
+            next_number: Cell::new(0),
+            sweep_at: Cell::new(0),
+            failure: Cell::new(None),
+        })));
+        Ok(())
+    }
+
+    /// With no buffer, the answer is a null pointer and 0, which libraries count on.
+    fn detach<C: Integer>(&self, address: Out<*mut c_void>, size: Out<C>) -> Result {
+        let (address, size) = (address.check("buffer_addr")?, size.check("size")?);
+        let describe = |it: &Rc<Outbox>| (it.address, it.size.unwrap_or(0));
+        let (start, len) = self.0.borrow().as_ref().map_or((0, 0), describe);
+        size.set(C::narrow(len as i64).ok_or_else(|| {
+            error!(
+                ValueTooLarge,
+                "the buffer has {len} bytes, too many for an int; use the call that ends in _c"
+            )
+        })?);
+        address.set(ptr::with_exposed_provenance_mut(start));
+        let flushed = self.flush();
+        self.0.take();
+        flushed
+    }
+
+    fn begin_flush(&self) -> Option<Flush> {
+        let outbox = self.0.borrow().clone()?;
+        let before = outbox.next_number.get();
+        Some(Flush { outbox, before })
+    }
+
+    fn flush(&self) -> Result {
+        self.begin_flush().map_or(Ok(()), request::run)
+    }
+
+    fn flush_request(&self) -> Request {
+        self.begin_flush().map_or(Request::Sent, request::submit)
+    }
+}
+
+fn buffer_size(size: i64) -> Result<usize> {
+    usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))
+}
+
+/// Sends through the communicator's buffer, or else through the process's.
+pub(super) fn send(comm: &Communicator, message: &Outgoing) -> Result {
+    let outbox = comm.attachment.0.borrow().clone();
+    match outbox.or_else(|| OF_PROCESS.0.borrow().clone()) {
+        Some(outbox) => outbox.send(comm.device(), message),
+        None if message.data.len() == 0 && message.try_send() => Ok(()),
+        None => Err(error!(
+            Buffer,
+            "no buffer is attached; call MPI_Buffer_attach first"
+        )),
+    }
+}
+
+pub fn bsend<A: Abi>(
+    buf: Buffer,
+    count: impl Integer,
+    datatype: DatatypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+) -> Result {
+    let items = Items(buf, count, datatype).wide();
+    checked(items, dest, tag, comm, |comm, message| {
+        message.map_or(Ok(()), |it| send(comm, &it))
+    })
+}
+
+pub fn ibsend<A: Abi>(
+    buf: Buffer,
+    count: impl Integer,
+    datatype: DatatypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    let request = communicator::with(comm, |_| request.check("request"))?;
+    bsend(buf, count.wide(), datatype, dest, tag, comm)?;
+    request.set(Request::Sent.handle());
+    Ok(())
+}
+
+fn of_process() -> Result<&'static Attachment> {
+    library::device().map(|_| &*OF_PROCESS)
+}
+
+pub fn attach<A: Abi>(buffer: Buffer, size: impl Integer) -> Result {
+    of_process()?.attach::<A>(buffer, size.wide())
+}
+
+pub fn detach(address: Out<*mut c_void>, size: Out<impl Integer>) -> Result {
+    of_process()?.detach(address, size)
+}
+
+pub fn flush() -> Result {
+    of_process()?.flush()
+}
+
+pub fn iflush<A: Abi>(request: Out<RequestHandle<A>>) -> Result {
+    let (attachment, request) = (of_process()?, request.check("request")?);
+    request.set(attachment.flush_request().handle());
+    Ok(())
+}
+
+pub fn comm_attach<A: Abi>(comm: CommHandle<A>, buffer: Buffer, size: impl Integer) -> Result {
+    communicator::with(comm, |it| it.attachment.attach::<A>(buffer, size.wide()))
+}
+
+pub fn comm_detach<A: Abi>(
+    comm: CommHandle<A>,
+    address: Out<*mut c_void>,
+    size: Out<impl Integer>,
+) -> Result {
+    communicator::with(comm, |comm| comm.attachment.detach(address, size))
+}
+
+pub fn comm_flush<A: Abi>(comm: CommHandle<A>) -> Result {
+    communicator::with(comm, |comm| comm.attachment.flush())
+}
+
+pub fn comm_iflush<A: Abi>(comm: CommHandle<A>, request: Out<RequestHandle<A>>) -> Result {
+    communicator::with(comm, |comm| {
+        let request = request.check("request")?;
+        request.set(comm.attachment.flush_request().handle());
+        Ok(())
+    })
+}

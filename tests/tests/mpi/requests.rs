@@ -1,0 +1,33 @@
+//! Buffered, persistent, partitioned and generalized requests.
+
+use ringway_tests::Mpi;
+
+use crate::{assert_passes, job, program};
+
+#[test]
+fn every_form_of_request_works() {
+    for ranks in [2, 3, 5] {
+        assert_passes(ranks, &mut job(ranks, "requests"));
+    }
+}
+
+#[test]
+fn they_do_over_tcp_with_no_eager_messages_and_asleep() {
+    for (name, value) in [
+        ("RINGWAY_FABRICS", "tcp"),
+        ("RINGWAY_SHM_EAGER_LIMIT", "0"),
+        ("RINGWAY_UNEXPECTED_BUDGET", "0"),
+        ("RINGWAY_PROGRESS_SPIN", "0"),
+    ] {
+        assert_passes(2, job(2, "requests").env(name, value));
+    }
+}
+
+#[test]
+fn mpich_agrees_on_what_they_mean() {
+    let mpich = Mpi::peer("mpich");
+    let mut job = mpich.mpiexec(2);
+    job.env("LD_LIBRARY_PATH", mpich.prefix().join("lib"));
+    job.envs(Mpi::LOCAL_ONLY).arg(program("requests"));
+    assert_passes(2, job.arg("portable"));
+}
