@@ -27,6 +27,8 @@ SWEEP_SIZES = "8B..4MiB"
 PLAIN = ["burst_then_compute", "match_4096_deep", "startup"]
 IMB = ["PingPong", "PingPing", "Unirandom", "Birandom", "Corandom", "SendRecv_Replace"]
 SIZED = ["latency", "exchange", "rate", "stream", "fresh", "allreduce"] + [f"imb_{x}" for x in IMB]
+THREADS = ["_1thread", "_2threads", "_4threads", "_2threads_2comms", "_4threads_4comms"]
+SUFFIXES = {"stream": ["_alloc_mem"], "latency": THREADS[:1], "rate": THREADS}
 UNITS = {"MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
 SMALLEST, LARGEST, MOST_RANKS = 8, 64 << 20, 256
 GRAMMAR = f"""A case is {", ".join(PLAIN)}, KIND_SIZES, or a bare KIND, which takes --sizes.
@@ -34,9 +36,10 @@ KIND is one of {", ".join(SIZED)}.
 SIZES are from 8B to 64MiB, with commas between, such as 3000B,3KiB. A range such as 1KiB..64KiB
 means its ends, the powers of two between them, and the sizes halfway between those.
 stream_SIZES_alloc_mem uses MPI_Alloc_mem's buffers, and allreduce_SIZES@N runs on N ranks, at most
-{MOST_RANKS}."""
+{MOST_RANKS}. Under MPI_THREAD_MULTIPLE there are latency_SIZES_1thread, and rate_SIZES followed by
+one of {", ".join(THREADS)}."""
 
-_NAME = re.compile(rf"({'|'.join(SIZED)})(?:_(\d[^_@]*))?(_alloc_mem)?(?:@(\d+))?")
+_NAME = re.compile(rf"({'|'.join(SIZED)})(?:_(\d[^_@t]*))?(_[^@]+)?(?:@(\d+))?")
 
 
 @dataclass(frozen=True, order=True)
@@ -50,6 +53,10 @@ class Case:
     def imb(self) -> str | None:
         """The name of Intel's benchmark, if this is one."""
         return self.kind.removeprefix("imb_") if self.kind.startswith("imb_") else None
+
+    @property
+    def is_threaded(self) -> bool:
+        return self.suffix in THREADS
 
     @property
     def argument(self) -> str:
@@ -100,7 +107,7 @@ def parse(name: str, sizes: str = SWEEP_SIZES) -> list[Case]:
     if match := _NAME.fullmatch(name):
         kind, own_sizes, suffix, ranks = match.groups("")
         ranks_fit = not ranks or (kind == "allreduce" and 1 <= int(ranks) <= MOST_RANKS)
-        if ranks_fit and (not suffix or kind == "stream"):
+        if ranks_fit and (not suffix or suffix in SUFFIXES.get(kind, [])):
             chosen = parse_sizes(own_sizes or sizes)
             return [Case(kind, suffix, int(ranks or 2), size) for size in chosen]
     raise ValueError(f"there is no case {name!r}.\n{GRAMMAR}")

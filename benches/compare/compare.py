@@ -92,9 +92,9 @@ def settle(args: argparse.Namespace) -> Results:
 
 def turns(args: argparse.Namespace, results: Results) -> Iterator[tuple[str, str, list[Case]]]:
     """What to run next: a note on progress, a library, and the cases of one job."""
-    by_job: dict[tuple[str | None, int, bool], list[Case]] = defaultdict(list)
+    by_job: dict[tuple[str | None, int, bool, bool], list[Case]] = defaultdict(list)
     for case in args.cases:
-        by_job[case.imb, case.ranks, case.kind == "startup"].append(case)
+        by_job[case.imb, case.ranks, case.kind == "startup", case.is_threaded].append(case)
     live = [name for name in results.libraries if name == OURS or not args.reuse]
     for number in range(1, args.rounds + 1):
         stage = f"round {number} of {args.rounds}"

@@ -118,8 +118,8 @@ def libraries(
         raise JobFailed("the other MPI libraries could not be installed")
     peers = Path(os.fsdecode(installer.stdout.strip()))
     mpich, ompi, impi = peers / "mpich", peers / "ompi", peers / "impi"
-    common = build("probe.c", work / "probe", mpich)
-    own = build("probe.c", work / "probe-ompi", ompi)
+    common = build("probe.c", work / "probe", mpich, "-pthread")
+    own = build("probe.c", work / "probe-ompi", ompi, "-pthread")
     build("imb_distance.c", work / "imb_distance.so", mpich, "-shared", "-fPIC")
     # LD_PRELOAD cannot hold a path with a space in it.
     imb = ["env", "-C", str(work), "LD_PRELOAD=./imb_distance.so", f"{impi}/bin/IMB-P2P"]
