@@ -100,6 +100,20 @@ impl Handler {
         found.ok_or_else(|| handle.invalid("errhandler"))
     }
 
+    /// The same, for an object of `kind`.
+    pub fn find_for<A: Abi>(kind: Kind, handle: ErrhandlerHandle<A>) -> Result<Handler> {
+        match Handler::find(handle)? {
+            Handler::User(user) if user.kind != kind => {
+                let (made_for, given) = (user.kind.noun(), kind.noun());
+                Err(error!(
+                    Arg,
+                    "errhandler was made for {made_for}, and not for {given}"
+                ))
+            }
+            handler => Ok(handler),
+        }
+    }
+
     fn new_handle<A: Abi>(&self) -> ErrhandlerHandle<A> {
         match self {
             Handler::Predefined(it) => ErrhandlerHandle(value_of(A::ERRHANDLERS, *it)),
@@ -179,18 +193,9 @@ pub fn create_closure<O: Object>(
 }
 
 pub fn set<O: Object>(object: O, handle: ErrhandlerHandle<O::Abi>) -> Result {
-    object.annotations(|it| match Handler::find(handle)? {
-        Handler::User(user) if user.kind != O::KIND => {
-            let (made_for, given) = (user.kind.noun(), O::KIND.noun());
-            Err(error!(
-                Arg,
-                "errhandler was made for {made_for}, and not for {given}"
-            ))
-        }
-        handler => {
-            it.errhandler.replace(handler);
-            Ok(())
-        }
+    object.annotations(|it| {
+        it.errhandler.replace(Handler::find_for(O::KIND, handle)?);
+        Ok(())
     })
 }
 

@@ -208,7 +208,7 @@ impl From<ringway::Error> for Error {
                 status.tag as u32,
                 status.len
             ),
-            ringway::Error::PeerLost { peer, cause } => match communicator::world_rank(peer) {
+            ringway::Error::PeerLost { peer, cause } => match crate::group::world_rank(peer) {
                 Some(rank) => error!(ProcAborted, "lost rank {rank} of MPI_COMM_WORLD: {cause}"),
                 None => error!(ProcAborted, "lost a peer: {cause}"),
             },

@@ -1,7 +1,9 @@
 //! Groups: ordered sets of peers.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_int;
+use std::fmt::Display;
 use std::rc::Rc;
 
 use ringway::Peer;
@@ -18,8 +20,36 @@ const EMPTY: u32 = 0;
 
 static GROUPS: Serial<Slots<Group>> = Serial::new(Slots::new());
 
-pub(crate) fn predefine() {
+/// This process's peer, and each peer's rank in the job.
+static JOB: Serial<OnceCell<(Peer, HashMap<Peer, usize>)>> = Serial::new(OnceCell::new());
+
+pub(crate) fn predefine(world: &[Peer], rank: usize) {
     GROUPS.insert(Rc::new([]));
+    JOB.get_or_init(|| (world[rank], world.iter().copied().zip(0..).collect()));
+}
+
+pub(crate) fn own_peer() -> Peer {
+    JOB.get().expect("groups exist only in a job").0
+}
+
+pub(crate) fn own_rank(group: &[Peer]) -> Option<usize> {
+    let own = own_peer();
+    group.iter().position(|&peer| peer == own)
+}
+
+pub(crate) fn world_rank(peer: Peer) -> Option<usize> {
+    JOB.get()?.1.get(&peer).copied()
+}
+
+/// The peer of a rank that `argument` gives.
+pub(crate) fn member(group: &[Peer], argument: impl Display, rank: c_int) -> Result<Peer> {
+    let (found, size) = (group.get(rank as usize).copied(), group.len());
+    found.ok_or_else(|| {
+        error!(
+            Rank,
+            "{argument} names rank {rank}, but the group has {size}"
+        )
+    })
 }
 
 pub(crate) fn forget_all() {
@@ -52,9 +82,7 @@ pub fn size<A: Abi>(group: GroupHandle<A>, size: Out<c_int>) -> Result {
 }
 
 pub fn rank<A: Abi>(group: GroupHandle<A>, rank: Out<c_int>) -> Result {
-    let world = communicator::world()?;
-    let own = world.peers[world.rank()];
-    let found = find("group", group)?.iter().position(|&peer| peer == own);
+    let found = own_rank(&find("group", group)?);
     rank.set("rank", found.map_or(A::UNDEFINED, |rank| rank as c_int))
 }
 
@@ -92,5 +120,135 @@ pub fn free<A: Abi>(group: Out<GroupHandle<A>>) -> Result {
         GROUPS.remove(group.get().id());
     }
     group.set(GroupHandle::null());
+    Ok(())
+}
+
+/// An index into [`Abi::COMPARISONS`]: identical, similar or unequal.
+pub(crate) fn likeness(first: &[Peer], second: &[Peer]) -> usize {
+    if first == second {
+        0
+    } else if first.len() == second.len() && selected(first, second, false).next().is_none() {
+        2
+    } else {
+        3
+    }
+}
+
+pub fn compare<A: Abi>(
+    first: GroupHandle<A>,
+    second: GroupHandle<A>,
+    result: Out<c_int>,
+) -> Result {
+    let likeness = likeness(&find("group1", first)?, &find("group2", second)?);
+    result.set("result", A::COMPARISONS[likeness])
+}
+
+/// The members of `group` that are in `other`, or those that are not.
+fn selected(group: &[Peer], other: &[Peer], inside: bool) -> impl Iterator<Item = Peer> {
+    let other: HashSet<_> = other.iter().collect();
+    (group.iter().copied()).filter(move |peer| other.contains(peer) == inside)
+}
+
+fn combine<A: Abi>(
+    [first, second]: [GroupHandle<A>; 2],
+    new: Out<GroupHandle<A>>,
+    operation: fn(&[Peer], &[Peer]) -> Group,
+) -> Result {
+    let group = operation(&find("group1", first)?, &find("group2", second)?);
+    new.check("newgroup")?.set(handle(group));
+    Ok(())
+}
+
+pub fn union<A: Abi>(a: GroupHandle<A>, b: GroupHandle<A>, new: Out<GroupHandle<A>>) -> Result {
+    combine([a, b], new, |a, b| {
+        a.iter().copied().chain(selected(b, a, false)).collect()
+    })
+}
+
+pub fn intersection<A: Abi>(
+    a: GroupHandle<A>,
+    b: GroupHandle<A>,
+    new: Out<GroupHandle<A>>,
+) -> Result {
+    combine([a, b], new, |a, b| selected(a, b, true).collect())
+}
+
+pub fn difference<A: Abi>(
+    a: GroupHandle<A>,
+    b: GroupHandle<A>,
+    new: Out<GroupHandle<A>>,
+) -> Result {
+    combine([a, b], new, |a, b| selected(a, b, false).collect())
+}
+
+/// A way to name ranks: one, or a first, a last and a stride.
+pub trait Selector: Copy {
+    const ARGUMENT: &str;
+
+    fn range(self) -> [c_int; 3];
+}
+
+impl Selector for c_int {
+    const ARGUMENT: &str = "ranks";
+
+    fn range(self) -> [c_int; 3] {
+        [self, self, 1]
+    }
+}
+
+impl Selector for [c_int; 3] {
+    const ARGUMENT: &str = "ranges";
+
+    fn range(self) -> [c_int; 3] {
+        self
+    }
+}
+
+/// The members that the selectors name, in that order.
+fn named<S: Selector>(group: &[Peer], n: c_int, selectors: Array<S>) -> Result<Group> {
+    let n = usize::try_from(n).map_err(|_| error!(Arg, "n is {n}, below 0"))?;
+    let (mut peers, mut seen, argument) = (Vec::new(), HashSet::new(), S::ARGUMENT);
+    for (at, selector) in selectors.check(argument, n)?.iter().enumerate() {
+        let [first, last, stride] = selector.get().range().map(i64::from);
+        if stride == 0 || (last - first) * stride < 0 {
+            return Err(error!(
+                Arg,
+                "{argument}[{at}] has stride {stride}, which does not lead from {first} to {last}"
+            ));
+        }
+        for rank in (0..=(last - first) / stride).map(|step| first + step * stride) {
+            peers.push(member(
+                group,
+                format_args!("{argument}[{at}]"),
+                rank as c_int,
+            )?);
+            if !seen.insert(rank) {
+                return Err(error!(Rank, "{argument}[{at}] repeats rank {rank}"));
+            }
+        }
+    }
+    Ok(peers.into())
+}
+
+pub fn include<A: Abi, S: Selector>(
+    group: GroupHandle<A>,
+    n: c_int,
+    selectors: Array<S>,
+    new: Out<GroupHandle<A>>,
+) -> Result {
+    let group = named(&find("group", group)?, n, selectors)?;
+    new.check("newgroup")?.set(handle(group));
+    Ok(())
+}
+
+pub fn exclude<A: Abi, S: Selector>(
+    group: GroupHandle<A>,
+    n: c_int,
+    selectors: Array<S>,
+    new: Out<GroupHandle<A>>,
+) -> Result {
+    let group = find("group", group)?;
+    let rest = selected(&group, &named(&group, n, selectors)?, false).collect();
+    new.check("newgroup")?.set(handle(rest));
     Ok(())
 }

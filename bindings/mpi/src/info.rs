@@ -100,6 +100,13 @@ fn change<A: Abi>(info: InfoHandle<A>, body: impl FnOnce(&mut Info) -> Result) -
     changed.unwrap_or_else(|| Err(info.invalid("info")))
 }
 
+/// Sets a key in the program's own object, if it gave one.
+pub(crate) fn answer<A: Abi>(info: InfoHandle<A>, key: &str, value: &str) {
+    if let Some(info) = infos().get_mut(info.id()) {
+        info.set(key, value);
+    }
+}
+
 fn check_key<A: Abi>(key: &ConstText) -> Result<&[u8]> {
     let (key, most) = (key.check("key")?, A::MAX_INFO_KEY);
     match key.len() {

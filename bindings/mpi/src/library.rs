@@ -154,7 +154,6 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
     // SAFETY: `pthread_self` has no preconditions.
     MAIN_THREAD.get_or_init(|| (unsafe { libc::pthread_self() }, level));
     communicator::predefine(peers, job.rank());
-    group::predefine();
     datatype::predefine();
     attribute::predefine::<A>(job.appnum());
     PHASE.store(RUNNING, Ordering::Release);

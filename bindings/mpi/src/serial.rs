@@ -43,7 +43,7 @@ impl<T: Clone> Slots<T> {
     }
 
     /// # Safety
-    /// The reference must be gone before the next `insert` or `remove`.
+    /// The reference must be gone before the next `insert`, `replace` or `remove`.
     #[inline(always)]
     pub unsafe fn peek(&self, id: u32) -> Option<&T> {
         // SAFETY: the type is not `Sync`, and no method that writes calls out.
@@ -76,6 +76,12 @@ impl<T: Clone> Slots<T> {
         });
         table.objects[id as usize] = Some(object);
         id
+    }
+
+    /// Puts `object` in the place of the one that has this number.
+    pub fn replace(&self, id: u32, object: T) -> Option<T> {
+        // SAFETY: as in `insert`.
+        unsafe { &mut *self.0.get() }.objects[id as usize].replace(object)
     }
 
     pub fn remove(&self, id: u32) -> Option<T> {

@@ -113,6 +113,7 @@ macro_rules! export {
             type MPI_Op = OpHandle<A>;
             type MPI_Request = RequestHandle<A>;
             type MPI_Win = WinHandle<A>;
+            type Ranges = Array<[int; 3]>;
             type Words = Array<*const ::std::ffi::c_char>;
             type MPI_Comm_errhandler_function = errhandler::Function;
             type MPI_Handler_function = errhandler::Function;

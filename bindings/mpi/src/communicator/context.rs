@@ -29,6 +29,8 @@ impl Context {
 
     pub const WORLD: Context = Context::numbered(0);
     pub const SELF: Context = Context::numbered(1);
+    /// That of a communicator which is still being made.
+    pub const UNSETTLED: Context = Context::numbered(2);
 
     const fn numbered(number: c_int) -> Context {
         Context((number as u64) << Self::NUMBER_SHIFT)
@@ -77,7 +79,7 @@ struct Numbers {
 }
 
 static NUMBERS: Serial<Numbers> = Serial::new(Numbers {
-    common: Cell::new(Some(2)),
+    common: Cell::new(Some(3)),
     dealt: Cell::new((0, 0)),
     spare: RefCell::new(Vec::new()),
 });

@@ -1,26 +1,30 @@
 //! Communicators: a group, and a context that keeps its messages apart.
 
+mod assembly;
 mod context;
+mod duplicate;
+mod inter;
+mod subset;
 
-use std::collections::HashSet;
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use ringway::{Device, Peer};
+use ringway::Device;
 
 use crate::abi::{Abi, CommHandle, Kind, Out};
-use crate::collective::{self, Shared};
+use crate::collective::Shared;
 use crate::errhandler::Handler;
 use crate::error::{Class, Error, Result, error};
-use crate::group::Group;
+use crate::group::{self, Group};
 use crate::hint::usually;
 use crate::library;
 use crate::object::{Annotations, Object};
 use crate::point_to_point::buffered::Attachment;
 use crate::serial::{Serial, Slots};
 use crate::topology::Topology;
+pub(crate) use assembly::Assembly;
 pub(crate) use context::Context;
-use context::Proposal;
+pub use {duplicate::*, inter::*, subset::*};
 
 pub(crate) struct Communicator {
     pub context: Context,
@@ -36,7 +40,9 @@ pub(crate) struct Communicator {
     pub shared: Shared,
     /// Its own buffer for buffered sends.
     pub attachment: Attachment,
-    annotations: Annotations,
+    annotations: Rc<Annotations>,
+    hints: Hints,
+    constructions: assembly::Sequence,
 }
 
 impl Communicator {
@@ -50,17 +56,15 @@ impl Communicator {
             topology: None,
             shared: Shared::default(),
             attachment: Attachment::default(),
-            annotations: Annotations::default(),
+            annotations: Rc::default(),
+            hints: Hints::default(),
+            constructions: Default::default(),
         }
     }
 
-    /// One with the same ranks and a new context, for the library's own messages. It has no
-    /// handle. Every rank of this intracommunicator must call it.
-    pub fn private_duplicate(&self) -> Result<Communicator> {
-        let proposal = Proposal::new();
-        let greatest = collective::greatest(self, proposal.number)?;
-        let context = proposal.settle(greatest)?;
-        Ok(Communicator::new(context, self.peers.clone(), self.rank()))
+    pub fn with_topology(mut self, topology: Option<Rc<Topology>>) -> Communicator {
+        self.topology = topology;
+        self
     }
 
     /// Itself, or an intercommunicator's local group.
@@ -102,6 +106,14 @@ impl Communicator {
         self.annotations.errhandler.borrow().clone()
     }
 
+    /// Checks an `argument` that names one of its [`peers`](Self::peers).
+    pub fn check_rank(&self, class: Class, argument: &str, rank: c_int) -> Result<usize> {
+        match rank as usize {
+            rank if rank < self.size() => Ok(rank),
+            _ => Err(self.no_such_rank(class, argument, rank)),
+        }
+    }
+
     /// The error for an `argument` that is not one of its ranks.
     #[cold]
     pub fn no_such_rank(&self, class: Class, argument: &str, rank: c_int) -> Error {
@@ -120,10 +132,11 @@ static COMMUNICATORS: Serial<Slots<Rc<Communicator>>> = Serial::new(Slots::new()
 
 pub(crate) fn predefine(peers: Group, rank: usize) {
     context::deal(rank, peers.len());
+    group::predefine(&peers, rank);
     let own = Communicator::new(Context::SELF, Rc::new([peers[rank]]), 0);
     let world = Communicator::new(Context::WORLD, peers, rank);
     for (mut comm, name) in [(world, "MPI_COMM_WORLD"), (own, "MPI_COMM_SELF")] {
-        comm.annotations = Annotations::named(name);
+        comm.annotations = Rc::new(Annotations::named(name));
         COMMUNICATORS.insert(Rc::new(comm));
     }
 }
@@ -182,11 +195,6 @@ pub(crate) fn world() -> Result<Rc<Communicator>> {
     Ok(COMMUNICATORS.get(WORLD).expect("the world is never freed"))
 }
 
-pub(crate) fn world_rank(peer: Peer) -> Option<usize> {
-    let world = COMMUNICATORS.get(WORLD)?;
-    world.peers.iter().position(|&it| it == peer)
-}
-
 /// The communicator that deals with an error, by number, and its handler.
 ///
 /// An error that has no communicator goes to `MPI_COMM_WORLD` in MPI-3 and to `MPI_COMM_SELF` in
@@ -222,49 +230,17 @@ pub fn size<A: Abi>(comm: CommHandle<A>, size: Out<c_int>) -> Result {
     report(comm, "size", size, |comm| comm.own_side().size())
 }
 
-fn adopt<A: Abi>(parent: &Communicator, child: Communicator) -> CommHandle<A> {
-    child.annotations.errhandler.replace(parent.handler());
-    CommHandle::new(COMMUNICATORS.insert(Rc::new(child)))
-}
-
-pub fn dup<A: Abi>(comm: CommHandle<A>, new: Out<CommHandle<A>>) -> Result {
-    with(comm, |comm| {
-        let new = new.check("newcomm")?;
-        new.set(adopt(comm, comm.private_duplicate()?));
-        Ok(())
+/// A handle for a communicator, or `MPI_COMM_NULL` for none.
+fn register<A: Abi>(handler: Handler, made: Option<Communicator>) -> CommHandle<A> {
+    made.map_or(CommHandle::null(), |made| {
+        made.annotations.errhandler.replace(handler);
+        CommHandle::new(COMMUNICATORS.insert(Rc::new(made)))
     })
 }
 
-pub fn split<A: Abi>(
-    comm: CommHandle<A>,
-    color: c_int,
-    key: c_int,
-    new: Out<CommHandle<A>>,
-) -> Result {
-    with(comm, |comm| {
-        if color < 0 && color != A::UNDEFINED {
-            return Err(error!(
-                Arg,
-                "color is {color}, but must be MPI_UNDEFINED or at least 0"
-            ));
-        }
-        let new = new.check("newcomm")?;
-        let proposal = Proposal::new();
-        let wishes = collective::collect(comm, [color, key, proposal.number])?;
-        let context = proposal.settle(wishes.iter().fold(0, |most, it| most.max(it[2])))?;
-        if color == A::UNDEFINED {
-            new.set(CommHandle::null());
-            return Ok(());
-        }
-        let mut members: Vec<usize> = (0..comm.size()).collect();
-        members.retain(|&rank| wishes[rank][0] == color);
-        // The sort is stable, so equal keys keep the parent's order.
-        members.sort_by_key(|&rank| wishes[rank][1]);
-        let rank = members.iter().take_while(|&&it| it != comm.rank()).count();
-        let peers = members.iter().map(|&rank| comm.peers[rank]).collect();
-        new.set(adopt(comm, Communicator::new(context, peers, rank)));
-        Ok(())
-    })
+/// The same, with the error handler of `parent`.
+pub(crate) fn adopt<A: Abi>(parent: &Communicator, made: Option<Communicator>) -> CommHandle<A> {
+    register(parent.handler(), made)
 }
 
 pub fn free<A: Abi>(comm: Out<CommHandle<A>>) -> Result {
@@ -282,16 +258,9 @@ pub fn free<A: Abi>(comm: Out<CommHandle<A>>) -> Result {
 
 pub fn compare<A: Abi>(first: CommHandle<A>, second: CommHandle<A>, result: Out<c_int>) -> Result {
     let (first, second) = (find("comm1", first)?, find("comm2", second)?);
-    let members = |comm: &Communicator| comm.peers.iter().copied().collect::<HashSet<_>>();
-    let [identical, congruent, similar, unequal] = A::COMPARISONS;
-    let verdict = if first.context == second.context {
-        identical
-    } else if first.peers == second.peers {
-        congruent
-    } else if members(&first) == members(&second) {
-        similar
-    } else {
-        unequal
-    };
+    let local = group::likeness(&first.own_side().peers, &second.own_side().peers);
+    let likeness = local.max(group::likeness(&first.peers, &second.peers));
+    // Two communicators are at best congruent.
+    let verdict = A::COMPARISONS[likeness.max(usize::from(!Rc::ptr_eq(&first, &second)))];
     (result.set("result", verdict)).map_err(|error| error.on(first.context))
 }

@@ -12,6 +12,40 @@ macro_rules! communicator_functions {
             fn Comm_dup(comm: MPI_Comm, newcomm: Out<MPI_Comm>) = communicator::dup;
             fn Comm_split(comm: MPI_Comm, color: int, key: int, newcomm: Out<MPI_Comm>)
                 = communicator::split;
+            fn Comm_dup_with_info(comm: MPI_Comm, info: MPI_Info, newcomm: Out<MPI_Comm>)
+                = communicator::dup_with_info;
+            fn Comm_idup(comm: MPI_Comm, newcomm: Out<MPI_Comm>, request: Out<MPI_Request>)
+                = communicator::idup;
+            fn Comm_idup_with_info(comm: MPI_Comm, info: MPI_Info, newcomm: Out<MPI_Comm>,
+                request: Out<MPI_Request>) = communicator::idup_with_info;
+            /// Splits by host. Finer hardware gives `MPI_COMM_NULL`.
+            fn Comm_split_type(comm: MPI_Comm, split_type: int, key: int, info: MPI_Info,
+                newcomm: Out<MPI_Comm>) = communicator::split_type;
+            fn Comm_create(comm: MPI_Comm, group: MPI_Group, newcomm: Out<MPI_Comm>)
+                = communicator::create;
+            fn Comm_create_group(comm: MPI_Comm, group: MPI_Group, tag: int, newcomm: Out<MPI_Comm>)
+                = communicator::create_group;
+            fn Comm_create_from_group(group: MPI_Group, stringtag: ConstText, info: MPI_Info,
+                errhandler: MPI_Errhandler, newcomm: Out<MPI_Comm>)
+                = communicator::create_from_group;
+            fn Intercomm_create(local_comm: MPI_Comm, local_leader: int, peer_comm: MPI_Comm,
+                remote_leader: int, tag: int, newintercomm: Out<MPI_Comm>)
+                = communicator::create_inter;
+            fn Intercomm_create_from_groups(local_group: MPI_Group, local_leader: int,
+                remote_group: MPI_Group, remote_leader: int, stringtag: ConstText, info: MPI_Info,
+                errhandler: MPI_Errhandler, newintercomm: Out<MPI_Comm>)
+                = communicator::create_inter_from_groups;
+            fn Intercomm_merge(intercomm: MPI_Comm, high: int, newintracomm: Out<MPI_Comm>)
+                = communicator::merge;
+            fn Comm_test_inter(comm: MPI_Comm, flag: Out<int>) = communicator::is_inter;
+            fn Comm_remote_size(comm: MPI_Comm, size: Out<int>) = communicator::remote_size;
+            fn Comm_remote_group(comm: MPI_Comm, group: Out<MPI_Group>)
+                = communicator::remote_group;
+            /// Always `MPI_COMM_NULL`.
+            fn Comm_get_parent(parent: Out<MPI_Comm>) = communicator::parent;
+            /// The `mpi_assert_` hints are kept, and change nothing.
+            fn Comm_set_info(comm: MPI_Comm, info: MPI_Info) = communicator::set_info;
+            fn Comm_get_info(comm: MPI_Comm, info_used: Out<MPI_Info>) = communicator::info;
             fn Comm_free(comm: Out<MPI_Comm>) = communicator::free;
             fn Comm_compare(comm1: MPI_Comm, comm2: MPI_Comm, result: Out<int>)
                 = communicator::compare;
@@ -23,6 +57,22 @@ macro_rules! communicator_functions {
             fn Group_size(group: MPI_Group, size: Out<int>) = group::size;
             fn Group_translate_ranks(group1: MPI_Group, n: int, ranks1: ConstArray<int>,
                 group2: MPI_Group, ranks2: Array<int>) = group::translate_ranks;
+            fn Group_compare(group1: MPI_Group, group2: MPI_Group, result: Out<int>)
+                = group::compare;
+            fn Group_union(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>)
+                = group::union;
+            fn Group_intersection(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>)
+                = group::intersection;
+            fn Group_difference(group1: MPI_Group, group2: MPI_Group, newgroup: Out<MPI_Group>)
+                = group::difference;
+            fn Group_incl(group: MPI_Group, n: int, ranks: ConstArray<int>,
+                newgroup: Out<MPI_Group>) = group::include;
+            fn Group_excl(group: MPI_Group, n: int, ranks: ConstArray<int>,
+                newgroup: Out<MPI_Group>) = group::exclude;
+            fn Group_range_incl(group: MPI_Group, n: int, ranges: Ranges, newgroup: Out<MPI_Group>)
+                = group::include;
+            fn Group_range_excl(group: MPI_Group, n: int, ranges: Ranges, newgroup: Out<MPI_Group>)
+                = group::exclude;
             fn Group_free(group: Out<MPI_Group>) = group::free;
         }
     };
@@ -52,6 +102,64 @@ macro_rules! attribute_functions {
             fn Attr_get(comm: MPI_Comm, keyval: int, attribute_val: Out<Address>, flag: Out<int>)
                 = attribute::get;
             fn Attr_delete(comm: MPI_Comm, keyval: int) = attribute::delete;
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! topology_functions {
+    ($each:ident) => {
+        $each! {
+            "Topologies"
+
+            fn Topo_test(comm: MPI_Comm, status: Out<int>) = topology::kind;
+            fn Dims_create(nnodes: int, ndims: int, dims: Array<int>)
+                = topology::dimensions::create;
+            /// No topology reorders ranks.
+            fn Cart_create(comm_old: MPI_Comm, ndims: int, dims: ConstArray<int>,
+                periods: ConstArray<int>, reorder: int, comm_cart: Out<MPI_Comm>)
+                = topology::cartesian::create;
+            fn Cart_map(comm: MPI_Comm, ndims: int, dims: ConstArray<int>, periods: ConstArray<int>,
+                newrank: Out<int>) = topology::cartesian::map;
+            fn Cart_sub(comm: MPI_Comm, remain_dims: ConstArray<int>, newcomm: Out<MPI_Comm>)
+                = topology::cartesian::sub;
+            fn Cartdim_get(comm: MPI_Comm, ndims: Out<int>) = topology::cartesian::dimension_count;
+            fn Cart_get(comm: MPI_Comm, maxdims: int, dims: Array<int>, periods: Array<int>,
+                coords: Array<int>) = topology::cartesian::get;
+            fn Cart_coords(comm: MPI_Comm, rank: int, maxdims: int, coords: Array<int>)
+                = topology::cartesian::coordinates;
+            fn Cart_rank(comm: MPI_Comm, coords: ConstArray<int>, rank: Out<int>)
+                = topology::cartesian::rank;
+            fn Cart_shift(comm: MPI_Comm, direction: int, disp: int, rank_source: Out<int>,
+                rank_dest: Out<int>) = topology::cartesian::shift;
+            fn Graph_create(comm_old: MPI_Comm, nnodes: int, indx: ConstArray<int>,
+                edges: ConstArray<int>, reorder: int, comm_graph: Out<MPI_Comm>)
+                = topology::graph::create;
+            fn Graph_map(comm: MPI_Comm, nnodes: int, indx: ConstArray<int>, edges: ConstArray<int>,
+                newrank: Out<int>) = topology::graph::map;
+            fn Graphdims_get(comm: MPI_Comm, nnodes: Out<int>, nedges: Out<int>)
+                = topology::graph::dimensions;
+            fn Graph_get(comm: MPI_Comm, maxindex: int, maxedges: int, indx: Array<int>,
+                edges: Array<int>) = topology::graph::get;
+            fn Graph_neighbors_count(comm: MPI_Comm, rank: int, nneighbors: Out<int>)
+                = topology::graph::neighbour_count;
+            fn Graph_neighbors(comm: MPI_Comm, rank: int, maxneighbors: int, neighbors: Array<int>)
+                = topology::graph::neighbours_of;
+            fn Dist_graph_create(comm_old: MPI_Comm, n: int, sources: ConstArray<int>,
+                degrees: ConstArray<int>, destinations: ConstArray<int>, weights: ConstArray<int>,
+                info: MPI_Info, reorder: int, comm_dist_graph: Out<MPI_Comm>)
+                = topology::distributed::create;
+            fn Dist_graph_create_adjacent(comm_old: MPI_Comm, indegree: int,
+                sources: ConstArray<int>, sourceweights: ConstArray<int>, outdegree: int,
+                destinations: ConstArray<int>, destweights: ConstArray<int>, info: MPI_Info,
+                reorder: int, comm_dist_graph: Out<MPI_Comm>)
+                = topology::distributed::create_adjacent;
+            fn Dist_graph_neighbors_count(comm: MPI_Comm, indegree: Out<int>, outdegree: Out<int>,
+                weighted: Out<int>) = topology::distributed::neighbour_count;
+            fn Dist_graph_neighbors(comm: MPI_Comm, maxindegree: int, sources: Array<int>,
+                sourceweights: Array<int>, maxoutdegree: int, destinations: Array<int>,
+                destweights: Array<int>) = topology::distributed::own_neighbours;
         }
     };
 }

@@ -23,6 +23,8 @@ macro_rules! environment_functions {
                 = environment::library_version::<A>;
             fn Get_processor_name(name: Text, resultlen: Out<int>)
                 = environment::processor_name::<A>;
+            /// Knows only the host.
+            fn Get_hw_resource_info(hw_info: Out<MPI_Info>) = communicator::hardware_resources;
             fn Wtime() -> double = environment::time;
             fn Wtick() -> double = environment::tick;
             /// Does nothing; it is there for tools to intercept.

@@ -10,8 +10,6 @@ macro_rules! missing_functions {
             Type_create_resized Type_vector
             // Set-up code that benchmark suites link into every program, and that a plain
             // latency or bandwidth run never reaches
-            Cart_coords Cart_create Cart_rank Comm_create_from_group Dims_create
-            Dist_graph_create_adjacent Dist_graph_neighbors Dist_graph_neighbors_count
             Group_from_session_pset Session_finalize Session_init Type_indexed
             Win_allocate Win_attach Win_create Win_create_dynamic Win_detach Win_free
         }

@@ -37,6 +37,7 @@ macro_rules! areas {
             $crate::request_functions!($each),
             $crate::datatype_functions!($each),
             $crate::communicator_functions!($each),
+            $crate::topology_functions!($each),
             $crate::attribute_functions!($each),
             $crate::collective_functions!($each),
         ]

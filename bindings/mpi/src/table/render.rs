@@ -68,7 +68,10 @@ fn c_type(name: &str) -> String {
 impl Function {
     fn prototype(&self, prefix: &str) -> String {
         let mut parameters: Vec<String> = (self.parameters.iter())
-            .map(|(name, kind)| c_type(kind) + name)
+            .map(|&(name, kind)| match kind {
+                "Ranges" => format!("int {name}[][3]"),
+                _ => c_type(kind) + name,
+            })
             .collect();
         if !self.dots.is_empty() {
             parameters.push(self.dots.into());
