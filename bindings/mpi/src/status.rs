@@ -2,8 +2,7 @@
 
 use std::ffi::c_int;
 
-use crate::abi::{Abi, DatatypeHandle, Out, Statuses};
-use crate::datatype;
+use crate::abi::{Abi, Out, Statuses};
 use crate::error::{Error, Result};
 
 /// An `MPI_Status` without its error field.
@@ -116,31 +115,6 @@ impl Report {
             Report::Found(status) => status,
         }
     }
-}
-
-/// How many times `unit` goes into `len`, times `each`, if that is whole and fits.
-fn whole<A: Abi>(len: usize, unit: usize, each: usize) -> c_int {
-    match len.checked_div(unit) {
-        None if len == 0 => 0,
-        Some(units) if units * unit == len => (units * each).try_into().unwrap_or(A::UNDEFINED),
-        _ => A::UNDEFINED,
-    }
-}
-
-pub fn count<A: Abi>(status: Statuses<A>, datatype: DatatypeHandle<A>, out: Out<c_int>) -> Result {
-    let size = datatype::layout("datatype", datatype)?.size();
-    out.set("count", whole::<A>(status.get("status")?.len, size, 1))
-}
-
-pub fn elements<A: Abi>(
-    status: Statuses<A>,
-    datatype: DatatypeHandle<A>,
-    count: Out<c_int>,
-) -> Result {
-    let element = datatype::layout("datatype", datatype)?.element();
-    let element = element.unwrap_or(crate::abi::Builtin::Byte);
-    let len = status.get("status")?.len;
-    count.set("count", whole::<A>(len, element.size(), element.values()))
 }
 
 pub fn source<A: Abi>(status: Statuses<A>, source: Out<c_int>) -> Result {

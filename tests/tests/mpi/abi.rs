@@ -13,7 +13,7 @@ fn header() -> String {
 }
 
 fn prototypes(header: &str) -> impl Iterator<Item = &str> {
-    let starts = ["int ", "double "];
+    let starts = ["int ", "double ", "MPI_Aint "];
     (header.lines()).filter(move |line| starts.iter().any(|it| line.starts_with(it)))
 }
 

@@ -169,6 +169,9 @@ impl Header {
             "MPI_KEYVAL_INVALID",
             format!("{:#x}", Mpich::KEYVAL_INVALID),
         );
+        for (choice, value) in Mpich::CHOICES {
+            self.define(choice.name(), value);
+        }
         for (key, value) in KEYS {
             self.define(key.name(), format!("{value:#x}"));
         }

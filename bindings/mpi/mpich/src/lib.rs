@@ -7,7 +7,7 @@ mod values;
 
 use std::ffi::c_int;
 
-use ringway_mpi::abi::{Abi, Builtin, Class, Key, Kind, Op, Predefined, Request, Status};
+use ringway_mpi::abi::{Abi, Builtin, Choice, Class, Key, Kind, Op, Predefined, Request, Status};
 use values::{DATATYPES, OPS};
 
 ringway_mpi::export!(Mpich);
@@ -98,6 +98,8 @@ impl Abi for Mpich {
     const INFO_ENV: u32 = 0x5c00_0001;
     const MESSAGE_NO_PROC: u32 = 0x6c00_0000;
     const CLASSES: &[(Class, c_int)] = values::CLASSES;
+    const DATATYPES: &[(Builtin, u32)] = DATATYPES;
+    const CHOICES: &[(Choice, c_int)] = values::CHOICES;
     const ERRHANDLERS: &[(Predefined, u32)] = values::ERRHANDLERS;
     const KEYS: &[(Key, c_int)] = values::KEYS;
 

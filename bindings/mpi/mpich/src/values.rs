@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use ringway_mpi::abi::{Builtin, Class, Key, Op, Predefined};
+use ringway_mpi::abi::{Builtin, Choice, Class, Key, Op, Predefined};
 
 /// The pair types whose handles do not hold their size come last, in order.
 pub const DATATYPES: &[(Builtin, u32)] = &[
@@ -21,6 +21,8 @@ pub const DATATYPES: &[(Builtin, u32)] = &[
     (Builtin::Byte, 0x4c00_010d),
     (Builtin::Wchar, 0x4c00_040e),
     (Builtin::Packed, 0x4c00_010f),
+    (Builtin::Lb, 0x4c00_0010),
+    (Builtin::Ub, 0x4c00_0011),
     (Builtin::TwoInt, 0x4c00_0816),
     (Builtin::SignedChar, 0x4c00_0118),
     (Builtin::UnsignedLongLong, 0x4c00_0819),
@@ -85,6 +87,35 @@ pub fn pair(handle: u32) -> Option<Builtin> {
     let index = handle.wrapping_sub(pairs[0].1);
     pairs.get(index as usize).map(|row| row.0)
 }
+
+pub const CHOICES: &[(Choice, c_int)] = &[
+    (Choice::Named, 1),
+    (Choice::Dup, 2),
+    (Choice::Contiguous, 3),
+    (Choice::Vector, 4),
+    (Choice::Hvector, 6),
+    (Choice::Indexed, 7),
+    (Choice::Hindexed, 9),
+    (Choice::IndexedBlock, 10),
+    (Choice::Struct, 12),
+    (Choice::Subarray, 13),
+    (Choice::Darray, 14),
+    (Choice::F90Real, 15),
+    (Choice::F90Complex, 16),
+    (Choice::F90Integer, 17),
+    (Choice::Resized, 18),
+    (Choice::HindexedBlock, 19),
+    (Choice::ValueIndex, 20),
+    (Choice::Real, 1),
+    (Choice::Integer, 2),
+    (Choice::Complex, 3),
+    (Choice::OrderC, 56),
+    (Choice::OrderFortran, 57),
+    (Choice::Block, 121),
+    (Choice::Cyclic, 122),
+    (Choice::Undistributed, 123),
+    (Choice::DefaultBlock, -49767),
+];
 
 pub const FIRST_OP: u32 = 0x5800_0001;
 

@@ -28,14 +28,21 @@ impl Outcome for Result {
     }
 }
 
-impl Outcome for f64 {
-    type C = f64;
+/// Results that cannot fail.
+macro_rules! plain_outcomes {
+    ($($plain:ty)+) => {$(
+        impl Outcome for $plain {
+            type C = $plain;
 
-    #[inline(always)]
-    fn finish<A: Abi>(self, _: &'static str) -> f64 {
-        self
-    }
+            #[inline(always)]
+            fn finish<A: Abi>(self, _: &'static str) -> $plain {
+                self
+            }
+        }
+    )+};
 }
+
+plain_outcomes!(f64 isize);
 
 /// Runs the body of `call`. A panic ends the job, since the library's state is then unknown.
 #[inline(always)]

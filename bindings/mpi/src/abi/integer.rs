@@ -2,11 +2,25 @@
 
 use std::ffi::c_int;
 
+/// Which of them a type is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    /// `int`
+    Int,
+    /// `MPI_Aint`
+    Address,
+    /// `MPI_Count`
+    Count,
+}
+
 /// `int`, `MPI_Aint` or `MPI_Count`.
 ///
 /// A body that takes `count: C`, where `C: Integer`, serves both a function's row and that of its
 /// large-count form: the row's parameter types choose `C`.
 pub trait Integer: Copy + 'static {
+    /// Which it is.
+    const WIDTH: Width;
+
     /// As an `MPI_Count`.
     fn wide(self) -> i64;
 
@@ -15,8 +29,10 @@ pub trait Integer: Copy + 'static {
 }
 
 macro_rules! integers {
-    ($($integer:ty)+) => {$(
+    ($($integer:ty: $width:ident,)+) => {$(
         impl Integer for $integer {
+            const WIDTH: Width = Width::$width;
+
             #[inline(always)]
             fn wide(self) -> i64 {
                 self as i64
@@ -30,4 +46,4 @@ macro_rules! integers {
     )+};
 }
 
-integers!(c_int isize i64);
+integers!(c_int: Int, isize: Address, i64: Count,);

@@ -10,6 +10,7 @@ use std::fmt::LowerHex;
 
 pub use crate::attribute::Key;
 pub use crate::datatype::builtin::Builtin;
+pub use crate::datatype::choice::Choice;
 pub use crate::errhandler::Predefined;
 pub use crate::error::Class;
 pub use crate::op::Op;
@@ -18,7 +19,7 @@ pub use crate::status::Status;
 #[doc(hidden)]
 pub use entry::{enter, is_frequent, needs_lock, unsupported};
 pub use handle::*;
-pub use integer::Integer;
+pub use integer::{Integer, Width};
 pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};
 
 /// One C ABI of MPI: its values, and how its handles and statuses are laid out.
@@ -82,6 +83,10 @@ pub trait Abi: Copy + 'static {
     const MESSAGE_NO_PROC: Self::Handle;
     /// The code of every error class.
     const CLASSES: &[(Class, c_int)];
+    /// The handle of every predefined datatype that the ABI has.
+    const DATATYPES: &[(Builtin, Self::Handle)];
+    /// The value of every constant of the datatype calls.
+    const CHOICES: &[(Choice, c_int)];
     /// The handle of every predefined error handler.
     const ERRHANDLERS: &[(Predefined, Self::Handle)];
     /// The value of every predefined attribute key.

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use super::{Abi, Status};
+use super::{Abi, Integer, Status};
 use crate::error::{Error, Result, error};
 use crate::hint::{rarely, usually};
 use crate::span::Span;
@@ -92,6 +92,14 @@ impl<T> Out<T> {
     #[inline(always)]
     pub(crate) fn set(&self, argument: &str, value: T) -> Result {
         self.check(argument).map(|place| place.set(value))
+    }
+}
+
+impl<N: Integer> Out<N> {
+    pub(crate) fn set_count(&self, argument: &str, count: usize) -> Result {
+        let too_large = || error!(ValueTooLarge, "{argument} cannot hold {count}");
+        let narrow = i64::try_from(count).ok().and_then(N::narrow);
+        self.set(argument, narrow.ok_or_else(too_large)?)
     }
 }
 

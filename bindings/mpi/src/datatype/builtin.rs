@@ -62,7 +62,7 @@ macro_rules! builtins {
                 }
             }
 
-            /// The bytes from one item to the next, always a power of two.
+            /// The bytes from one item to the next, a power of two, or 0 for `MPI_LB` and `MPI_UB`.
             #[inline]
             pub const fn extent(self) -> usize {
                 match self {
@@ -153,6 +153,8 @@ builtins! {
     TwoInteger "2INTEGER" 8 8 PairI32,
     TwoReal "2REAL" 8 8 TwoF32,
     TwoDoublePrecision "2DOUBLE_PRECISION" 16 16 TwoF64,
+    Lb "LB" 0 0 Opaque,
+    Ub "UB" 0 0 Opaque,
 }
 
 impl Builtin {

@@ -16,8 +16,19 @@
 //! [`decode`](Layout::decode), checks its [`reach`](Layout::reach), and applies it with
 //! [`Data::new`].
 
+pub mod counts;
+pub mod create;
+pub mod lookup;
+pub mod pack;
+pub mod query;
+pub mod recipe;
+
+mod array;
 pub(crate) mod builtin;
+pub(crate) mod choice;
+mod compose;
 mod data;
+mod external;
 mod items;
 mod layout;
 mod mover;
@@ -27,133 +38,166 @@ mod transfer;
 mod walk;
 mod wire;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use crate::abi::{Abi, Buffer, ConstText, DatatypeHandle, Out, Text};
+use crate::abi::{Abi, DatatypeHandle, Kind, Out, Text, value_of};
 use crate::error::{Result, error};
+use crate::object::{self, Annotations, Object};
 use crate::serial::{Serial, Slots};
 use builtin::Builtin;
+use choice::Choice;
 pub(crate) use data::Data;
 pub(crate) use items::{BUF, Items, Names, RECVBUF, SENDBUF, count, span};
 pub(crate) use layout::Layout;
+use recipe::Recipe;
 
+/// It lives while the program has a handle of it, or it is in another's recipe.
 struct Datatype {
     layout: Rc<Layout>,
+    recipe: Recipe,
+    /// Which it is, if it has a name in C.
+    builtin: Option<Builtin>,
     committed: Cell<bool>,
-    name: RefCell<Vec<u8>>,
+    /// How often the program has yet to free it. `MPI_Type_get_contents` adds to that.
+    handles: Cell<usize>,
+    /// Its number, while that is not 0.
+    id: Cell<u32>,
+    annotations: Annotations,
 }
 
 /// By the discriminant of [`Builtin`].
 static BUILTINS: Serial<Slots<Rc<Datatype>>> = Serial::new(Slots::new());
 static DERIVED: Serial<Slots<Rc<Datatype>>> = Serial::new(Slots::new());
 
+impl Datatype {
+    fn new(layout: Rc<Layout>, recipe: Recipe) -> Rc<Datatype> {
+        Datatype::with(layout, recipe, None)
+    }
+
+    fn with(layout: Rc<Layout>, recipe: Recipe, builtin: Option<Builtin>) -> Rc<Datatype> {
+        Rc::new(Datatype {
+            layout,
+            recipe,
+            builtin,
+            committed: Cell::new(builtin.is_some()),
+            handles: Cell::new(0),
+            id: Cell::new(0),
+            annotations: Annotations::named(builtin.map_or("", Builtin::name)),
+        })
+    }
+
+    /// A handle for the program.
+    fn hand_out<A: Abi>(self: &Rc<Self>) -> DatatypeHandle<A> {
+        if let Some(builtin) = self.builtin {
+            return DatatypeHandle(value_of(A::DATATYPES, builtin));
+        }
+        if self.handles.replace(self.handles.get() + 1) == 0 {
+            self.id.set(DERIVED.insert(self.clone()));
+        }
+        DatatypeHandle::new(self.id.get())
+    }
+
+    fn take_back(&self) {
+        // A delete function may have freed it already.
+        if self.handles.replace(self.handles.get().saturating_sub(1)) == 1 {
+            DERIVED.remove(self.id.get());
+        }
+    }
+}
+
 pub(crate) fn predefine() {
     for &builtin in Builtin::ALL {
-        BUILTINS.insert(Rc::new(Datatype {
-            layout: Rc::new(Layout::predefined(builtin).expect("it is small")),
-            committed: Cell::new(true),
-            name: RefCell::new(builtin.name().into()),
-        }));
+        let layout = Rc::new(Layout::predefined(builtin).expect("it is small"));
+        let recipe = Recipe::new(Choice::Named);
+        BUILTINS.insert(Datatype::with(layout, recipe, Some(builtin)));
     }
 }
 
 pub(crate) fn forget_all() {
+    lookup::forget_all();
     BUILTINS.clear();
     DERIVED.clear();
 }
 
-fn find<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Datatype>> {
-    let found = match A::builtin(datatype.0) {
-        Some(builtin) => BUILTINS.get(builtin as u32),
-        None => DERIVED.get(datatype.id()),
+/// Lets `look`, which must make and free no datatype, see one. This writes nothing, since programs
+/// ask for a type's size from any thread, whatever their thread level.
+#[inline]
+fn inspect<A: Abi, T>(
+    argument: &str,
+    datatype: DatatypeHandle<A>,
+    look: impl FnOnce(&Rc<Datatype>) -> T,
+) -> Result<T> {
+    let (slots, id) = match A::builtin(datatype.0) {
+        Some(builtin) => (&BUILTINS, builtin as u32),
+        None => (&DERIVED, datatype.id()),
     };
+    // SAFETY: the reference ends with `look`, which leaves the slots alone.
+    let found = unsafe { slots.peek(id) }.map(look);
     found.ok_or_else(|| datatype.invalid(argument))
+}
+
+fn find<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Datatype>> {
+    inspect(argument, datatype, Rc::clone)
 }
 
 /// The layout of any datatype, committed or not.
 pub(crate) fn layout<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Layout>> {
-    Ok(find(argument, datatype)?.layout.clone())
+    inspect(argument, datatype, |it| it.layout.clone())
 }
 
 /// The layout of a datatype that is fit to communicate with.
+#[inline]
 pub(crate) fn committed<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Layout>> {
-    let datatype = find(argument, datatype)?;
-    if !datatype.committed.get() {
-        return Err(error!(
+    let layout = inspect(argument, datatype, |it| {
+        it.committed.get().then(|| it.layout.clone())
+    })?;
+    layout.ok_or_else(|| {
+        error!(
             Type,
             "{argument} is not committed; call MPI_Type_commit first"
-        ));
-    }
-    Ok(datatype.layout.clone())
+        )
+    })
 }
 
-pub fn contiguous<A: Abi>(
-    items: c_int,
-    old: DatatypeHandle<A>,
-    new: Out<DatatypeHandle<A>>,
-) -> Result {
-    let (old, items) = (layout("oldtype", old)?, count("count", items)?);
-    old.reach("count", items)?;
-    let layout = Rc::new(Layout {
-        plan: old.plan.repeated(items, old.extent)?,
-        signature: old.signature.times(items),
-        extent: old.extent * items as isize,
-        ..*old
-    });
-    let new = new.check("newtype")?;
-    new.set(DatatypeHandle::new(DERIVED.insert(Rc::new(Datatype {
-        layout,
-        committed: Cell::new(false),
-        name: RefCell::default(),
-    }))));
-    Ok(())
+impl<A: Abi> Object for DatatypeHandle<A> {
+    type Abi = A;
+    const KIND: Kind = Kind::Datatype;
+
+    fn raw(self) -> A::Handle {
+        self.0
+    }
+
+    fn annotations<T>(self, body: impl FnOnce(&Annotations) -> Result<T>) -> Result<T> {
+        body(&find("datatype", self)?.annotations)
+    }
 }
 
 pub fn commit<A: Abi>(datatype: Out<DatatypeHandle<A>>) -> Result {
-    let datatype = find("datatype", datatype.check("datatype")?.get())?;
-    datatype.committed.set(true);
-    Ok(())
+    let datatype = datatype.check("datatype")?.get();
+    inspect("datatype", datatype, |it| it.committed.set(true))
 }
 
 pub fn free<A: Abi>(datatype: Out<DatatypeHandle<A>>) -> Result {
-    let datatype = datatype.check("datatype")?;
-    find("datatype", datatype.get())?;
-    if let Some(builtin) = A::builtin(datatype.get().0) {
+    let place = datatype.check("datatype")?;
+    let datatype = find("datatype", place.get())?;
+    if let Some(builtin) = datatype.builtin {
         let name = builtin.name();
         return Err(error!(Type, "datatype is {name}, which is permanent"));
     }
-    DERIVED.remove(datatype.replace(DatatypeHandle::null()).id());
+    if datatype.handles.get() == 1 {
+        datatype.annotations.attributes.clear(place.get())?;
+    }
+    datatype.take_back();
+    place.set(DatatypeHandle::null());
     Ok(())
-}
-
-pub fn size<A: Abi>(datatype: DatatypeHandle<A>, size: Out<c_int>) -> Result {
-    let bytes = layout("datatype", datatype)?.size();
-    size.set("size", bytes.try_into().unwrap_or(A::UNDEFINED))
-}
-
-pub fn size_x<A: Abi>(datatype: DatatypeHandle<A>, size: Out<i64>) -> Result {
-    size.set("size", layout("datatype", datatype)?.size() as i64)
-}
-
-pub fn extent<A: Abi>(datatype: DatatypeHandle<A>, lb: Out<isize>, extent: Out<isize>) -> Result {
-    extent.set("extent", layout("datatype", datatype)?.extent())?;
-    lb.set("lb", 0)
 }
 
 pub fn name<A: Abi>(datatype: DatatypeHandle<A>, name: Text, len: Out<c_int>) -> Result {
-    let datatype = find("datatype", datatype)?;
-    let text = datatype.name.borrow();
-    name.set("type_name", A::MAX_OBJECT_NAME, &text, len)
-}
-
-pub fn set_name<A: Abi>(datatype: DatatypeHandle<A>, name: ConstText) -> Result {
-    let datatype = find("datatype", datatype)?;
-    datatype.name.replace(name.check("type_name")?.into());
-    Ok(())
-}
-
-pub fn address(location: Buffer, address: Out<isize>) -> Result {
-    address.set("address", location.address() as isize)
+    if datatype.0 == A::null(Kind::Datatype) {
+        let text = Kind::Datatype.null_name().as_bytes();
+        return name.set("type_name", A::MAX_OBJECT_NAME, text, len);
+    }
+    object::name(datatype, name, len)
 }

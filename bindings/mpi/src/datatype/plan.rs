@@ -55,7 +55,7 @@ pub(super) enum Shape {
 pub(super) fn too_large() -> Error {
     error!(
         Count,
-        "the datatype comes to more bytes than memory can hold"
+        "the counts and displacements come to more bytes than memory can hold"
     )
 }
 

@@ -31,6 +31,8 @@ pub(super) struct Record {
 pub(super) struct Measure {
     pub bytes: usize,
     pub values: usize,
+    /// The bytes in `external32`.
+    pub external: usize,
 }
 
 impl Measure {
@@ -38,6 +40,7 @@ impl Measure {
         Measure {
             bytes: self.bytes + count * other.bytes,
             values: self.values + count * other.values,
+            external: self.external + count * other.external,
         }
     }
 }
@@ -48,6 +51,7 @@ impl Unit {
             Unit::Basic(builtin) => Measure {
                 bytes: builtin.size(),
                 values: builtin.values(),
+                external: builtin.external_size(),
             },
             Unit::Record(record) => record.measure,
         }
@@ -82,12 +86,68 @@ impl Signature {
         }
     }
 
+    pub fn measure(&self) -> Measure {
+        Measure::default().plus(self.count, self.unit.measure())
+    }
+
+    /// How many basic values the first `bytes` of any number of these hold, if that is whole.
+    pub fn values_in(&self, bytes: usize) -> Option<usize> {
+        self.convert(bytes, |it| (it.bytes, it.values))
+    }
+
+    /// The inverse of [`values_in`](Signature::values_in), if it fits.
+    pub fn bytes_of(&self, values: usize) -> Option<usize> {
+        let bytes = self.convert(values, |it| (it.values, it.bytes));
+        bytes.filter(|&bytes| bytes <= isize::MAX as usize)
+    }
+
+    /// Turns an `amount` of the first of the two measures that `pick` gives into the second.
+    fn convert(&self, amount: usize, pick: fn(Measure) -> (usize, usize)) -> Option<usize> {
+        if self.count == 0 || amount == 0 {
+            return (amount == 0).then_some(0);
+        }
+        let (from, to) = pick(self.unit.measure());
+        let (mut done, mut left) = ((amount / from).checked_mul(to)?, amount % from);
+        match &self.unit {
+            _ if left == 0 => Some(done),
+            Unit::Basic(builtin) => {
+                let (from, to) = pick(Unit::Basic(builtin.halves()?.0).measure());
+                done.checked_add(to).filter(|_| left == from)
+            }
+            Unit::Record(record) => record.fields.iter().find_map(|field| {
+                let (from, to) = pick(field.measure());
+                if left < from {
+                    return Some(
+                        field
+                            .convert(left, pick)
+                            .and_then(|it| done.checked_add(it)),
+                    );
+                }
+                (done, left) = (done.saturating_add(to), left - from);
+                None
+            })?,
+        }
+    }
+
+    /// Calls `visit` with each run of one predefined type, in order. A pair is two runs.
+    pub fn visit(&self, visit: &mut impl FnMut(Builtin, usize)) {
+        match &self.unit {
+            Unit::Basic(builtin) => match builtin.halves() {
+                None => visit(*builtin, self.count),
+                Some((value, index)) => (0..self.count).for_each(|_| {
+                    visit(value, 1);
+                    visit(index, 1);
+                }),
+            },
+            Unit::Record(record) => (0..self.count)
+                .flat_map(|_| &record.fields)
+                .for_each(|field| field.visit(visit)),
+        }
+    }
+
     /// One after another.
     pub fn list(parts: &[Signature]) -> Result<Signature> {
-        let mut fields = Vec::new();
-        for part in parts.iter().filter(|part| part.count != 0) {
-            fields.push(part.clone());
-        }
+        let mut fields = Vec::from_iter(parts.iter().filter(|it| it.count != 0).cloned());
         merge(&mut fields);
         if fields.len() < 2 {
             let only = fields.first().or(parts.first()).cloned();

@@ -8,17 +8,207 @@ macro_rules! datatype_functions {
             "Datatypes"
 
             fn Type_contiguous(count: int, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>)
-                = datatype::contiguous;
+                = datatype::create::contiguous;
+            fn Type_contiguous_c(count: MPI_Count, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::contiguous;
+            fn Type_vector(count: int, blocklength: int, stride: int, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::vector::<A, false>;
+            fn Type_vector_c(count: MPI_Count, blocklength: MPI_Count, stride: MPI_Count,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>)
+                = datatype::create::vector::<A, false>;
+            fn Type_create_hvector(count: int, blocklength: int, stride: MPI_Aint,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>)
+                = datatype::create::vector::<A, true>;
+            fn Type_create_hvector_c(count: MPI_Count, blocklength: MPI_Count, stride: MPI_Count,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>)
+                = datatype::create::vector::<A, true>;
+            fn Type_indexed(count: int, array_of_blocklengths: ConstArray<int>,
+                array_of_displacements: ConstArray<int>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, false>;
+            fn Type_indexed_c(count: MPI_Count, array_of_blocklengths: ConstArray<MPI_Count>,
+                array_of_displacements: ConstArray<MPI_Count>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, false>;
+            fn Type_create_hindexed(count: int, array_of_blocklengths: ConstArray<int>,
+                array_of_displacements: ConstArray<MPI_Aint>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, true>;
+            fn Type_create_hindexed_c(count: MPI_Count,
+                array_of_blocklengths: ConstArray<MPI_Count>,
+                array_of_displacements: ConstArray<MPI_Count>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, true>;
+            fn Type_create_indexed_block(count: int, blocklength: int,
+                array_of_displacements: ConstArray<int>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed_block::<A, false>;
+            fn Type_create_indexed_block_c(count: MPI_Count, blocklength: MPI_Count,
+                array_of_displacements: ConstArray<MPI_Count>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed_block::<A, false>;
+            fn Type_create_hindexed_block(count: int, blocklength: int,
+                array_of_displacements: ConstArray<MPI_Aint>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed_block::<A, true>;
+            fn Type_create_hindexed_block_c(count: MPI_Count, blocklength: MPI_Count,
+                array_of_displacements: ConstArray<MPI_Count>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed_block::<A, true>;
+            /// Its bounds are [MPICH's](mpi-datatypes.md#bounds).
+            fn Type_create_struct(count: int, array_of_blocklengths: ConstArray<int>,
+                array_of_displacements: ConstArray<MPI_Aint>,
+                array_of_types: ConstArray<MPI_Datatype>, newtype: Out<MPI_Datatype>)
+                = datatype::create::structure;
+            fn Type_create_struct_c(count: MPI_Count, array_of_blocklengths: ConstArray<MPI_Count>,
+                array_of_displacements: ConstArray<MPI_Count>,
+                array_of_types: ConstArray<MPI_Datatype>, newtype: Out<MPI_Datatype>)
+                = datatype::create::structure;
+            fn Type_create_subarray(ndims: int, array_of_sizes: ConstArray<int>,
+                array_of_subsizes: ConstArray<int>, array_of_starts: ConstArray<int>, order: int,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) = datatype::create::subarray;
+            fn Type_create_subarray_c(ndims: int, array_of_sizes: ConstArray<MPI_Count>,
+                array_of_subsizes: ConstArray<MPI_Count>, array_of_starts: ConstArray<MPI_Count>,
+                order: int, oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>)
+                = datatype::create::subarray;
+            fn Type_create_darray(size: int, rank: int, ndims: int,
+                array_of_gsizes: ConstArray<int>, array_of_distribs: ConstArray<int>,
+                array_of_dargs: ConstArray<int>, array_of_psizes: ConstArray<int>, order: int,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) = datatype::create::darray;
+            fn Type_create_darray_c(size: int, rank: int, ndims: int,
+                array_of_gsizes: ConstArray<MPI_Count>, array_of_distribs: ConstArray<int>,
+                array_of_dargs: ConstArray<int>, array_of_psizes: ConstArray<int>, order: int,
+                oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) = datatype::create::darray;
+            fn Type_create_resized(oldtype: MPI_Datatype, lb: MPI_Aint, extent: MPI_Aint,
+                newtype: Out<MPI_Datatype>) = datatype::create::resized;
+            fn Type_create_resized_c(oldtype: MPI_Datatype, lb: MPI_Count, extent: MPI_Count,
+                newtype: Out<MPI_Datatype>) = datatype::create::resized;
+            fn Type_dup(oldtype: MPI_Datatype, newtype: Out<MPI_Datatype>) = datatype::create::dup;
             fn Type_commit(datatype: Out<MPI_Datatype>) = datatype::commit;
             fn Type_free(datatype: Out<MPI_Datatype>) = datatype::free;
-            fn Type_size(datatype: MPI_Datatype, size: Out<int>) = datatype::size;
-            fn Type_size_x(datatype: MPI_Datatype, size: Out<MPI_Count>) = datatype::size_x;
+
+            fn Type_create_f90_integer(r: int, newtype: Out<MPI_Datatype>)
+                = datatype::lookup::f90_integer;
+            /// The kinds are gfortran's.
+            fn Type_create_f90_real(p: int, r: int, newtype: Out<MPI_Datatype>)
+                = datatype::lookup::f90_real;
+            fn Type_create_f90_complex(p: int, r: int, newtype: Out<MPI_Datatype>)
+                = datatype::lookup::f90_complex;
+            fn Type_match_size(typeclass: int, size: int, datatype: Out<MPI_Datatype>)
+                = datatype::lookup::match_size;
+            /// Gives only the named pairs, and `MPI_DATATYPE_NULL` for others.
+            fn Type_get_value_index(value_type: MPI_Datatype, index_type: MPI_Datatype,
+                pair_type: Out<MPI_Datatype>) = datatype::lookup::value_index;
+
+            fn Type_size(datatype: MPI_Datatype, size: Out<int>) = datatype::query::size;
+            fn Type_size_c(datatype: MPI_Datatype, size: Out<MPI_Count>) = datatype::query::size;
+            fn Type_size_x(datatype: MPI_Datatype, size: Out<MPI_Count>) = datatype::query::size;
             fn Type_get_extent(datatype: MPI_Datatype, lb: Out<MPI_Aint>, extent: Out<MPI_Aint>)
-                = datatype::extent;
+                = datatype::query::bounds;
+            fn Type_get_extent_c(datatype: MPI_Datatype, lb: Out<MPI_Count>, extent: Out<MPI_Count>)
+                = datatype::query::bounds;
+            fn Type_get_extent_x(datatype: MPI_Datatype, lb: Out<MPI_Count>, extent: Out<MPI_Count>)
+                = datatype::query::bounds;
+            fn Type_get_true_extent(datatype: MPI_Datatype, true_lb: Out<MPI_Aint>,
+                true_extent: Out<MPI_Aint>) = datatype::query::true_bounds;
+            fn Type_get_true_extent_c(datatype: MPI_Datatype, true_lb: Out<MPI_Count>,
+                true_extent: Out<MPI_Count>) = datatype::query::true_bounds;
+            fn Type_get_true_extent_x(datatype: MPI_Datatype, true_lb: Out<MPI_Count>,
+                true_extent: Out<MPI_Count>) = datatype::query::true_bounds;
+            fn Type_get_envelope(datatype: MPI_Datatype, num_integers: Out<int>,
+                num_addresses: Out<int>, num_datatypes: Out<int>, combiner: Out<int>)
+                = datatype::recipe::envelope;
+            fn Type_get_envelope_c(datatype: MPI_Datatype, num_integers: Out<MPI_Count>,
+                num_addresses: Out<MPI_Count>, num_large_counts: Out<MPI_Count>,
+                num_datatypes: Out<MPI_Count>, combiner: Out<int>) = datatype::recipe::envelope_c;
+            fn Type_get_contents(datatype: MPI_Datatype, max_integers: int, max_addresses: int,
+                max_datatypes: int, array_of_integers: Array<int>,
+                array_of_addresses: Array<MPI_Aint>, array_of_datatypes: Array<MPI_Datatype>)
+                = datatype::recipe::contents;
+            fn Type_get_contents_c(datatype: MPI_Datatype, max_integers: MPI_Count,
+                max_addresses: MPI_Count, max_large_counts: MPI_Count, max_datatypes: MPI_Count,
+                array_of_integers: Array<int>, array_of_addresses: Array<MPI_Aint>,
+                array_of_large_counts: Array<MPI_Count>, array_of_datatypes: Array<MPI_Datatype>)
+                = datatype::recipe::contents_c;
+            fn Get_address(location: ConstBuffer, address: Out<MPI_Aint>)
+                = datatype::query::address;
+            fn Aint_add(base: MPI_Aint, disp: MPI_Aint) -> MPI_Aint = datatype::query::address_sum;
+            fn Aint_diff(addr1: MPI_Aint, addr2: MPI_Aint) -> MPI_Aint
+                = datatype::query::address_difference;
+
+            fn Get_count(status: ConstStatus, datatype: MPI_Datatype, count: Out<int>)
+                = datatype::counts::items;
+            fn Get_count_c(status: ConstStatus, datatype: MPI_Datatype, count: Out<MPI_Count>)
+                = datatype::counts::items;
+            fn Get_elements(status: ConstStatus, datatype: MPI_Datatype, count: Out<int>)
+                = datatype::counts::elements;
+            fn Get_elements_c(status: ConstStatus, datatype: MPI_Datatype, count: Out<MPI_Count>)
+                = datatype::counts::elements;
+            fn Get_elements_x(status: ConstStatus, datatype: MPI_Datatype, count: Out<MPI_Count>)
+                = datatype::counts::elements;
+            fn Status_set_elements(status: StatusOut, datatype: MPI_Datatype, count: int)
+                = datatype::counts::set_elements;
+            fn Status_set_elements_c(status: StatusOut, datatype: MPI_Datatype, count: MPI_Count)
+                = datatype::counts::set_elements;
+            fn Status_set_elements_x(status: StatusOut, datatype: MPI_Datatype, count: MPI_Count)
+                = datatype::counts::set_elements;
+
+            fn Pack(inbuf: ConstBuffer, incount: int, datatype: MPI_Datatype, outbuf: Buffer,
+                outsize: int, position: Out<int>, comm: MPI_Comm) = datatype::pack::pack;
+            fn Pack_c(inbuf: ConstBuffer, incount: MPI_Count, datatype: MPI_Datatype,
+                outbuf: Buffer, outsize: MPI_Count, position: Out<MPI_Count>, comm: MPI_Comm)
+                = datatype::pack::pack;
+            fn Unpack(inbuf: ConstBuffer, insize: int, position: Out<int>, outbuf: Buffer,
+                outcount: int, datatype: MPI_Datatype, comm: MPI_Comm) = datatype::pack::unpack;
+            fn Unpack_c(inbuf: ConstBuffer, insize: MPI_Count, position: Out<MPI_Count>,
+                outbuf: Buffer, outcount: MPI_Count, datatype: MPI_Datatype, comm: MPI_Comm)
+                = datatype::pack::unpack;
+            fn Pack_size(incount: int, datatype: MPI_Datatype, comm: MPI_Comm, size: Out<int>)
+                = datatype::pack::size;
+            fn Pack_size_c(incount: MPI_Count, datatype: MPI_Datatype, comm: MPI_Comm,
+                size: Out<MPI_Count>) = datatype::pack::size;
+            /// See [external32](mpi-datatypes.md#external32).
+            fn Pack_external(datarep: ConstText, inbuf: ConstBuffer, incount: int,
+                datatype: MPI_Datatype, outbuf: Buffer, outsize: MPI_Aint, position: Out<MPI_Aint>)
+                = datatype::pack::pack_external;
+            fn Pack_external_c(datarep: ConstText, inbuf: ConstBuffer, incount: MPI_Count,
+                datatype: MPI_Datatype, outbuf: Buffer, outsize: MPI_Count,
+                position: Out<MPI_Count>) = datatype::pack::pack_external;
+            fn Unpack_external(datarep: ConstText, inbuf: ConstBuffer, insize: MPI_Aint,
+                position: Out<MPI_Aint>, outbuf: Buffer, outcount: int, datatype: MPI_Datatype)
+                = datatype::pack::unpack_external;
+            fn Unpack_external_c(datarep: ConstText, inbuf: ConstBuffer, insize: MPI_Count,
+                position: Out<MPI_Count>, outbuf: Buffer, outcount: MPI_Count,
+                datatype: MPI_Datatype) = datatype::pack::unpack_external;
+            fn Pack_external_size(datarep: ConstText, incount: int, datatype: MPI_Datatype,
+                size: Out<MPI_Aint>) = datatype::pack::external_size;
+            fn Pack_external_size_c(datarep: ConstText, incount: MPI_Count, datatype: MPI_Datatype,
+                size: Out<MPI_Count>) = datatype::pack::external_size;
+
             fn Type_get_name(datatype: MPI_Datatype, type_name: Text, resultlen: Out<int>)
                 = datatype::name;
-            fn Type_set_name(datatype: MPI_Datatype, type_name: ConstText) = datatype::set_name;
-            fn Get_address(location: ConstBuffer, address: Out<MPI_Aint>) = datatype::address;
+            fn Type_set_name(datatype: MPI_Datatype, type_name: ConstText) = object::set_name;
+            fn Type_create_keyval(type_copy_attr_fn: Function<MPI_Type_copy_attr_function>,
+                type_delete_attr_fn: Function<MPI_Type_delete_attr_function>, type_keyval: Out<int>,
+                extra_state: Address) = attribute::key::create::<MPI_Datatype>;
+            fn Type_free_keyval(type_keyval: Out<int>) = attribute::key::free::<MPI_Datatype>;
+            fn Type_set_attr(datatype: MPI_Datatype, type_keyval: int, attribute_val: Address)
+                = attribute::set;
+            fn Type_get_attr(datatype: MPI_Datatype, type_keyval: int, attribute_val: Out<Address>,
+                flag: Out<int>) = attribute::get;
+            fn Type_delete_attr(datatype: MPI_Datatype, type_keyval: int) = attribute::delete;
+
+            /// Removed in MPI 3.0.
+            fn Address(location: Buffer, address: Out<MPI_Aint>) = datatype::query::address;
+            /// Removed in MPI 3.0.
+            fn Type_hvector(count: int, blocklength: int, stride: MPI_Aint, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::vector::<A, true>;
+            /// Removed in MPI 3.0.
+            fn Type_hindexed(count: int, array_of_blocklengths: Array<int>,
+                array_of_displacements: Array<MPI_Aint>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, true>;
+            /// Removed in MPI 3.0.
+            fn Type_struct(count: int, array_of_blocklengths: Array<int>,
+                array_of_displacements: Array<MPI_Aint>, array_of_types: Array<MPI_Datatype>,
+                newtype: Out<MPI_Datatype>) = datatype::create::structure;
+            /// Removed in MPI 3.0.
+            fn Type_extent(datatype: MPI_Datatype, extent: Out<MPI_Aint>) = datatype::query::extent;
+            /// Removed in MPI 3.0.
+            fn Type_lb(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::lb;
+            /// Removed in MPI 3.0.
+            fn Type_ub(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::ub;
         }
     };
 }

@@ -228,10 +228,6 @@ macro_rules! request_functions {
             fn Status_set_error(status: StatusOut, error: int) = status::set_error;
             fn Status_set_cancelled(status: StatusOut, flag: int) = status::set_cancelled;
             fn Test_cancelled(status: ConstStatus, flag: Out<int>) = status::test_cancelled;
-            fn Get_count(status: ConstStatus, datatype: MPI_Datatype, count: Out<int>)
-                = status::count;
-            fn Get_elements(status: ConstStatus, datatype: MPI_Datatype, count: Out<int>)
-                = status::elements;
         }
     };
 }

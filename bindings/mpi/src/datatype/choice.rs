@@ -1,0 +1,69 @@
+//! The constants by which the datatype calls choose among a few things.
+
+use std::ffi::c_int;
+
+use crate::abi::{Abi, value_of};
+use crate::error::{Result, error};
+
+macro_rules! choices {
+    ($($choice:ident $name:literal,)+) => {
+        /// A combiner, a class of types, an array's order, or a distribution.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Choice {
+            $(#[doc = concat!("`MPI_", $name, "`")] $choice,)+
+        }
+
+        impl Choice {
+            /// Its name in C.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Choice::$choice => concat!("MPI_", $name),)+
+                }
+            }
+        }
+    };
+}
+
+choices! {
+    Named "COMBINER_NAMED",
+    Dup "COMBINER_DUP",
+    Contiguous "COMBINER_CONTIGUOUS",
+    Vector "COMBINER_VECTOR",
+    Hvector "COMBINER_HVECTOR",
+    Indexed "COMBINER_INDEXED",
+    Hindexed "COMBINER_HINDEXED",
+    IndexedBlock "COMBINER_INDEXED_BLOCK",
+    HindexedBlock "COMBINER_HINDEXED_BLOCK",
+    Struct "COMBINER_STRUCT",
+    Subarray "COMBINER_SUBARRAY",
+    Darray "COMBINER_DARRAY",
+    F90Real "COMBINER_F90_REAL",
+    F90Complex "COMBINER_F90_COMPLEX",
+    F90Integer "COMBINER_F90_INTEGER",
+    Resized "COMBINER_RESIZED",
+    ValueIndex "COMBINER_VALUE_INDEX",
+    Real "TYPECLASS_REAL",
+    Integer "TYPECLASS_INTEGER",
+    Complex "TYPECLASS_COMPLEX",
+    OrderC "ORDER_C",
+    OrderFortran "ORDER_FORTRAN",
+    Block "DISTRIBUTE_BLOCK",
+    Cyclic "DISTRIBUTE_CYCLIC",
+    Undistributed "DISTRIBUTE_NONE",
+    DefaultBlock "DISTRIBUTE_DFLT_DARG",
+}
+
+impl Choice {
+    pub(super) fn value<A: Abi>(self) -> c_int {
+        value_of(A::CHOICES, self)
+    }
+
+    /// Which of `choices` the `value` of `argument` is.
+    pub(super) fn among<A: Abi>(choices: &[Choice], argument: &str, value: i64) -> Result<Choice> {
+        let found = choices.iter().find(|it| value == it.value::<A>().into());
+        found.copied().ok_or_else(|| {
+            let names = Vec::from_iter(choices.iter().map(|it| it.name())).join(" or ");
+            error!(Arg, "{argument} is {value}, but must be {names}")
+        })
+    }
+}

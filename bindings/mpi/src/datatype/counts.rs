@@ -1,0 +1,42 @@
+//! A status's length, as a count of items or of basic values.
+
+use super::query::answer;
+use super::{count, inspect, layout};
+use crate::abi::{Abi, DatatypeHandle, Integer, Out, Status, Statuses};
+use crate::error::{Result, error};
+
+pub fn items<A: Abi>(
+    status: Statuses<A>,
+    datatype: DatatypeHandle<A>,
+    count: Out<impl Integer>,
+) -> Result {
+    let size = inspect("datatype", datatype, |it| it.layout.size())?;
+    let len = status.get("status")?.len;
+    let items = Some(len.checked_div(size).unwrap_or(0)).filter(|items| items * size == len);
+    answer::<A, _>(count, "count", items.map(|it| it as i64))
+}
+
+pub fn elements<A: Abi>(
+    status: Statuses<A>,
+    datatype: DatatypeHandle<A>,
+    count: Out<impl Integer>,
+) -> Result {
+    let layout = layout("datatype", datatype)?;
+    let values = layout.signature.values_in(status.get("status")?.len);
+    answer::<A, _>(count, "count", values.map(|it| it as i64))
+}
+
+pub fn set_elements<A: Abi>(
+    status: Statuses<A>,
+    datatype: DatatypeHandle<A>,
+    values: impl Integer,
+) -> Result {
+    let (layout, values) = (layout("datatype", datatype)?, count("count", values)?);
+    let len = layout.signature.bytes_of(values);
+    let len = len.ok_or_else(|| error!(Count, "no message has {values} values of datatype"))?;
+    status.set(Status {
+        len,
+        ..status.get("status")?
+    });
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The calls that find a predefined type by its properties. Fortran's kinds are gfortran's.
+
+use std::cell::RefCell;
+use std::ffi::c_int;
+use std::rc::Rc;
+
+use super::builtin::Builtin::{self, *};
+use super::choice::Choice;
+use super::recipe::Recipe;
+use super::{Datatype, Layout, find};
+use crate::abi::{Abi, DatatypeHandle, Out, value_of};
+use crate::error::{Result, error};
+use crate::library;
+use crate::serial::Serial;
+
+/// Each with its decimal digits and its decimal exponent range.
+const INTEGERS: &[(Builtin, c_int, c_int)] = &[
+    (Integer1, 0, 2),
+    (Integer2, 0, 4),
+    (Integer4, 0, 9),
+    (Integer8, 0, 18),
+    (Integer16, 0, 38),
+];
+const REALS: &[(Builtin, c_int, c_int)] = &[
+    (Real4, 6, 37),
+    (Real8, 15, 307),
+    (LongDouble, 18, 4931),
+    (Real16, 33, 4931),
+];
+const COMPLEXES: &[(Builtin, c_int, c_int)] = &[
+    (Complex8, 6, 37),
+    (Complex16, 15, 307),
+    (CLongDoubleComplex, 18, 4931),
+    (Complex32, 33, 4931),
+];
+
+/// A combiner, a precision and a range.
+type Wanted = (Choice, Option<c_int>, c_int);
+
+/// The types that have been asked for. The same question must get the same handle.
+static KINDS: Serial<RefCell<Vec<(Wanted, Rc<Datatype>)>>> = Serial::new(RefCell::new(Vec::new()));
+
+pub(super) fn forget_all() {
+    KINDS.take();
+}
+
+fn kind<A: Abi>(wanted: Wanted, new: Out<DatatypeHandle<A>>) -> Result {
+    library::device()?;
+    let (new, (combiner, digits, range)) = (new.check("newtype")?, wanted);
+    let mut kinds = KINDS.borrow_mut();
+    if let Some((_, known)) = kinds.iter().find(|it| it.0 == wanted) {
+        new.set(known.hand_out());
+        return Ok(());
+    }
+    if range == A::UNDEFINED && digits.is_none_or(|it| it == A::UNDEFINED) {
+        return Err(error!(Arg, "neither a precision nor a range is given"));
+    }
+    let all = match combiner {
+        Choice::F90Integer => INTEGERS,
+        Choice::F90Real => REALS,
+        _ => COMPLEXES,
+    };
+    // `MPI_UNDEFINED` is negative, and so asks for nothing.
+    let fits = |it: &&(_, c_int, c_int)| digits.unwrap_or(0) <= it.1 && range <= it.2;
+    let Some(&(builtin, ..)) = all.iter().find(fits) else {
+        let (widest, most_digits, most_range) = all[all.len() - 1];
+        let digits = digits.map_or(String::new(), |_| format!("p = {most_digits} and "));
+        let name = widest.name();
+        return Err(error!(
+            Arg,
+            "no type is that wide: the widest, {name}, has {digits}r = {most_range}"
+        ));
+    };
+    let mut recipe = Recipe::new(combiner);
+    for number in digits.into_iter().chain([range]) {
+        recipe.number(number);
+    }
+    let datatype = Datatype::new(Layout::of(builtin), recipe);
+    datatype.committed.set(true);
+    // One handle is never taken back, so the number stays even if the program frees its own.
+    datatype.hand_out::<A>();
+    new.set(datatype.hand_out());
+    kinds.push((wanted, datatype));
+    Ok(())
+}
+
+pub fn f90_integer<A: Abi>(range: c_int, new: Out<DatatypeHandle<A>>) -> Result {
+    kind((Choice::F90Integer, None, range), new)
+}
+
+pub fn f90_real<A: Abi>(digits: c_int, range: c_int, new: Out<DatatypeHandle<A>>) -> Result {
+    kind((Choice::F90Real, Some(digits), range), new)
+}
+
+pub fn f90_complex<A: Abi>(digits: c_int, range: c_int, new: Out<DatatypeHandle<A>>) -> Result {
+    kind((Choice::F90Complex, Some(digits), range), new)
+}
+
+pub fn match_size<A: Abi>(class: c_int, size: c_int, datatype: Out<DatatypeHandle<A>>) -> Result {
+    library::device()?;
+    let classes = [Choice::Integer, Choice::Real, Choice::Complex];
+    let class = Choice::among::<A>(&classes, "typeclass", class.into())?;
+    let all: &[Builtin] = match class {
+        Choice::Integer => &[Integer1, Integer2, Integer4, Integer8, Integer16],
+        Choice::Real => &[Real2, Real4, Real8, Real16],
+        _ => &[Complex4, Complex8, Complex16, Complex32],
+    };
+    let Some(&found) = all.iter().find(|it| it.size() == size as usize) else {
+        let (class, sizes) = (class.name(), Vec::from_iter(all.iter().map(|it| it.size())));
+        return Err(error!(Arg, "size is {size}, but {class} has {sizes:?}"));
+    };
+    datatype.set("datatype", DatatypeHandle(value_of(A::DATATYPES, found)))
+}
+
+pub fn value_index<A: Abi>(
+    value: DatatypeHandle<A>,
+    index: DatatypeHandle<A>,
+    pair: Out<DatatypeHandle<A>>,
+) -> Result {
+    let value = find("value_type", value)?.builtin;
+    let halves = value.zip(find("index_type", index)?.builtin);
+    let is_it = |it: &&(Builtin, _)| halves.is_some() && it.0.halves() == halves;
+    let found = A::DATATYPES.iter().find(is_it);
+    let found = found.map_or(DatatypeHandle::null(), |it| DatatypeHandle(it.1));
+    pair.set("pair_type", found)
+}
