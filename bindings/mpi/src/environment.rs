@@ -7,9 +7,8 @@ use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use crate::abi::{Abi, Out, Text};
 use crate::error::Result;
 
-/// The edition of the standard that the functions follow. A later one would make programs
-/// choose calls that are not here.
-pub const STANDARD: (c_int, c_int) = (3, 1);
+/// The edition of the standard that the functions follow.
+pub const STANDARD: (c_int, c_int) = (5, 0);
 
 pub fn version(version: Out<c_int>, subversion: Out<c_int>) -> Result {
     version.set("version", STANDARD.0)?;

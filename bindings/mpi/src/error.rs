@@ -37,6 +37,7 @@ macro_rules! classes {
 }
 
 classes! {
+    Abi "ABI" "the ABI cannot be set so",
     Access "ACCESS" "permission was denied",
     Amode "AMODE" "the file's access mode is invalid",
     Arg "ARG" "an argument is invalid",

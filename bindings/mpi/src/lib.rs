@@ -15,6 +15,8 @@ pub mod collective;
 #[doc(hidden)]
 pub mod communicator;
 #[doc(hidden)]
+pub mod conversion;
+#[doc(hidden)]
 pub mod datatype;
 #[doc(hidden)]
 pub mod environment;

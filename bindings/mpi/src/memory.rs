@@ -41,3 +41,8 @@ pub fn free(base: Buffer) -> Result {
     }
     Ok(())
 }
+
+/// `MPIX_GPU_query_support`: no buffer may be in a GPU's memory.
+pub fn gpu_support(_kind: std::ffi::c_int, is_supported: Out<std::ffi::c_int>) -> Result {
+    is_supported.set("is_supported", 0)
+}

@@ -8,91 +8,138 @@ use ringway_tests::{Mpi, Watched, repository};
 
 use crate::{assert_passes, program};
 
-fn header() -> String {
-    fs::read_to_string(Mpi::ringway().prefix().join("include/mpi.h")).unwrap()
+/// One of the two ABIs, as Ringway and MPICH install it.
+struct Abi {
+    /// The folder of Ringway's `mpi.h`.
+    include: &'static str,
+    /// What makes MPICH's `mpi.h` declare it.
+    define: &'static str,
+    library: &'static str,
 }
 
-fn prototypes(header: &str) -> impl Iterator<Item = &str> {
-    let starts = ["int ", "double ", "MPI_Aint "];
-    (header.lines()).filter(move |line| starts.iter().any(|it| line.starts_with(it)))
+const ABIS: [Abi; 1] = [Abi {
+    include: "include",
+    define: "-UMPI_ABI",
+    library: "libmpi.so.12",
+}];
+
+impl Abi {
+    fn header(&self) -> String {
+        fs::read_to_string(Mpi::ringway().prefix().join(self.include).join("mpi.h")).unwrap()
+    }
+
+    /// Builds C `text` with Ringway's header or with MPICH's, and returns what it prints.
+    fn output_of(&self, is_ours: bool, text: &str) -> String {
+        let (mpi, include) = match is_ours {
+            true => (Mpi::ringway(), self.include),
+            false => (Mpi::peer("mpich"), "include"),
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let (source, program) = (folder.path().join("main.c"), folder.path().join("main"));
+        fs::write(&source, text).unwrap();
+        let mut cc = mpi.tool("cc");
+        cc.args([self.define, "-I"]).arg(mpi.prefix().join(include));
+        cc.arg("-o").args([&program, &source]).run().succeeded();
+        mpi.tool(program).run().succeeded().stdout
+    }
+
+    fn symbols(&self, mpi: &Mpi) -> BTreeSet<String> {
+        symbols(
+            "--defined-only",
+            &mpi.prefix().join("lib").join(self.library),
+        )
+    }
 }
 
-/// Builds C `text` with the header of `mpi`, and returns what it prints.
-fn output_of(mpi: &Mpi, text: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let (source, program) = (folder.path().join("main.c"), folder.path().join("main"));
-    fs::write(&source, text).unwrap();
-    let mut cc = mpi.tool("cc");
-    cc.arg("-I").arg(mpi.prefix().join("include"));
-    cc.arg("-o").args([&program, &source]).run().succeeded();
-    mpi.tool(program).run().succeeded().stdout
+/// The dynamic symbols of a library that `nm` lists with `flag`.
+pub fn symbols(flag: &str, library: &Path) -> BTreeSet<String> {
+    let mut nm = Mpi::ringway().tool("nm");
+    let listing = nm.args(["-D", flag]).arg(library).run().succeeded().stdout;
+    let names = listing.lines().filter_map(|line| line.rsplit(' ').next());
+    names.map(String::from).collect()
+}
+
+/// Each function's name and declaration.
+fn prototypes(header: &str) -> impl Iterator<Item = (&str, &str)> {
+    let declarations = (header.lines())
+        .filter(|line| line.ends_with(");") && !line.starts_with([' ', '#']))
+        .filter(|line| !line.starts_with("typedef"));
+    declarations.map(|line| (line.split([' ', '(']).nth(1).unwrap(), line))
 }
 
 #[test]
 fn every_constant_and_type_has_mpichs_value_and_size() {
-    let header = header();
-    let names = header
-        .lines()
-        .filter_map(|line| line.strip_prefix("#define "));
-    let constants: Vec<&str> = (names.filter_map(|rest| rest.split(' ').next()))
-        .filter(|name| name.starts_with("MPI_") && !name.contains('('))
-        .filter(|name| !["MPI_VERSION", "MPI_SUBVERSION"].contains(name))
-        .collect();
-    assert!(constants.len() > 150);
-    let types = (header.lines())
-        .filter(|line| line.starts_with("typedef") && !line.contains('('))
-        .filter_map(|line| line.strip_suffix(';')?.rsplit(' ').next());
+    for abi in ABIS {
+        let header = abi.header();
+        let names = (header.lines()).filter_map(|line| line.strip_prefix("#define "));
+        let constants: Vec<&str> = (names.filter_map(|rest| rest.split(' ').next()))
+            .filter(|name| name.starts_with("MPI_") && !name.contains('('))
+            // In MPICH's ABI these are the address of a function.
+            .filter(|name| !name.ends_with("DUP_FN") || !header.contains("MPIR_Dup_fn"))
+            .collect();
+        assert!(constants.len() > 200);
+        let types = (header.lines())
+            .filter(|line| line.starts_with("typedef") && !line.contains('('))
+            .filter_map(|line| line.strip_suffix(';')?.rsplit([' ', '*']).next())
+            .filter(|name| !name.ends_with("_fn") && !name.ends_with("_function"));
 
-    let mut text = String::from("#include <mpi.h>\n#include <stddef.h>\n#include <stdio.h>\n");
-    text += "#define SHOW(x) printf(#x \" %ld %zu\\n\", (long)(x), sizeof(x));\nint main(void) {\n";
-    text.extend(constants.iter().map(|name| format!("SHOW({name})\n")));
-    text.extend(types.map(|name| format!("SHOW(({name})-1)\n")));
-    for field in ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR"] {
-        text += &format!("SHOW(offsetof(MPI_Status, {field}))\n");
-    }
-    text += "SHOW(sizeof(MPI_Status))\n}\n";
+        let mut text = String::from("#include <mpi.h>\n#include <stddef.h>\n#include <stdio.h>\n");
+        text += "#define SHOW(x) printf(#x \" %ld %zu\\n\", (long)(x), sizeof(x));\n";
+        text += "int main(void) {\n";
+        text.extend(constants.iter().map(|name| format!("SHOW({name})\n")));
+        text.extend(types.map(|name| format!("SHOW(({name})-1)\n")));
+        for field in ["MPI_SOURCE", "MPI_TAG", "MPI_ERROR"] {
+            text += &format!("SHOW(offsetof(MPI_Status, {field}))\n");
+        }
+        text += "SHOW(sizeof(MPI_Status))\n}\n";
 
-    let [ours, theirs] = [Mpi::ringway(), Mpi::peer("mpich")].map(|mpi| output_of(&mpi, &text));
-    assert_eq!(ours.lines().count(), theirs.lines().count());
-    for (ours, theirs) in ours.lines().zip(theirs.lines()) {
-        assert_eq!(ours, theirs);
+        let [ours, theirs] = [true, false].map(|is_ours| abi.output_of(is_ours, &text));
+        assert_eq!(ours.lines().count(), theirs.lines().count());
+        for (ours, theirs) in ours.lines().zip(theirs.lines()) {
+            assert_eq!(ours, theirs, "in {}", abi.library);
+        }
     }
 }
 
 #[test]
 fn every_prototype_is_compatible_with_mpichs() {
-    let header = header();
-    let mut text = String::from("#include <mpi.h>\nint main(void) {\n");
-    for prototype in prototypes(&header) {
-        // The first line fails if MPICH lacks the function, and the second if its type differs.
-        text += &format!("(void)sizeof &{};\n{{ {prototype} }}\n", name_in(prototype));
+    for abi in ABIS {
+        let mut text = String::from("#include <mpi.h>\nint main(void) {\n");
+        for (name, prototype) in prototypes(&abi.header()) {
+            // The first line fails if MPICH lacks the function, and the second if its type differs.
+            text += &format!("(void)sizeof &{name};\n{{ {prototype} }}\n");
+        }
+        assert!(text.contains("PMPI_Send"));
+        abi.output_of(false, &(text + "}\n"));
     }
-    assert!(text.contains("PMPI_Send"));
-    output_of(&Mpi::peer("mpich"), &(text + "}\n"));
-}
-
-fn name_in(prototype: &str) -> &str {
-    prototype.split([' ', '(']).nth(1).unwrap()
 }
 
 #[test]
-fn the_library_exports_what_the_header_and_the_coverage_page_list_and_no_more() {
-    let (mpi, header) = (Mpi::ringway(), header());
-    let page = fs::read_to_string(repository().join("docs/mpi-coverage.md")).unwrap();
-    let missing = (page.lines()).filter_map(|it| it.strip_prefix("- `")?.strip_suffix('`'));
-    let mut listed = BTreeSet::from_iter(prototypes(&header).map(|it| name_in(it).to_owned()));
-    listed.extend(missing.flat_map(|name| [name.to_owned(), format!("P{name}")]));
+fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi_but_the_tool_interface() {
+    for abi in ABIS {
+        let mpi = Mpi::ringway();
+        let [ours, theirs] = [&mpi, &Mpi::peer("mpich")].map(|mpi| abi.symbols(mpi));
+        for (name, _) in prototypes(&abi.header()) {
+            assert!(ours.contains(name), "{} lacks {name}", abi.library);
+        }
+        let is_standard = |name: &&String| {
+            let name = name.strip_prefix('P').unwrap_or(name);
+            name.starts_with("MPI_") && !name.starts_with("MPI_T_")
+        };
+        let lacking = Vec::from_iter(theirs.difference(&ours).filter(is_standard));
+        assert!(lacking.is_empty(), "{} lacks {lacking:?}", abi.library);
+        // Some of what MPICH's other libraries use is in other releases only.
+        let is_private = |name: &str| name.contains("MPII_") || name.contains("MPIX_");
+        let extra = Vec::from_iter(ours.difference(&theirs).filter(|it| !is_private(it)));
+        assert!(extra.is_empty(), "{} exports {extra:?}", abi.library);
 
-    let library = mpi.prefix().join("lib/libmpi.so.12");
-    let inspect = |tool, flags: &[&str]| mpi.tool(tool).args(flags).arg(&library).run().succeeded();
-    let symbols = inspect("nm", &["-D", "--defined-only"]).stdout;
-    let exported = symbols.lines().filter_map(|line| line.rsplit(' ').next());
-    assert_eq!(BTreeSet::from_iter(exported.map(String::from)), listed);
-    assert!(
-        inspect("readelf", &["-d"])
-            .stdout
-            .contains("[libmpi.so.12]")
-    );
+        let mut readelf = mpi.tool("readelf");
+        readelf
+            .arg("-d")
+            .arg(mpi.prefix().join("lib").join(abi.library));
+        let entries = readelf.run().succeeded().stdout;
+        assert!(entries.contains(&format!("[{}]", abi.library)));
+    }
 }
 
 #[test]

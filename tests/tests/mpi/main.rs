@@ -6,6 +6,7 @@ mod benchmarks;
 mod collectives;
 mod compiler;
 mod errors;
+mod fortran;
 mod requests;
 mod traffic;
 

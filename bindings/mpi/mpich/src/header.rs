@@ -31,6 +31,21 @@ typedef struct MPI_Status {
     int MPI_TAG;
     int MPI_ERROR;
 } MPI_Status;
+
+typedef struct {
+    MPI_Fint ringway_private[2];
+    MPI_Fint MPI_SOURCE;
+    MPI_Fint MPI_TAG;
+    MPI_Fint MPI_ERROR;
+} MPI_F08_status;
+
+extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
+typedef struct ADIOI_FileD *MPI_File;
+#define MPI_FILE_NULL ((MPI_File)0)
+typedef int MPI_Session;
+#define MPI_SESSION_NULL ((MPI_Session)0x38000000)
 "#;
 
 const CALLBACKS: &str = "
@@ -216,7 +231,7 @@ fn the_committed_header_is_current() {
     let mut header = Header::default();
     header.handles();
     header.numbers();
-    let text = [OPENING, &header.0, &table::prototypes(), CLOSING].concat();
+    let text = [OPENING, &header.0, &table::prototypes(true), CLOSING].concat();
     assert_current("bindings/mpi/include/mpi.h", &text);
 }
 

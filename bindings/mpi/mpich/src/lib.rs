@@ -1,5 +1,7 @@
 //! `libmpi.so.12`: Ringway's MPI with MPICH's ABI, which Intel MPI shares.
 
+#[cfg(not(test))]
+mod bindings;
 #[cfg(test)]
 mod header;
 mod symbols;
@@ -10,7 +12,9 @@ use std::ffi::c_int;
 use ringway_mpi::abi::{Abi, Builtin, Choice, Class, Key, Kind, Op, Predefined, Request, Status};
 use values::{DATATYPES, OPS};
 
-ringway_mpi::export!(Mpich);
+// The tests need only the values, and the symbols are most of the time that a build takes.
+#[cfg(not(test))]
+ringway_mpi::export!(Mpich, fortran_functions);
 
 #[derive(Clone, Copy)]
 struct Mpich;
@@ -74,6 +78,7 @@ impl Abi for Mpich {
     type Status = RawStatus;
 
     const NAME: &str = "MPICH";
+    const STANDARD_ABI: (c_int, c_int) = (-1, -1);
     const ANY_SOURCE: c_int = -2;
     const ANY_TAG: c_int = -1;
     const PROC_NULL: c_int = -1;

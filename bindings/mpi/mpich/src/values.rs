@@ -220,4 +220,5 @@ pub const CLASSES: &[(Class, c_int)] = &[
     (Class::ProcAborted, 76),
     (Class::ValueTooLarge, 77),
     (Class::Errhandler, 80),
+    (Class::Abi, 81),
 ];

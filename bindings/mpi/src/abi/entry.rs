@@ -44,6 +44,18 @@ macro_rules! plain_outcomes {
 
 plain_outcomes!(f64 isize);
 
+/// A result that C gets as it is.
+pub struct Plain<T>(pub(crate) T);
+
+impl<T> Outcome for Plain<T> {
+    type C = T;
+
+    #[inline(always)]
+    fn finish<A: Abi>(self, _: &'static str) -> T {
+        self.0
+    }
+}
+
 /// Runs the body of `call`. A panic ends the job, since the library's state is then unknown.
 #[inline(always)]
 pub fn enter<A: Abi, O: Outcome>(call: &'static str, body: impl FnOnce() -> O) -> O::C {
@@ -86,20 +98,24 @@ pub const fn is_frequent(call: &str) -> bool {
     )
 }
 
-/// The body of a function that exists only so that programs load.
-pub fn unsupported() -> Result {
-    Err(error!(
-        UnsupportedOperation,
-        "Ringway does not have this function"
-    ))
+/// The whole of a function that exists only so that programs load. It belongs to `part`.
+#[inline(never)]
+pub fn unsupported<A: Abi>(call: &'static str, part: &str) -> c_int {
+    let refuse = || {
+        Err(error!(
+            UnsupportedOperation,
+            "Ringway does not have {part}; do without, or run the program with another MPI"
+        ))
+    };
+    library::locked(|| enter::<A, Result>(call, refuse))
 }
 
 /// Defines the `MPI_` and `PMPI_` symbol of every function in the table, for the given
-/// [`Abi`](crate::abi::Abi).
+/// [`Abi`](crate::abi::Abi). `$more` names areas that not every ABI has.
 #[macro_export]
 macro_rules! export {
-    ($abi:ty) => {
-        #[allow(non_camel_case_types)]
+    ($abi:ty $(, $more:ident)*) => {
+        #[allow(non_camel_case_types, dead_code)]
         const _: &[()] = {
             use $crate::abi::*;
             use $crate::*;
@@ -138,11 +154,18 @@ macro_rules! export {
             type MPI_Grequest_query_function = request::generalized::Callback;
             type MPI_Grequest_free_function = request::generalized::Callback;
             type MPI_Grequest_cancel_function = request::generalized::Callback;
+            type MPI_File = conversion::Opaque<usize>;
+            type MPI_Session = conversion::Opaque<<A as Abi>::Handle>;
             type StatusOut = Statuses<A>;
             type ConstStatus = Statuses<A>;
+            type MPI_Fint = int;
+            type FStatus = Statuses<A>;
+            type ConstFStatus = Statuses<A>;
+            type F08Status = Statuses<A>;
+            type ConstF08Status = Statuses<A>;
 
             $crate::missing_functions!(export_missing);
-            &$crate::areas!(export_area)
+            &$crate::areas!(export_area $(, $more)*)
         };
     };
 }
@@ -163,9 +186,18 @@ macro_rules! export_area {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! export_missing {
-    ($($name:ident)+) => {
-        // The C calling convention lets a function ignore its arguments.
-        $($crate::export_function!($name () [] unsupported);)+
+    ($($part:literal $prefix:literal [$($name:ident)+])+) => {$($(
+        $crate::export_missing!(@ $part "" $prefix $name);
+        $crate::export_missing!(@ $part "P" $prefix $name);
+    )+)+};
+    (@ $part:literal $twin:literal $prefix:literal $name:ident) => {
+        const _: () = {
+            // The C calling convention lets a function ignore its arguments.
+            #[unsafe(export_name = concat!($twin, $prefix, stringify!($name)))]
+            extern "C" fn symbol() -> int {
+                $crate::abi::unsupported::<A>(concat!($prefix, stringify!($name)), $part)
+            }
+        };
     };
 }
 
@@ -175,9 +207,12 @@ macro_rules! export_function {
     ($name:ident $parameters:tt [] $body:path) => {
         $crate::export_function!($name $parameters [int] $body);
     };
-    ($name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
+    ($name:ident $parameters:tt [$returns:ty] $body:path) => {
+        $crate::export_function!("MPI_" $name $parameters [$returns] $body);
+    };
+    ($prefix:literal $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
         const _: () = {
-            const NAME: &str = concat!("MPI_", stringify!($name));
+            const NAME: &str = concat!($prefix, stringify!($name));
 
             #[inline(never)]
             extern "C" fn alone($($parameter: $type),*) -> $returns {
@@ -192,7 +227,7 @@ macro_rules! export_function {
                 })
             }
 
-            #[unsafe(export_name = concat!("MPI_", stringify!($name)))]
+            #[unsafe(export_name = concat!($prefix, stringify!($name)))]
             extern "C" fn symbol($($parameter: $type),*) -> $returns {
                 match const { needs_lock(NAME) } && library::has_lock() {
                     true => in_company($($parameter),*),
@@ -200,7 +235,7 @@ macro_rules! export_function {
                 }
             }
 
-            #[unsafe(export_name = concat!("PMPI_", stringify!($name)))]
+            #[unsafe(export_name = concat!("P", $prefix, stringify!($name)))]
             extern "C" fn profiled($($parameter: $type),*) -> $returns {
                 match const { needs_lock(NAME) } && library::has_lock() {
                     true => in_company($($parameter),*),

@@ -1,6 +1,7 @@
 //! Handles, with a type for each kind so that the table and the functions must agree.
 
-use super::Abi;
+use super::{Abi, Word};
+use crate::conversion::Numbered;
 use crate::error::{Class, Error};
 use crate::library;
 
@@ -39,6 +40,16 @@ macro_rules! handles {
             #[derive(Clone, Copy)]
             #[repr(transparent)]
             pub struct $handle<A: Abi>(pub(crate) A::Handle);
+
+            impl<A: Abi> Numbered for $handle<A> {
+                fn to_int(self) -> std::ffi::c_int {
+                    self.0.to_int()
+                }
+
+                fn from_int(number: std::ffi::c_int) -> Self {
+                    Self(Word::from_int(number))
+                }
+            }
 
             // Not every kind needs every method.
             #[allow(dead_code)]

@@ -9,6 +9,7 @@ use std::ffi::c_int;
 use std::fmt::LowerHex;
 
 pub use crate::attribute::Key;
+pub use crate::conversion::Word;
 pub use crate::datatype::builtin::Builtin;
 pub use crate::datatype::choice::Choice;
 pub use crate::errhandler::Predefined;
@@ -17,7 +18,7 @@ pub use crate::op::Op;
 pub use crate::request::Request;
 pub use crate::status::Status;
 #[doc(hidden)]
-pub use entry::{enter, is_frequent, needs_lock, unsupported};
+pub use entry::{Plain, enter, is_frequent, needs_lock, unsupported};
 pub use handle::*;
 pub use integer::{Integer, Width};
 pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};
@@ -29,12 +30,14 @@ pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Status
 /// no number. The methods are on the small-message path, and should be inlined.
 pub trait Abi: Copy + 'static {
     /// What every kind of handle is in C.
-    type Handle: Copy + Eq + LowerHex + 'static;
+    type Handle: Word + Eq + LowerHex + 'static;
     /// `MPI_Status`.
     type Status: Copy;
 
     /// The ABI's name, for the library's version string.
     const NAME: &str;
+    /// The version of the standard ABI that it is, or -1 and -1.
+    const STANDARD_ABI: (c_int, c_int);
     /// `MPI_ANY_SOURCE`.
     const ANY_SOURCE: c_int;
     /// `MPI_ANY_TAG`.

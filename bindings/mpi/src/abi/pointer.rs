@@ -222,6 +222,14 @@ impl<A: Abi> Statuses<A> {
         Ok(A::status(&self.read(argument)?))
     }
 
+    /// Overwrites all of it, `MPI_ERROR` included.
+    pub(crate) fn write(self, argument: &str, status: A::Status) -> Result {
+        check(self.0, argument)?;
+        // SAFETY: as in `set`.
+        unsafe { self.0.write(status) };
+        Ok(())
+    }
+
     pub(crate) fn read(self, argument: &str) -> Result<A::Status> {
         if self.0 as isize == A::STATUS_IGNORE {
             return Err(error!(Arg, "{argument} is MPI_STATUS_IGNORE"));

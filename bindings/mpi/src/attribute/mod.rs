@@ -15,6 +15,7 @@ use key::Keyval;
 
 /// How a language passes a value. The numbers are those of MPICH's Fortran library.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
 pub enum Form {
     /// C's `void *`.
     Pointer = 0,

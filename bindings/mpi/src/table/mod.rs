@@ -14,6 +14,7 @@
 
 mod collective;
 mod communicator;
+mod conversion;
 mod datatype;
 mod environment;
 mod missing;
@@ -22,11 +23,12 @@ mod render;
 
 pub use render::{coverage, prototypes};
 
-/// An array of what the macro `$each` makes of each area's rows.
+/// An array of what the macro `$each` makes of each area's rows: those that every ABI has,
+/// and `$more`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! areas {
-    ($each:ident) => {
+    ($each:ident $(, $more:ident)*) => {
         [
             $crate::environment_functions!($each),
             $crate::error_functions!($each),
@@ -40,6 +42,8 @@ macro_rules! areas {
             $crate::topology_functions!($each),
             $crate::attribute_functions!($each),
             $crate::collective_functions!($each),
+            $crate::conversion_functions!($each),
+            $($crate::$more!($each),)*
         ]
     };
 }

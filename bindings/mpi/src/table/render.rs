@@ -35,14 +35,21 @@ macro_rules! describe_area {
     };
 }
 
+/// A part that is not built, and the names of its functions.
+type Part = (&'static str, &'static [&'static str]);
+
 macro_rules! describe_missing {
-    ($($name:ident)+) => {
-        const MISSING: &[&str] = &[$(stringify!($name)),+];
+    ($($part:literal $prefix:literal [$($name:ident)+])+) => {
+        &[$(($part, &[$(concat!($prefix, stringify!($name))),+])),+]
     };
 }
 
-const AREAS: &[Area] = &crate::areas!(describe_area);
-crate::missing_functions!(describe_missing);
+/// The last is in MPICH's ABI only.
+const AREAS: &[Area] = &crate::areas!(describe_area, fortran_functions);
+const MISSING: [&[Part]; 2] = [
+    crate::missing_functions!(describe_missing),
+    crate::missing_in_mpich!(describe_missing),
+];
 
 /// A type of the table as C spells it, ready for a name to follow.
 fn c_type(name: &str) -> String {
@@ -56,6 +63,10 @@ fn c_type(name: &str) -> String {
         ("ConstText", _) => "const char *".into(),
         ("Arguments", _) => "char ***".into(),
         ("StatusOut", _) => "MPI_Status *".into(),
+        ("FStatus", _) => "MPI_Fint *".into(),
+        ("ConstFStatus", _) => "const MPI_Fint *".into(),
+        ("F08Status", _) => "MPI_F08_status *".into(),
+        ("ConstF08Status", _) => "const MPI_F08_status *".into(),
         ("ConstStatus", _) => "const MPI_Status *".into(),
         ("Words", _) => "char **".into(),
         (_, Some(("ConstArray", target))) => format!("const {target} *"),
@@ -84,9 +95,9 @@ impl Function {
 }
 
 /// The C declaration of every function and of its `PMPI_` twin, one to a line.
-pub fn prototypes() -> String {
+pub fn prototypes(with_fortran: bool) -> String {
     let mut text = String::new();
-    for area in AREAS {
+    for area in &AREAS[..AREAS.len() - usize::from(!with_fortran)] {
         text += &format!("\n/* {} */\n", area.title);
         for prefix in ["MPI_", "PMPI_"] {
             text.extend(area.functions.iter().map(|it| it.prototype(prefix)));
@@ -115,7 +126,9 @@ pub fn coverage() -> String {
     text += "\n## Missing\n\n\
         These symbols exist only so that programs which mention them can load. A call gives\n\
         `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler, and `mpi.h` does not declare \
-        them.\n\n";
-    text.extend(MISSING.iter().map(|name| format!("- `MPI_{name}`\n")));
+        them.\n\n| Part | Functions |\n|---|---|\n";
+    for (part, names) in MISSING.concat() {
+        text += &format!("| {part} | `{}` |\n", names.join("`, `"));
+    }
     text
 }

@@ -1,0 +1,94 @@
+//! What MPICH's Fortran library needs of its C library, beyond MPI. The C types are MPICH's own.
+
+use std::ffi::{c_int, c_void};
+
+use ringway_mpi::abi::{
+    CommHandle, DatatypeHandle, ErrhandlerHandle, OpHandle, Out, RequestHandle, WinHandle, enter,
+    is_frequent, needs_lock,
+};
+use ringway_mpi::attribute::{self, Form, key};
+use ringway_mpi::{errhandler, error_code, export_function, export_missing, library, op, request};
+
+use crate::{Mpich as A, RawStatus};
+
+#[allow(non_camel_case_types)]
+type int = c_int;
+type Pointer = *mut c_void;
+
+/// `.TRUE.` and `.FALSE.` in GNU Fortran, which builds the library in Debian and in conda-forge.
+#[unsafe(no_mangle)]
+static mut MPIR_fortran_true: c_int = 1;
+#[unsafe(no_mangle)]
+static mut MPIR_fortran_false: c_int = 0;
+
+/// The Fortran library stores the addresses of its common blocks here.
+#[unsafe(no_mangle)]
+static mut MPI_F_STATUS_IGNORE: Pointer = std::ptr::null_mut();
+#[unsafe(no_mangle)]
+static mut MPI_F_STATUSES_IGNORE: Pointer = std::ptr::null_mut();
+
+/// `mpi_f08` knows these by their addresses. It defines them too, and the loader picks one of each.
+#[unsafe(no_mangle)]
+static mut MPIR_F08_MPI_STATUS_IGNORE_OBJ: [u32; size_of::<RawStatus>() / 4] = [0; _];
+#[unsafe(no_mangle)]
+static mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ: [u32; size_of::<RawStatus>() / 4] = [0; _];
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUS_IGNORE: Pointer = (&raw mut MPIR_F08_MPI_STATUS_IGNORE_OBJ).cast();
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUSES_IGNORE: Pointer = (&raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ).cast();
+
+ringway_mpi::missing_in_mpich!(export_missing);
+
+macro_rules! functions {
+    ($prefix:literal $(fn $name:ident $parameters:tt = $body:path;)+) => {
+        $(export_function!($prefix $name $parameters [int] $body);)+
+    };
+}
+
+functions! {
+    "MPII_"
+    fn Comm_set_attr(comm: CommHandle<A>, key: int, value: Pointer, form: Form) = attribute::set_as;
+    fn Comm_get_attr(comm: CommHandle<A>, key: int, value: Out<Pointer>, flag: Out<int>, form: Form)
+        = attribute::get_as;
+    fn Type_set_attr(datatype: DatatypeHandle<A>, key: int, value: Pointer, form: Form)
+        = attribute::set_as;
+    fn Type_get_attr(datatype: DatatypeHandle<A>, key: int, value: Out<Pointer>, flag: Out<int>,
+        form: Form) = attribute::get_as;
+    fn Keyval_set_proxy(key: int, copy: key::Callback, delete: key::Callback) = key::set_proxies;
+    fn Grequest_set_lang_f77(request: RequestHandle<A>) = request::generalized::set_fortran;
+}
+
+functions! {
+    "MPIX_"
+    fn Comm_create_errhandler_x(function: Option<errhandler::Closure<u32>>,
+        destructor: errhandler::Destructor, state: Pointer, handle: Out<ErrhandlerHandle<A>>)
+        = errhandler::create_closure::<CommHandle<A>>;
+    fn Delete_error_class(class: int) = error_code::remove_class::<A>;
+    fn Delete_error_code(code: int) = error_code::remove_code;
+    fn Delete_error_string(code: int) = error_code::remove_string;
+    fn GPU_query_support(kind: int, is_supported: Out<int>) = ringway_mpi::memory::gpu_support;
+}
+
+/// Defines functions that cannot fail, under both of their names.
+macro_rules! answers {
+    ($prefix:literal $($name:ident)+ = $parameters:tt $answer:expr) => {$(
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, stringify!($name)))]
+            extern "C" fn symbol $parameters -> c_int {
+                $answer
+            }
+
+            #[unsafe(export_name = concat!("P", $prefix, stringify!($name)))]
+            extern "C" fn twin $parameters -> c_int {
+                $answer
+            }
+        };
+    )+};
+}
+
+// A handle is the same number in both languages, so `mpi.h` has these as macros.
+answers!("MPI_"
+    Comm_c2f Comm_f2c Errhandler_c2f Errhandler_f2c Group_c2f Group_f2c Info_c2f Info_f2c
+    Message_c2f Message_f2c Op_c2f Op_f2c Request_c2f Request_f2c Session_c2f Session_f2c
+    Type_c2f Type_f2c Win_c2f Win_f2c = (handle: c_int) handle);
+answers!("MPIX_" Query_cuda_support Query_hip_support Query_ze_support = () 0);
