@@ -10,7 +10,7 @@ use ringway::{Device, Filter, Label, Peer, Status};
 
 use crate::{Cause, payload};
 
-const PAYLOAD: u64 = 1;
+pub const PAYLOAD: u64 = 1;
 const SIGNAL: u64 = 2;
 const CACHE_LINE: usize = 64;
 const PAGE: usize = 4096;
@@ -122,7 +122,7 @@ impl Link<'_> {
         Ok(self.device.receive(self.filter(SIGNAL), &mut [])?.data != 0)
     }
 
-    fn filter(self, tag: u64) -> Filter {
+    pub fn filter(self, tag: u64) -> Filter {
         Filter {
             from: Some(self.peer),
             tag,
@@ -183,8 +183,7 @@ impl<'d> End<'d> {
             let serials = self.serials(1 - self.link.rank);
             for (message, serial) in self.incoming.each(shape).zip(serials) {
                 if let Some(offset) = payload::first_wrong_byte(message, serial) {
-                    let (len, how) = (shape.len, format!("byte {offset} is wrong"));
-                    return Err(Cause::Corrupted { len, how });
+                    return Err(Cause::wrong_byte(shape.len, offset));
                 }
                 self.checked += 1;
             }

@@ -5,6 +5,7 @@
 
 mod burst;
 mod line;
+mod overlap;
 mod payload;
 mod plot;
 mod report;
@@ -40,4 +41,11 @@ enum Cause {
     Settings(#[from] ringway::SettingsError),
     #[error(transparent)]
     Job(#[from] ringway_launch::JoinError),
+}
+
+impl Cause {
+    fn wrong_byte(len: usize, offset: usize) -> Cause {
+        let how = format!("byte {offset} is wrong");
+        Cause::Corrupted { len, how }
+    }
 }

@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
+use crate::overlap;
 use crate::tally::{Row, Section};
 
 /// Raised only when a field is removed or changes its meaning.
@@ -17,6 +18,8 @@ pub struct Report {
     pub(crate) cpu: String,
     messages_checked: u64,
     sections: Vec<Section>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) overlap: Vec<overlap::Row>,
 }
 
 impl Report {
@@ -30,6 +33,7 @@ impl Report {
             cpu: model.unwrap_or(std::env::consts::ARCH).to_owned(),
             messages_checked,
             sections,
+            overlap: Vec::new(),
         }
     }
 
@@ -40,6 +44,9 @@ impl Report {
 
     /// A header, and a line for each distance and size.
     pub fn csv(&self) -> String {
+        if !self.overlap.is_empty() {
+            return overlap::csv(&self.overlap);
+        }
         let mut text = String::from(
             "distance,bytes,floor_ns,round_trips,latency_median_ns,latency_p99_ns,\
              one_way_gb_per_s,two_way_gb_per_s,memcpy_gb_per_s,million_messages_per_s\n",
@@ -91,6 +98,20 @@ impl fmt::Display for Report {
             "Ringway {} between two processes, on {}",
             self.ringway, self.cpu
         )?;
+        match self.overlap.is_empty() {
+            true => self.show_sections(f)?,
+            false => overlap::show(&self.overlap, f)?,
+        }
+        writeln!(
+            f,
+            "Every byte of {} messages was checked.",
+            self.messages_checked
+        )
+    }
+}
+
+impl Report {
+    fn show_sections(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut gaps = false;
         for section in self.main_sections() {
             let (title, floor) = (section.distance.title(), section.floor_ns);
@@ -123,16 +144,12 @@ impl fmt::Display for Report {
                 "A dash means too few samples; more --seconds may fill it."
             )?;
         }
-        writeln!(
-            f,
-            "Every byte of {} messages was checked.",
-            self.messages_checked
-        )
+        Ok(())
     }
 }
 
 /// At least three significant digits.
-fn show_figure(value: Option<f64>) -> String {
+pub(crate) fn show_figure(value: Option<f64>) -> String {
     match value {
         None => "-".into(),
         Some(0.0) => "0".into(),

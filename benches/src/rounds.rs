@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use ringway::{Address, ThreadLevel};
+use ringway::{Address, Device, Settings, ThreadLevel};
 use ringway_launch::Job;
 
 use crate::burst::{End, Link, Shape, Suite};
 use crate::line::{Crossing, Line};
 use crate::tally::{Distance, Tally};
-use crate::{Cause, Error, Report};
+use crate::{Cause, Error, Report, overlap};
 
 const LARGEST: usize = 64 << 20;
 const BATCH_TIME: Duration = Duration::from_millis(5);
@@ -25,6 +25,7 @@ const ATTEMPTS: usize = 3;
 pub struct Plan {
     sizes: Vec<usize>,
     time: Duration,
+    is_overlap: bool,
 }
 
 impl Plan {
@@ -40,8 +41,25 @@ impl Plan {
         sizes.dedup();
         match sizes.last() {
             Some(&size) if size > LARGEST => Err(Cause::TooLarge(size).into()),
-            _ => Ok(Plan { sizes, time }),
+            _ => Ok(Plan {
+                sizes,
+                time,
+                is_overlap: false,
+            }),
         }
+    }
+
+    /// The overlap suite in place of the others; with no sizes given, from 64 KiB to 64 MiB.
+    pub fn overlap(sizes: &[usize], time: Duration) -> Result<Plan, Error> {
+        let sizes = if sizes.is_empty() {
+            &overlap::SIZES
+        } else {
+            sizes
+        };
+        Plan::new(sizes, time).map(|plan| Plan {
+            is_overlap: true,
+            ..plan
+        })
     }
 
     fn batches(&self) -> impl Iterator<Item = (usize, Suite)> {
@@ -68,30 +86,69 @@ fn connect_and_measure(
     if job.size() != 2 {
         return Err(Cause::Ranks(job.size()));
     }
-    let (rank, crowded) = (job.rank(), job.crowded());
-    let mut prepared = ringway::pre_init(ThreadLevel::Single)?.crowded(crowded);
+    let settings = Settings::load()?;
+    let (mut sections, mut overlap, mut checked) = (Vec::new(), Vec::new(), 0);
+    if plan.is_overlap {
+        let (steps, mut progress) = (2 * plan.sizes.len(), progress);
+        for thread in [false, true] {
+            let mut settings = settings.clone();
+            settings.progress_thread = thread;
+            with_link(job, settings, |_, link| {
+                for &len in &plan.sizes {
+                    if link.rank == 0 {
+                        progress(overlap.len() as f64 / steps as f64);
+                    }
+                    let (row, more) =
+                        overlap::measure(link, (len, thread), plan.time / steps as u32)?;
+                    overlap.push(row);
+                    checked += more;
+                }
+                Ok(())
+            })?;
+        }
+    } else {
+        with_link(job, settings, |job, link| {
+            let footprint = |(len, suite)| Shape::new(suite, len).footprint();
+            let mut run = Run {
+                link,
+                end: End::new(link, plan.batches().map(footprint).max().unwrap_or(0)),
+                line: share_line(job)?,
+                crowded: job.crowded(),
+                tally: Tally::default(),
+            };
+            run.rounds(plan, progress)?;
+            (sections, checked) = (run.tally.into_sections(), run.end.checked);
+            Ok(())
+        })?;
+    }
+    let counts = job.exchange(checked.to_string().as_bytes())?;
+    let count = |text: &Vec<u8>| str::from_utf8(text).ok()?.parse::<u64>().ok();
+    let mut report = Report::new(sections, counts.iter().filter_map(count).sum());
+    report.overlap = overlap;
+    Ok((job.rank() == 0).then_some(report))
+}
+
+/// Opens a device, with a progress thread if the settings have one, and lends `work` its link.
+fn with_link(
+    job: &mut Job,
+    settings: Settings,
+    work: impl FnOnce(&mut Job, Link<'_>) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    let mut prepared = ringway::pre_init_with(ThreadLevel::Single, settings).crowded(job.crowded());
     if let Some(pid) = job.launcher_pid() {
         prepared = prepared.launched_by(pid);
     }
-    let device = &ringway::init(prepared)?;
-    let addresses = job.exchange(device.address().as_bytes())?;
-    let peer = device.add_peer(&Address::from_bytes(&addresses[1 - rank])?)?;
-    let link = Link { device, peer, rank };
-
-    let footprint = |(len, suite)| Shape::new(suite, len).footprint();
-    let mut run = Run {
-        link,
-        end: End::new(link, plan.batches().map(footprint).max().unwrap_or(0)),
-        line: share_line(job)?,
-        crowded,
-        tally: Tally::default(),
+    let connect = |device: &Device| {
+        let (rank, addresses) = (job.rank(), job.exchange(device.address().as_bytes())?);
+        let peer = device.add_peer(&Address::from_bytes(&addresses[1 - rank])?)?;
+        work(job, Link { device, peer, rank })?;
+        // Neither closes before the other has its last message.
+        Ok(job.exchange(&[]).map(drop)?)
     };
-    run.rounds(plan, progress)?;
-
-    let counts = job.exchange(run.end.checked.to_string().as_bytes())?;
-    let count = |text: &Vec<u8>| str::from_utf8(text).ok()?.parse::<u64>().ok();
-    let checked = counts.iter().filter_map(count).sum();
-    Ok((rank == 0).then(|| Report::new(run.tally.into_sections(), checked)))
+    match prepared.thread_level() {
+        ThreadLevel::Multiple => ringway::init_shared(prepared)?.with(connect),
+        _ => connect(&ringway::init(prepared)?),
+    }
 }
 
 fn share_line(job: &mut Job) -> Result<Line, Cause> {

@@ -23,6 +23,8 @@ this machine does with no library. Every byte of every message is checked.
                   0 B and the powers of two up to 4 MiB.
   --seconds S     Keep measuring for this long, from 0 to 3600 (default 25).
                   Every size is measured at least once.
+  --overlap       Measure instead how much of a transfer is done while both
+                  ranks sleep, with and without the progress thread.
   --json          Print JSON in place of the table.
   --csv FILE      Also write the figures to FILE.
   --plots DIR     Also write latency.svg, bandwidth.svg and rate.svg into DIR.
@@ -62,14 +64,18 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
     let (mut sizes, mut time) = (Vec::new(), Duration::from_secs(25));
     let (mut json, mut csv, mut plots, mut config) = (false, None, None, None);
-    let mut for_ranks = Vec::new();
+    let (mut for_ranks, mut overlap) = (Vec::new(), false);
     let mut parser = lexopt::Parser::from_args(args);
     while let Some(arg) = parser.next()? {
         let name = match arg {
             Arg::Long("help") | Arg::Short('h') => return Ok(None),
-            Arg::Long("json") => {
-                json = true;
-                for_ranks.push("--json".into());
+            Arg::Long(name @ ("json" | "overlap")) => {
+                *(if name == "json" {
+                    &mut json
+                } else {
+                    &mut overlap
+                }) = true;
+                for_ranks.push(format!("--{name}").into());
                 continue;
             }
             Arg::Long(name @ ("sizes" | "seconds" | "csv" | "plots" | "config")) => {
@@ -94,8 +100,12 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
         }
         for_ranks.push(word);
     }
+    if overlap && plots.is_some() {
+        return Err("--overlap draws no plots; use --csv or --json".into());
+    }
+    let plan = if overlap { Plan::overlap } else { Plan::new };
     Ok(Some(Options {
-        plan: Plan::new(&sizes, time).map_err(|error| error.to_string())?,
+        plan: plan(&sizes, time).map_err(|error| error.to_string())?,
         json,
         csv,
         plots,

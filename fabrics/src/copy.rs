@@ -58,13 +58,13 @@ pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Like [`cached`], for bytes that another core has just written. Reading those is bound by how
+/// Like [`cached`], where one side is in another core's cache. That is bound by how
 /// many lines are on their way at once, and working on four quarters together makes that more.
 ///
 /// # Safety
 /// See the module.
 #[inline(always)]
-pub unsafe fn inbound(from: *const u8, to: *mut u8, len: usize) {
+pub unsafe fn crossing(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's.
     unsafe {
         if len < 8 << 10 {
@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn every_loop_copies_exactly_its_range_at_any_alignment() {
         check(super::cached, (0..1400).chain(4090..4200));
-        check(super::inbound, (8180..8500).chain([20_000]));
+        check(super::crossing, (8180..8500).chain([20_000]));
         check(super::streaming, (0..1400).chain(4090..4200));
     }
 }

@@ -264,6 +264,11 @@ pub trait Fabric {
     /// Describes a buffer for a peer.
     fn offer(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer;
 
+    /// Whether a message of `len` bytes is quicker by [`Reach::Kernel`], at both ends, than by frames.
+    fn favours_kernel(&self, _len: usize) -> bool {
+        false
+    }
+
     /// How `len` bytes at a peer's offer can be reached.
     fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach;
 

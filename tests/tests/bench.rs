@@ -125,3 +125,16 @@ fn the_results_are_printed_even_if_they_cannot_be_saved() {
     assert!(ended.stdout.contains("was checked"), "{}", ended.stdout);
     assert!(ended.stderr.contains("cannot write /dev/full"));
 }
+
+#[test]
+fn the_overlap_suite_measures_each_size_with_and_without_the_thread() {
+    let report = report(bench(&["--overlap", "--json", "--sizes", "1MiB,8"]).run());
+    let rows = report["overlap"].as_array().unwrap();
+    let cases = rows
+        .iter()
+        .map(|it| (it["bytes"].as_u64(), it["progress_thread"].as_bool()));
+    let expected = [(8, false), (1 << 20, false), (8, true), (1 << 20, true)];
+    assert!(cases.eq(expected.map(|(bytes, thread)| (Some(bytes), Some(thread)))));
+    assert!(rows.iter().all(|it| it["blocking_us"].as_f64() > Some(0.0)));
+    assert_eq!(report["messages_checked"], 4 * 3 * 2);
+}

@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
@@ -27,6 +27,9 @@ static PHASE: AtomicU8 = AtomicU8::new(UNBORN);
 static DEVICE: Serial<Cell<*const Device>> = Serial::new(Cell::new(ptr::null()));
 static ALONE: Serial<UnsafeCell<Option<Device>>> = Serial::new(UnsafeCell::new(None));
 static SHARED: Serial<UnsafeCell<Option<Shared>>> = Serial::new(UnsafeCell::new(None));
+
+/// Whether [`shared`] is there, in a form that assembly can read. Relaxed: ordered as `DEVICE` is.
+pub static HAS_LOCK: AtomicBool = AtomicBool::new(false);
 
 /// Locked, because programs abort from any thread.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
@@ -60,36 +63,20 @@ pub(crate) unsafe fn running_device() -> &'static Device {
     unsafe { &*DEVICE.get() }
 }
 
+/// The lock, if the thread level is `MPI_THREAD_MULTIPLE`. It guards the device and all of this
+/// layer's state, and is given up while a call waits.
 #[inline(always)]
-fn shared() -> Option<&'static Shared> {
+pub fn shared() -> Option<&'static Shared> {
     // SAFETY: only `open` and `finalize` write it, while no other call runs.
     unsafe { &*SHARED.get() }.as_ref()
 }
 
-/// Whether the thread level is `MPI_THREAD_MULTIPLE`.
-#[inline(always)]
-pub fn has_lock() -> bool {
-    shared().is_some()
-}
-
-/// Runs `work` under the lock, if there is one. It guards the device and all of this layer's state,
-/// and is given up while a call waits.
-#[inline(always)]
+/// Runs `work` under the lock, if there is one.
 pub fn locked<T>(work: impl FnOnce() -> T) -> T {
     match shared() {
-        Some(shared) => shared.with(
-            #[inline(always)]
-            |_| work(),
-        ),
-        None => unlocked(work),
+        Some(shared) => shared.with(|_| work()),
+        None => work(),
     }
-}
-
-/// Keeps a second copy of `work` out of the callers that know that there is a lock.
-#[cold]
-#[inline(never)]
-fn unlocked<T>(work: impl FnOnce() -> T) -> T {
-    work()
 }
 
 /// Runs a function of the program's. It may call MPI, and so may other threads meanwhile.
@@ -141,6 +128,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     }
     let level = prepared.thread_level();
     let device = open(prepared)?;
+    HAS_LOCK.store(shared().is_some(), Ordering::Relaxed);
     locked(|| meet::<A>(job, device, level))
 }
 
@@ -209,6 +197,7 @@ pub fn finalized(flag: Out<c_int>) -> Result {
 
 pub fn finalize<A: Abi>() -> Result {
     locked(part::<A>)?;
+    HAS_LOCK.store(false, Ordering::Relaxed);
     // SAFETY: no other call runs any more, and nothing is left that reaches the device.
     unsafe {
         drop((*SHARED.get()).take());

@@ -63,7 +63,7 @@ impl<F: Fabric> Core<F> {
             {
                 copy::streaming(piece, request.buffer.wrapping_add(offset), len);
             } else if len < request.status.len {
-                copy::inbound(piece, request.buffer.wrapping_add(offset), len);
+                copy::crossing(piece, request.buffer.wrapping_add(offset), len);
             } else {
                 copy::cached(piece, request.buffer.wrapping_add(offset), len);
             }

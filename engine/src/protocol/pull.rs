@@ -12,7 +12,7 @@ use ringway_tuning::CopyMethod;
 use super::Core;
 use super::packet::{self, Clear, Control};
 
-/// Two cores that copy through the pool beat a kernel copy, so that waits until the sender has been
+/// Two cores that copy through the pool mostly beat a kernel copy, so that waits until the sender has been
 /// silent for this long.
 const ABSENCE: Duration = Duration::from_micros(100);
 
@@ -82,7 +82,11 @@ impl<F: Fabric> Core<F> {
             return false;
         };
         let (request, incoming) = (&self.requests[id], &mut self.incoming[id]);
-        if incoming.reach == Reach::Kernel && self.copy == CopyMethod::Auto && !self.crowded {
+        let holds_back = self.copy == CopyMethod::Auto && !self.crowded;
+        if incoming.reach == Reach::Kernel
+            && holds_back
+            && !self.fabric.favours_kernel(incoming.end)
+        {
             let now = self.fabric.now();
             if now - *pulls.silent_since.get_or_insert(now) < ABSENCE {
                 return true;

@@ -288,9 +288,11 @@ impl<F: Fabric> Core<F> {
         let may_write = end > outgoing.claimed
             && !self.requests[id].has_callback
             && self.copy != CopyMethod::Pipeline;
+        let by_kernel = self.copy == CopyMethod::Kernel || self.fabric.favours_kernel(end);
+        let outgoing = &mut self.outgoing[id];
         let reach = match may_write.then(|| self.fabric.reach(link, offer, end)) {
             Some(Reach::Mapped) => Reach::Mapped,
-            Some(Reach::Kernel) if self.copy == CopyMethod::Kernel => Reach::Kernel,
+            Some(Reach::Kernel) if by_kernel => Reach::Kernel,
             _ => Reach::Frames,
         };
         *outgoing = Outgoing {

@@ -81,7 +81,8 @@ impl Lock {
         unsafe { pointer.load(Acquire).as_ref() }
     }
 
-    /// Takes the lock if this thread is favoured and does not hold it.
+    /// Takes the lock if this thread is favoured and does not hold it. After `false`, a thread
+    /// that does not hold it must call [`Lock::acquire`], since another may be waiting for that.
     #[inline(always)]
     pub fn try_shortcut(&self) -> bool {
         let Some(seat) = self.seat(&self.shortcut) else {
@@ -96,7 +97,8 @@ impl Lock {
         seat.outside.store(INSIDE, Relaxed);
         sync::half_fence();
         ptr::eq(self.shortcut.load(Relaxed), seat) || {
-            self.leave_and_tell(seat);
+            // Release: as in `try_leave`.
+            seat.outside.store(this_thread(), Release);
             false
         }
     }
@@ -142,6 +144,10 @@ impl Lock {
 
     /// Takes the lock, which this thread does not hold, by the mutex.
     pub fn acquire(&self) {
+        if (self.seat(&self.favoured)).is_some_and(|seat| seat.thread == this_thread()) {
+            // A shortcut that failed may have shown its mark to a thread that now sleeps.
+            self.tell();
+        }
         let mut history = (self.mutex.try_lock().ok())
             .unwrap_or_else(|| self.while_blocked(|| unpoisoned(self.mutex.lock())));
         self.end_favour();
@@ -196,7 +202,10 @@ impl Lock {
             // SAFETY: this thread holds the mutex until the guard has been moved out.
             drop(unsafe { (*self.guard.get()).take() });
         } else if !self.try_leave() {
-            self.leave_and_tell(self.seat(&self.favoured).expect("the lock is held"));
+            let seat = self.seat(&self.favoured).expect("the lock is held");
+            // Release: as in `try_leave`.
+            seat.outside.store(seat.thread, Release);
+            self.tell();
         }
     }
 
@@ -224,7 +233,7 @@ impl Lock {
     }
 
     fn await_leaving(&self, seat: &Seat) {
-        // Acquire, of `try_leave` and `leave_and_tell`: what was done inside.
+        // Acquire, of `try_leave` and `release`: what was done inside.
         let has_left = || seat.outside.load(Acquire) != INSIDE;
         for _ in 0..sync::LOOKS {
             if has_left() {
@@ -237,14 +246,6 @@ impl Lock {
             *sleeper = true;
             sleeper = unpoisoned(self.left.wait(sleeper));
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn leave_and_tell(&self, seat: &Seat) {
-        // Release: as in `try_leave`.
-        seat.outside.store(seat.thread, Release);
-        self.tell();
     }
 
     #[cold]

@@ -97,10 +97,27 @@ impl Shared {
     /// Runs `work` with the device to itself, except while it waits in a call on the device: other
     /// threads then have their turns. So `work` should wait for nothing in any other way.
     ///
-    /// It may be nested. While one thread makes all the calls, it costs about ten instructions.
+    /// It may be nested. While one thread makes all the calls, it costs about twenty instructions.
     #[inline(always)]
     pub fn with<T>(&self, work: impl FnOnce(&Device) -> T) -> T {
         self.both.with(work)
+    }
+
+    /// [`Shared::with`] for a binding's shortest calls: it runs `quick` if the lock costs nothing,
+    /// and else `other`, which is compiled out of the way.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn with_either<T>(&self, quick: impl FnOnce() -> T, other: impl FnOnce() -> T) -> T {
+        #[cold]
+        #[inline(never)]
+        fn slowly<T>(shared: &Shared, other: impl FnOnce() -> T) -> T {
+            shared.with(|_| other())
+        }
+        if !self.both.threads.room.lock.try_shortcut() {
+            return slowly(self, other);
+        }
+        let _leave = Leave(&self.both, true);
+        quick()
     }
 
     /// The device, for a binding that keeps it beside the lock.
@@ -112,20 +129,22 @@ impl Shared {
     }
 }
 
+/// Gives up the lock, if it was taken.
+struct Leave<'a>(&'a Arc<Both>, bool);
+
+impl Drop for Leave<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.1 {
+            self.0.threads.room.leave();
+        }
+    }
+}
+
 impl Both {
     #[inline(always)]
-    fn with<T>(&self, work: impl FnOnce(&Device) -> T) -> T {
-        struct Leave<'a>(&'a Room, bool);
-        impl Drop for Leave<'_> {
-            #[inline(always)]
-            fn drop(&mut self) {
-                if self.1 {
-                    self.0.leave();
-                }
-            }
-        }
-        let room = &self.threads.room;
-        let _leave = Leave(room, room.enter());
+    fn with<T>(self: &Arc<Both>, work: impl FnOnce(&Device) -> T) -> T {
+        let _leave = Leave(self, self.threads.room.enter());
         work(&self.device)
     }
 }

@@ -335,6 +335,10 @@ impl Fabric for Router {
         }
     }
 
+    fn favours_kernel(&self, len: usize) -> bool {
+        self.shm.favours_kernel(len)
+    }
+
     #[inline]
     fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach {
         if self.is_near(link) {

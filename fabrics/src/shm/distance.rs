@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use crate::cpu;
+use crate::{copy, cpu};
 
 /// Blocks from one sample to the next.
 const INTERVAL: u8 = 4;
@@ -15,12 +15,44 @@ const INTERVAL: u8 = 4;
 const FAR_SCORE: u8 = 4;
 const TOP_SCORE: u8 = 8;
 
-/// A line from a core that shares no cache takes about as long as one from main memory.
-static FAR_TICKS: LazyLock<u64> = LazyLock::new(|| {
-    cpu::memory_latency().map_or(u64::MAX, |(cached, memory)| {
-        cached + memory.saturating_sub(cached) * 7 / 10
+/// About how many lines a core can be taking back from another at once.
+const LINES_IN_FLIGHT: u64 = 16;
+
+/// What was measured of this processor, in ticks.
+struct Costs {
+    /// A load that takes this long has come from a far core.
+    far: u64,
+    streams_slowly: bool,
+}
+
+/// A line from a core that shares no cache takes about as long as one from main memory. On Intel's
+/// meshes so does any other; but their streaming stores are slow, and must be beaten too.
+static COSTS: LazyLock<Option<Costs>> = LazyLock::new(|| {
+    let (cached, memory) = cpu::memory_latency()?;
+    let like_memory = memory.saturating_sub(cached) * 7 / 10;
+    let like_streaming = LINES_IN_FLIGHT * ticks_to_stream_a_line();
+    Some(Costs {
+        far: cached + like_memory.max(like_streaming),
+        streams_slowly: like_streaming > like_memory,
     })
 });
+
+/// Whether one core moves memory so slowly that it pays to copy a long message once, in the kernel.
+pub(super) fn streams_slowly() -> bool {
+    COSTS.as_ref().is_some_and(|it| it.streams_slowly)
+}
+
+fn ticks_to_stream_a_line() -> u64 {
+    const LINES: usize = 256;
+    let (from, mut to) = (vec![1_u8; LINES * cpu::LINE], vec![1_u8; LINES * cpu::LINE]);
+    let sample = |_| {
+        let start = cpu::ticks();
+        // SAFETY: the two vectors have that length.
+        unsafe { copy::streaming(from.as_ptr(), to.as_mut_ptr(), from.len()) };
+        cpu::ticks().wrapping_sub(start)
+    };
+    (0..4).map(sample).min().unwrap_or_default() / LINES as u64
+}
 
 #[derive(Default)]
 pub(super) struct Distance {
@@ -46,7 +78,7 @@ impl Distance {
     pub fn sample(&mut self, before: u64, load: impl FnOnce() -> u64) -> u64 {
         let (now, ticks) = cpu::time_load(load);
         if now != before {
-            self.score = if ticks < *FAR_TICKS {
+            self.score = if COSTS.as_ref().is_none_or(|it| ticks < it.far) {
                 self.score.saturating_sub(2)
             } else {
                 TOP_SCORE.min(self.score + 1)

@@ -49,6 +49,9 @@ use staging::Descriptor;
 /// The longest payload that goes in the ring by choice. Longer ones go through the pool.
 const INLINE: usize = 112;
 
+/// A message this long does not stay in a core's own cache.
+const BEYOND_CACHE: usize = 2 << 20;
+
 /// One device's end of the shared-memory fabric.
 pub struct Shm {
     pairs: Vec<Pair>,
@@ -337,6 +340,10 @@ impl Fabric for Shm {
 
     fn offer(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer {
         self.describe(link, buffer, len)
+    }
+
+    fn favours_kernel(&self, len: usize) -> bool {
+        len >= BEYOND_CACHE && distance::streams_slowly()
     }
 
     fn reach(&mut self, link: Link, offer: Offer, len: usize) -> Reach {

@@ -101,7 +101,7 @@ impl Shm {
                 flags |= STREAMED;
                 copy::streaming(payload, start, len);
             } else {
-                copy::cached(payload, start, len);
+                copy::crossing(payload, start, len);
             }
             let descriptor = Descriptor {
                 offset,

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::panic::{self, AssertUnwindSafe};
 
 use super::{Abi, Class, value_of};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::{errhandler, library};
 
 /// What a function of the table may return.
@@ -23,7 +23,7 @@ impl Outcome for Result {
     fn finish<A: Abi>(self, call: &'static str) -> c_int {
         match self {
             Ok(()) => 0,
-            Err(error) => errhandler::raise::<A>(call, error),
+            Err(error) => raise::<A>(call, error),
         }
     }
 }
@@ -67,6 +67,13 @@ pub fn enter<A: Abi, O: Outcome>(call: &'static str, body: impl FnOnce() -> O) -
             panicked::<A>(call)
         }
     }
+}
+
+/// A call that needs no lock still needs it to fail.
+#[cold]
+#[inline(never)]
+fn raise<A: Abi>(call: &str, error: Error) -> c_int {
+    library::locked(|| errhandler::raise::<A>(call, error))
 }
 
 #[cold]
@@ -221,23 +228,50 @@ macro_rules! export_function {
 
             #[inline(never)]
             extern "C" fn in_company($($parameter: $type),*) -> $returns {
-                library::locked(#[inline(always)] || match const { is_frequent(NAME) } {
-                    true => enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*)),
-                    false => alone($($parameter),*),
-                })
-            }
-
-            #[unsafe(export_name = concat!($prefix, stringify!($name)))]
-            extern "C" fn symbol($($parameter: $type),*) -> $returns {
-                match const { needs_lock(NAME) } && library::has_lock() {
-                    true => in_company($($parameter),*),
-                    false => alone($($parameter),*),
+                // SAFETY: the symbols come here only while there is a lock.
+                let shared = unsafe { library::shared().unwrap_unchecked() };
+                match const { is_frequent(NAME) } {
+                    true => shared.with_either(
+                        #[inline(always)] || enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*)),
+                        move || alone($($parameter),*),
+                    ),
+                    false => shared.with(|_| alone($($parameter),*)),
                 }
             }
 
-            #[unsafe(export_name = concat!("P", $prefix, stringify!($name)))]
-            extern "C" fn profiled($($parameter: $type),*) -> $returns {
-                match const { needs_lock(NAME) } && library::has_lock() {
+            $crate::export_symbol!("" $prefix $name ($($parameter: $type),*) $returns);
+            $crate::export_symbol!("P" $prefix $name ($($parameter: $type),*) $returns);
+        };
+    };
+}
+
+/// A symbol, which only chooses between `alone` and `in_company`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_symbol {
+    ($twin:literal $prefix:literal $name:ident ($($parameter:ident: $type:ty),*) $returns:ty) => {
+        const _: () = {
+            // The compiler makes no tail call with arguments on the stack, and most calls have some.
+            // SAFETY: both targets have this signature, and find the registers and stack untouched.
+            #[cfg(target_arch = "x86_64")]
+            #[unsafe(naked)]
+            #[unsafe(export_name = concat!($twin, $prefix, stringify!($name)))]
+            extern "C" fn symbol($($parameter: $type),*) -> $returns {
+                ::std::arch::naked_asm!(
+                    "test byte ptr [rip + {has_lock}], {needs_lock}",
+                    "jz {alone}",
+                    "jmp {in_company}",
+                    has_lock = sym library::HAS_LOCK,
+                    needs_lock = const needs_lock(NAME) as u8,
+                    alone = sym alone,
+                    in_company = sym in_company,
+                )
+            }
+
+            #[cfg(not(target_arch = "x86_64"))]
+            #[unsafe(export_name = concat!($twin, $prefix, stringify!($name)))]
+            extern "C" fn symbol($($parameter: $type),*) -> $returns {
+                match const { needs_lock(NAME) } && library::shared().is_some() {
                     true => in_company($($parameter),*),
                     false => alone($($parameter),*),
                 }
