@@ -103,21 +103,16 @@ impl Shared {
         self.both.with(work)
     }
 
-    /// [`Shared::with`] for a binding's shortest calls: it runs `quick` if the lock costs nothing,
-    /// and else `other`, which is compiled out of the way.
+    /// For a binding's shortest calls: holds the lock, if that costs nothing, until the result drops.
+    ///
+    /// # Safety
+    /// The result is dropped by this thread, and not within a later [`Shared::with`]. A call of
+    /// that follows a `None`.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn with_either<T>(&self, quick: impl FnOnce() -> T, other: impl FnOnce() -> T) -> T {
-        #[cold]
-        #[inline(never)]
-        fn slowly<T>(shared: &Shared, other: impl FnOnce() -> T) -> T {
-            shared.with(|_| other())
-        }
-        if !self.both.threads.room.lock.try_shortcut() {
-            return slowly(self, other);
-        }
-        let _leave = Leave(&self.both, true);
-        quick()
+    pub unsafe fn try_turn(&self) -> Option<impl Sized> {
+        let is_taken = self.both.threads.room.lock.try_shortcut();
+        is_taken.then(|| Leave(&self.both, true))
     }
 
     /// The device, for a binding that keeps it beside the lock.

@@ -230,13 +230,21 @@ macro_rules! export_function {
             extern "C" fn in_company($($parameter: $type),*) -> $returns {
                 // SAFETY: the symbols come here only while there is a lock.
                 let shared = unsafe { library::shared().unwrap_unchecked() };
-                match const { is_frequent(NAME) } {
-                    true => shared.with_either(
-                        #[inline(always)] || enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*)),
-                        move || alone($($parameter),*),
-                    ),
-                    false => shared.with(|_| alone($($parameter),*)),
+                if const { is_frequent(NAME) } {
+                    // SAFETY: the turn ends here, and `in_turn` takes the lock if there is none.
+                    match unsafe { shared.try_turn() } {
+                        Some(_turn) => enter::<A, _>(NAME, #[inline(always)] || $body($($parameter),*)),
+                        None => in_turn($($parameter),*),
+                    }
+                } else {
+                    shared.with(|_| alone($($parameter),*))
                 }
+            }
+
+            #[cold]
+            #[inline(never)]
+            fn in_turn($($parameter: $type),*) -> $returns {
+                library::locked(|| alone($($parameter),*))
             }
 
             $crate::export_symbol!("" $prefix $name ($($parameter: $type),*) $returns);
