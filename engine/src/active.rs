@@ -2,7 +2,8 @@
 
 use crate::protocol::LONGEST_ACTIVE;
 use crate::raw::Ticket;
-use crate::{Device, Error, Label, Peer, Status};
+use crate::request::State;
+use crate::{Buffer, Device, Error, Label, Peer, Request, Status};
 
 pub(crate) type Handler = Box<dyn FnMut(&Device, Status, &[u8]) + Send>;
 
@@ -21,15 +22,34 @@ impl Device {
     /// Sends an active message of at most 64 KiB, and returns once it has left. There is no order
     /// between active and tagged messages.
     pub fn send_active(&self, to: Peer, label: Label, payload: &[u8]) -> Result<(), Error> {
+        // SAFETY: the slice outlasts the wait.
+        let ticket = unsafe { self.post_active(to, label, payload) }?;
+        self.raw().wait(ticket).map(drop)
+    }
+
+    /// Starts to send the whole buffer as an active message, which goes on if the request is
+    /// dropped. So a handler can answer a peer that is not reading. It cannot be cancelled.
+    pub fn start_active<B: Buffer>(
+        &self,
+        to: Peer,
+        label: Label,
+        buffer: B,
+    ) -> Result<Request<'_, B>, Error> {
+        // SAFETY: the request, or the device after it, keeps the buffer until the ticket is done.
+        let ticket = unsafe { self.post_active(to, label, &buffer) }?;
+        Ok(self.owning(State::Pending(ticket), buffer))
+    }
+
+    unsafe fn post_active(&self, to: Peer, label: Label, payload: &[u8]) -> Result<Ticket, Error> {
         let len = payload.len();
         if len > LONGEST_ACTIVE {
             return Err(Error::OutOfRange(format!(
                 "an active message has at most {LONGEST_ACTIVE} bytes, not {len}; use a tagged message or a put"
             )));
         }
-        // SAFETY: the slice outlasts the wait.
+        // SAFETY: the caller keeps the bytes until the ticket is done.
         let id = self.with(|core| unsafe { core.post_active(to, label, payload.as_ptr(), len) });
-        self.raw().wait(Ticket(id)).map(drop)
+        Ok(Ticket(id))
     }
 
     #[inline(always)]

@@ -65,7 +65,7 @@ impl Device {
 
     /// Waits a moment for a peer to read its socket, which it may do only once this end has.
     #[cold]
-    fn give_way(&self) {
+    pub(crate) fn give_way(&self) {
         self.progress();
         std::thread::sleep(std::time::Duration::from_micros(200));
     }

@@ -3,15 +3,19 @@
 //! | Peer | Put and get | Atomics |
 //! |---|---|---|
 //! | shared memory | a plain copy | the processor's |
+//! | shared memory, to a [buffer](Raw::expose) that it cannot map | the kernel's copy, or frames | frames |
 //! | verbs | the adapter's | see [`Atomics`] |
 //! | any other | frames that the owner's device answers during its calls | the owner's processor's, likewise |
 
+use std::ptr::NonNull;
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
 use ringway_fabrics::shm::{Grant, Segment, Shm};
-use ringway_fabrics::{Access, Fabric, Offer, Reach};
+use ringway_fabrics::{Access, Fabric, Offer, Reach, Router};
 
-use crate::protocol::{apply, is_atomic};
-use crate::raw::Ticket;
+use crate::protocol::{Core, apply, is_atomic};
+use crate::raw::{Raw, Ticket};
 use crate::request::State;
 use crate::{Buffer, Device, Error, Peer, Request, Status};
 
@@ -38,6 +42,8 @@ struct Key {
     len: u64,
     /// For an adapter.
     offer: Offer,
+    /// For peers on the host, unless the window is a region.
+    buffer: Offer,
 }
 
 fn check_range(len: usize, offset: usize, size: u64) -> Result<(), Error> {
@@ -53,8 +59,9 @@ fn check_range(len: usize, offset: usize, size: u64) -> Result<(), Error> {
 pub struct Window<'device> {
     device: &'device Device,
     key: Key,
-    segment: Segment,
-    grant: Grant,
+    start: *mut u8,
+    /// The memory, unless it is the caller's.
+    region: Option<(Segment, Grant)>,
 }
 
 impl Device {
@@ -63,6 +70,7 @@ impl Device {
         let (segment, grant) = Shm::make_region(len)?;
         // SAFETY: the window keeps the segment, and closes itself first.
         let (window, offer) = self.with(|core| unsafe {
+            core.start_serving();
             (
                 core.open_window(segment.base(), len),
                 core.fabric.expose(segment.base(), len),
@@ -74,12 +82,13 @@ impl Device {
             adapter_atomics,
             len: len as u64,
             offer: offer.unwrap_or_default(),
+            buffer: Offer::default(),
         };
         Ok(Window {
             device: self,
             key,
-            segment,
-            grant,
+            start: segment.base(),
+            region: Some((segment, grant)),
         })
     }
 
@@ -92,9 +101,18 @@ impl Device {
             ))
         })?;
         let mapping = self.with(|core| {
-            let (fabric, number) = (&mut core.fabric, REGION_KEYS | u64::from(key.window));
-            (fabric.is_near(peer.0))
-                .then(|| fabric.shm().accept_region(peer.0, number, key.len as usize))
+            let (fabric, len) = (&mut core.fabric, key.len as usize);
+            if !fabric.is_near(peer.0) || len == 0 && key.buffer.address != 0 {
+                None
+            } else if key.buffer.address == 0 {
+                let number = REGION_KEYS | u64::from(key.window);
+                let region = fabric.shm().accept_region(peer.0, number, len);
+                Some(region.map(|segment| (segment.base(), Arc::new(segment))))
+            } else if key.buffer.key != 0 {
+                fabric.shm().map_offer(peer.0, key.buffer, len).map(Ok)
+            } else {
+                None
+            }
         });
         Ok(RemoteWindow {
             device: self,
@@ -105,19 +123,62 @@ impl Device {
     }
 }
 
+impl<'device> Raw<'device> {
+    /// Exposes the caller's own bytes to some peers, with [`Atomics::Processor`]. All of them get
+    /// the same key, which is good any number of times. Those on this host map the bytes if they
+    /// come from [`Device::allocate`].
+    ///
+    /// # Safety
+    /// The bytes stay valid, and no reference covers them, while the window exists. Peers are done
+    /// with it before it is dropped. Their atomics are on addresses that are multiples of 8.
+    pub unsafe fn expose(self, start: NonNull<u8>, len: usize, peers: &[Peer]) -> Window<'device> {
+        let (device, start) = (self.0, start.as_ptr());
+        let buffer = device.with(|core| core.fabric.shm().locate(start, len));
+        let (near, far): (Vec<Peer>, Vec<Peer>) =
+            (peers.iter()).partition(|peer| device.with(|core| core.fabric.is_near(peer.0)));
+        for peer in near.iter().filter(|_| buffer.key != 0 && len != 0) {
+            while !device.with(|core| core.fabric.shm().grant_arena(peer.0, buffer)) {
+                device.give_way();
+            }
+        }
+        let key = device.with(|core| {
+            if len != 0 && (!far.is_empty() || buffer.key == 0 && !near.is_empty()) {
+                core.start_serving();
+            }
+            let offer = (len != 0 && !far.is_empty()).then(|| core.fabric.expose(start, len));
+            Key {
+                // SAFETY: the caller's.
+                window: unsafe { core.open_window(start, len) },
+                adapter_atomics: 0,
+                len: len as u64,
+                offer: offer.flatten().unwrap_or_default(),
+                buffer,
+            }
+        });
+        Window {
+            device,
+            key,
+            start,
+            region: None,
+        }
+    }
+}
+
 impl Window<'_> {
     /// At most 64 bytes for one peer, which may be the device itself, to [`Device::attach`].
     pub fn key_for(&self, peer: Peer) -> Result<Vec<u8>, Error> {
-        if self.device.with(|core| core.fabric.is_near(peer.0)) {
+        if let Some((_, grant)) = &self.region
+            && self.device.with(|core| core.fabric.is_near(peer.0))
+        {
             self.device
-                .grant(peer, &self.grant, REGION_KEYS | u64::from(self.key.window))?;
+                .grant(peer, grant, REGION_KEYS | u64::from(self.key.window))?;
         }
         Ok(bytemuck::bytes_of(&self.key).to_vec())
     }
 
-    /// The first byte, which starts a page. Peers may write at any time.
+    /// The first byte, which starts a page if the device made it. Peers may write at any time.
     pub fn as_ptr(&self) -> *mut u8 {
-        self.segment.base()
+        self.start
     }
 
     /// Copies bytes out. Those that a peer is writing meanwhile may be old or new.
@@ -168,10 +229,43 @@ pub struct RemoteWindow<'device> {
     device: &'device Device,
     peer: Peer,
     key: Key,
-    mapping: Option<Segment>,
+    mapping: Option<(*mut u8, Arc<Segment>)>,
 }
 
 impl<'device> RemoteWindow<'device> {
+    /// The first byte, if the window is mapped into this process. Others may write at any time.
+    pub fn as_ptr(&self) -> Option<NonNull<u8>> {
+        NonNull::new(self.mapping.as_ref()?.0)
+    }
+
+    /// Starts a put. `None` means that it is already done.
+    ///
+    /// # Safety
+    /// As for a send in [`raw`](crate::raw).
+    pub unsafe fn post_put(
+        &self,
+        offset: usize,
+        from: *const u8,
+        len: usize,
+    ) -> Result<Option<Ticket>, Error> {
+        // SAFETY: the caller's. A put only reads the buffer.
+        unsafe { self.start(Access::Write, offset, from.cast_mut(), len) }
+    }
+
+    /// Starts a get. `None` means that it is already done.
+    ///
+    /// # Safety
+    /// As for a receive in [`raw`](crate::raw).
+    pub unsafe fn post_get(
+        &self,
+        offset: usize,
+        into: *mut u8,
+        len: usize,
+    ) -> Result<Option<Ticket>, Error> {
+        // SAFETY: the caller's.
+        unsafe { self.start(Access::Read, offset, into, len) }
+    }
+
     /// Writes bytes at an offset.
     pub fn put(&self, offset: usize, from: &[u8]) -> Result<(), Error> {
         // SAFETY: it is a slice, which a put only reads.
@@ -287,10 +381,18 @@ impl<'device> RemoteWindow<'device> {
                 "the window's atomics are its adapter's, and {peer} is not reached by verbs; expose it with Atomics::Processor"
             )));
         }
-        if let Some(mapping) = &self.mapping {
+        if let Some((start, _)) = &self.mapping {
             // SAFETY: the caller's, and the mapping covers the range that was checked.
-            unsafe { apply(access, mapping.base().add(offset), local, len) };
+            unsafe { apply(access, start.add(offset), local, len) };
             // The owner may be asleep, waiting for this very change.
+            device.wake(peer);
+            return Ok(None);
+        }
+        // SAFETY: the caller's, and the range was checked.
+        let copied = |core: &mut Core<Router>| unsafe {
+            core.copy_by_kernel(peer.0, access, (key.buffer, offset), local, len)
+        };
+        if key.buffer.address != 0 && device.with(copied) {
             device.wake(peer);
             return Ok(None);
         }

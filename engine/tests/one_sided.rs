@@ -2,6 +2,7 @@
 
 mod sides;
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -168,7 +169,11 @@ fn a_handler_gets_active_messages_in_order_and_may_answer() {
                     tag: status.tag + 1,
                     data: status.data,
                 };
-                device.send_active(status.peer, label, payload).unwrap();
+                drop(
+                    device
+                        .start_active(status.peer, label, payload.to_vec())
+                        .unwrap(),
+                );
             });
             meet(&device, peer);
         },
@@ -203,6 +208,44 @@ fn a_handler_gets_active_messages_in_order_and_may_answer() {
                 .unwrap_err();
             assert!(refusal.to_string().contains("at most 65536"));
             meet(&device, peer);
+        },
+    );
+}
+
+#[test]
+fn a_buffer_of_the_owners_is_mapped_only_if_the_device_allocated_it() {
+    const LENGTHS: [usize; 3] = [3, 5000, 200_000];
+    on_each_fabric(
+        |device, peer| {
+            for len in LENGTHS {
+                for buffer in [
+                    &mut device.allocate(len + 2).unwrap(),
+                    &mut vec![0; len + 2][..],
+                ] {
+                    let start = NonNull::from(&mut buffer[1..]).cast();
+                    // SAFETY: the buffer is left alone until the window is dropped.
+                    let window = unsafe { device.raw().expose(start, len, &[peer]) };
+                    let key = window.key_for(peer).unwrap();
+                    device.send(peer, 0.into(), &key).unwrap();
+                    meet(&device, peer);
+                    drop(window);
+                    assert!(buffer == [&[0], &content(len)[..], &[0]].concat());
+                }
+            }
+        },
+        |device, peer| {
+            for len in LENGTHS {
+                for is_allocated in [true, false] {
+                    let (window, mut seen) = (attach(&device, peer), vec![0; len]);
+                    let is_near = device.fabric_of(peer) == Some("shm");
+                    assert_eq!(window.as_ptr().is_some(), is_allocated && is_near);
+                    window.put(0, &content(len)).unwrap();
+                    assert!(window.put(len, &[1]).is_err());
+                    window.get(0, &mut seen).unwrap();
+                    assert!(seen == content(len));
+                    meet(&device, peer);
+                }
+            }
         },
     );
 }

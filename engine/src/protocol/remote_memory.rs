@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use ringway_fabrics::{Access, Fabric, Frame, Header, Link, Offer, copy};
+use ringway_tuning::CopyMethod;
 
 use super::packet::{self, Control};
 use super::receive::Incoming;
@@ -84,8 +85,7 @@ impl Ask {
             3 => Access::CompareSwap { expected, new },
             _ => return Err(Nonsense),
         };
-        let is_word = self.len == 8 && self.offset.is_multiple_of(8);
-        if is_word || !is_atomic(access) {
+        if self.len == 8 || !is_atomic(access) {
             Ok(access)
         } else {
             Err(Nonsense)
@@ -177,9 +177,8 @@ impl<F: Fabric> Core<F> {
     /// Returns the window's number, which is never used again.
     ///
     /// # Safety
-    /// The bytes are aligned to 8, and stay valid until [`Core::close_window`].
+    /// The bytes stay valid until [`Core::close_window`].
     pub unsafe fn open_window(&mut self, start: *mut u8, len: usize) -> u32 {
-        self.start_serving();
         let memory = &mut self.remote_memory;
         memory.windows_opened =
             (memory.windows_opened.checked_add(1)).expect("a device has exposed 2^32 windows");
@@ -248,6 +247,30 @@ impl<F: Fabric> Core<F> {
             },
         );
         id
+    }
+
+    /// Has the kernel copy to or from a peer's memory on this host. Returns whether it did.
+    ///
+    /// # Safety
+    /// `local` is valid for `len` bytes, and the range is within the peer's window at `offer`.
+    pub unsafe fn copy_by_kernel(
+        &mut self,
+        link: Link,
+        access: Access,
+        (offer, offset): (Offer, usize),
+        local: *mut u8,
+        len: usize,
+    ) -> bool {
+        let fabric = &mut self.fabric;
+        // SAFETY: the caller's.
+        self.copy != CopyMethod::Pipeline
+            && unsafe {
+                match access {
+                    Access::Write => fabric.write(link, offer, offset, local, len),
+                    Access::Read => fabric.read(link, offer, offset, local, len),
+                    _ => false,
+                }
+            }
     }
 
     /// Starts an access by the adapter if there is an offer, and else by frames.
@@ -443,6 +466,7 @@ impl<F: Fabric> Core<F> {
                 self.queue(link, Control::bare(packet::PUSHED, id, ask.len as usize))
             }
             (Access::Read, _) => self.queue_job(link, Job::Range { id, ask }),
+            (_, Some(place)) if !place.cast::<u64>().is_aligned() => return Err(Nonsense),
             (atomic, Some(place)) => {
                 let mut old = [0; 8];
                 // SAFETY: the word is exposed and aligned.

@@ -124,8 +124,11 @@ impl Shm {
                 Note::Arena { key, base } => {
                     // Without the mapping, its messages take another path.
                     let mapped = files.pop().and_then(|file| Segment::map(file, 0).ok());
-                    pair.arenas
-                        .extend(mapped.map(|segment| PeerArena { key, base, segment }));
+                    pair.arenas.extend(mapped.map(|segment| PeerArena {
+                        key,
+                        base,
+                        segment: segment.into(),
+                    }));
                 }
                 Note::Region { key } => pair.regions.push((key, files.pop())),
                 Note::Refusal { errno } => {

@@ -1,11 +1,13 @@
 //! Copies straight between two processes' buffers, and the tallies by which they share the work.
 
 use std::ptr;
+use std::sync::Arc;
 
 use super::Shm;
 use super::cell::Cell;
 use super::layout::{TALLIES, TALLY_COUNT};
 use super::order::Step;
+use super::segment::Segment;
 use super::socket::{Delivery, Note};
 use crate::cpu::LINE;
 use crate::{Link, Offer, Reach, Tally, copy};
@@ -40,31 +42,71 @@ impl Shm {
     }
 
     pub(super) fn describe(&mut self, link: Link, buffer: *const u8, len: usize) -> Offer {
-        let address = buffer.expose_provenance();
-        if !self.prefers_mapping(link, len) {
-            return Offer {
-                address: address as u64,
-                key: 0,
-            };
-        }
-        let pair = &mut self.pairs[link.index()];
-        let key = self.heap.find(address, len, |nth, file, base| {
-            let key = nth as u64 + 1;
-            let note = Note::Arena {
-                key,
-                base: base as u64,
-            };
-            if pair.granted & 1 << nth == 0
-                && let Delivery::Queued = self.socket.send(pair.id, note, &[file])
-            {
-                pair.granted |= 1 << nth;
+        if self.prefers_mapping(link, len) {
+            let offer = self.locate(buffer, len);
+            if offer.key != 0 && self.show(link, offer) == Delivery::Queued {
+                return offer;
             }
-            key * (pair.granted >> nth & 1)
-        });
+        }
+        Offer {
+            address: buffer.expose_provenance() as u64,
+            key: 0,
+        }
+    }
+
+    /// Describes a buffer, with the arena that holds it, if one does.
+    pub fn locate(&self, buffer: *const u8, len: usize) -> Offer {
+        let address = buffer.expose_provenance();
+        let key = self.heap.find(address, len, |nth, _, _| nth as u64 + 1);
         Offer {
             address: address as u64,
             key: key.unwrap_or(0),
         }
+    }
+
+    /// Sends a peer the arena of an offer, unless it has it.
+    fn show(&mut self, link: Link, offer: Offer) -> Delivery {
+        let pair = &mut self.pairs[link.index()];
+        // An arena's first byte may be the end of another, so the range is not empty.
+        let sent = self
+            .heap
+            .find(offer.address as usize, 1, |nth, file, base| {
+                if pair.granted & 1 << nth != 0 {
+                    return Delivery::Queued;
+                }
+                let (key, base) = (offer.key, base as u64);
+                let delivery = self
+                    .socket
+                    .send(pair.id, Note::Arena { key, base }, &[file]);
+                pair.granted |= u64::from(delivery == Delivery::Queued) << nth;
+                delivery
+            });
+        sent.unwrap_or(Delivery::Queued)
+    }
+
+    /// Lets a peer [`Shm::map_offer`] what [`Shm::locate`] gave. Returns `false` if it has to be
+    /// tried again. After any other failure the peer finds no mapping.
+    pub fn grant_arena(&mut self, link: Link, offer: Offer) -> bool {
+        self.show(link, offer) != Delivery::TryLater
+    }
+
+    /// Where a range of a peer's arena is in this process, and what keeps it there.
+    pub fn map_offer(
+        &mut self,
+        link: Link,
+        offer: Offer,
+        len: usize,
+    ) -> Option<(*mut u8, Arc<Segment>)> {
+        let arena = |shm: &Shm| {
+            let mut arenas = shm.pairs[link.index()].arenas.iter();
+            let arena = arenas.find(|arena| arena.key == offer.key)?;
+            let offset = offer.address.wrapping_sub(arena.base) as usize;
+            Some((arena.segment.range(offset, len)?, arena.segment.clone()))
+        };
+        arena(self).or_else(|| {
+            self.read_socket();
+            arena(self)
+        })
     }
 
     /// Where an offered range is in this process, if it is.

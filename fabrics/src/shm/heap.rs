@@ -1,7 +1,7 @@
 //! Memory that peers can map, so that a message to or from it is copied once, with no system call.
 //!
-//! It comes from a few arenas, each at least as large as all before it. A peer maps an arena once
-//! and keeps it, so there is no stale mapping to guard against.
+//! It comes from a few arenas, each at least as large as all of its kind before it. A peer maps an
+//! arena once and keeps it, so there is no stale mapping to guard against.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,13 +9,29 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::segment::{Memfd, Segment};
+use crate::cpu::LINE;
 use crate::verbs::Lasting;
 
-const FIRST_ARENA: usize = 64 << 20;
-/// A multiple of every page size, so that freeing returns whole pages.
-const GRAIN: usize = 64 << 10;
+/// What an arena is cut into.
+#[derive(Clone, Copy, PartialEq)]
+struct Kind {
+    grain: usize,
+    first_size: usize,
+}
+
+/// Its grain is a multiple of every page size, so that freeing returns whole pages.
+const COARSE: Kind = Kind {
+    grain: 64 << 10,
+    first_size: 64 << 20,
+};
+/// For lengths that would waste most of that grain. Its pages are kept.
+const FINE: Kind = Kind {
+    grain: LINE,
+    first_size: 256 << 10,
+};
 
 struct Arena {
+    kind: Kind,
     file: Memfd,
     segment: Segment,
     /// Offset and length of each free range. No two touch.
@@ -53,28 +69,31 @@ impl Heap {
     }
 
     pub fn allocate(&self, len: usize) -> io::Result<Allocation> {
+        let kind = if len < COARSE.grain / 2 { FINE } else { COARSE };
         // The kernel would grant any size, and kill something once it was used.
-        let system = rustix::system::sysinfo();
-        let exists = (system.totalram + system.totalswap) as usize * system.mem_unit as usize;
-        if len > exists {
+        if kind == COARSE && len > memory_that_exists() {
             return Err(rustix::io::Errno::NOMEM.into());
         }
-        let len = len.max(1).next_multiple_of(GRAIN);
+        let len = len.max(1).next_multiple_of(kind.grain);
         let mut arenas = self.arenas();
         let mut nth = 0;
         loop {
             if nth == arenas.len() {
-                let so_far: usize = arenas.iter().map(|arena| arena.segment.size()).sum();
-                let size = len.max(so_far).max(FIRST_ARENA);
+                let alike = arenas.iter().filter(|arena| arena.kind == kind);
+                let so_far: usize = alike.map(|arena| arena.segment.size()).sum();
+                let size = len.max(so_far).max(kind.first_size);
                 let file = Memfd::new("ringway-heap", size)?;
                 let segment = Segment::map(&file, size)?;
                 arenas.push(Arena {
+                    kind,
                     file,
                     segment,
                     free: [(0, size)].into(),
                 });
             }
-            if let Some(offset) = arenas[nth].take(len) {
+            if arenas[nth].kind == kind
+                && let Some(offset) = arenas[nth].take(len)
+            {
                 let start = arenas[nth].segment.base().wrapping_add(offset);
                 return Ok(Allocation {
                     heap: self.clone(),
@@ -82,7 +101,8 @@ impl Heap {
                     offset,
                     len,
                     start,
-                    lasting: Some(Lasting::new(start.addr()..start.addr() + len)),
+                    lasting: (kind == COARSE)
+                        .then(|| Lasting::new(start.addr()..start.addr() + len)),
                 });
             }
             nth += 1;
@@ -107,6 +127,11 @@ impl Heap {
     }
 }
 
+fn memory_that_exists() -> usize {
+    let system = rustix::system::sysinfo();
+    (system.totalram + system.totalswap) as usize * system.mem_unit as usize
+}
+
 /// Zeroed memory that peers can map. It is freed when dropped, and may outlive its device.
 pub struct Allocation {
     heap: Heap,
@@ -123,7 +148,7 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    /// The first byte, which starts a page.
+    /// The first byte, which starts a cache line.
     pub fn start(&self) -> *mut u8 {
         self.start
     }
@@ -134,9 +159,13 @@ impl Drop for Allocation {
         // An adapter must hear of it before the range can be allocated again.
         self.lasting = None;
         let arena = &mut self.heap.arenas()[self.arena];
-        // A range that could not be zeroed is not used again.
-        if arena.file.release(self.offset, self.len).is_ok() {
-            arena.give(self.offset, self.len);
+        if arena.kind == FINE {
+            // SAFETY: the range is still this value's.
+            unsafe { self.start.write_bytes(0, self.len) };
+        } else if arena.file.release(self.offset, self.len).is_err() {
+            // A range that could not be zeroed is not used again.
+            return;
         }
+        arena.give(self.offset, self.len);
     }
 }

@@ -1,6 +1,7 @@
 //! What a device keeps for each peer.
 
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::bell::{Attention, STRICT};
@@ -42,7 +43,8 @@ pub(super) struct PeerArena {
     pub key: u64,
     /// Its address in the peer.
     pub base: u64,
-    pub segment: Segment,
+    /// Shared with the windows in it, which may outlast the peer.
+    pub segment: Arc<Segment>,
 }
 
 /// The fields that every small message uses come first. The size makes indexing a shift.

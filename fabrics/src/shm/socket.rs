@@ -86,7 +86,7 @@ pub(super) struct Letter {
 }
 
 /// What became of a note.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) enum Delivery {
     Queued,
     /// A queue is full, or the user has too many descriptors in flight.

@@ -251,6 +251,20 @@ fn freed_memory_is_merged_reused_and_zeroed() {
 }
 
 #[test]
+fn small_allocations_share_pages_and_are_zeroed_too() {
+    let device = Shm::open(0).unwrap();
+    let [a, b] = [1, 100].map(|len| device.allocate(len).unwrap());
+    let first = a.start();
+    assert_eq!(b.start(), first.wrapping_add(64));
+    // SAFETY: it is allocated.
+    unsafe { first.write(1) };
+    drop(a);
+    let again = device.allocate(64).unwrap();
+    // SAFETY: it is allocated.
+    assert_eq!((again.start(), unsafe { first.read() }), (first, 0));
+}
+
+#[test]
 fn a_foreign_or_damaged_address_is_refused_by_name() {
     let mut device = Shm::open(0).unwrap();
     let own = device.address();
