@@ -44,6 +44,8 @@ pub mod request;
 pub mod status;
 #[doc(hidden)]
 pub mod topology;
+#[doc(hidden)]
+pub mod window;
 
 mod error;
 mod hint;

@@ -223,6 +223,7 @@ fn part<A: Abi>() -> Result {
         .map_or(Ok(()), |job| job.barrier(|| device.progress()))?;
 
     crate::request::forget_all();
+    crate::window::forget_all();
     communicator::forget_all();
     group::forget_all();
     datatype::forget_all();

@@ -24,6 +24,14 @@ impl Span {
         Span { start, len }
     }
 
+    /// # Safety
+    /// The span and its parts must only be read, and only while the slice is borrowed.
+    #[inline(always)]
+    pub unsafe fn reading(bytes: &[u8]) -> Span {
+        // SAFETY: the caller's.
+        unsafe { Span::new(bytes.as_ptr().cast_mut(), bytes.len()) }
+    }
+
     #[inline(always)]
     pub fn start(self) -> *mut u8 {
         self.start

@@ -60,6 +60,17 @@ fn imb_p2p_runs_all_its_benchmarks_on_ringways_library() {
 }
 
 #[test]
+fn imb_rma_completes_its_default_list() {
+    let tables = run(3, "IMB-RMA", "-iter 10 -msglog 0:18");
+    assert_eq!(tables.len(), 17, "{:?}", tables.keys());
+    for (name, rows) in tables {
+        let is_one_word = ["Fetch_and_op", "Compare_and_swap"].contains(&&*name);
+        let largest = if is_one_word { 4 } else { 1 << 18 };
+        assert_eq!(rows.last(), Some(&largest), "{name}");
+    }
+}
+
+#[test]
 fn its_stencils_run_on_the_eight_ranks_that_they_need() {
     let tables = run(
         8,

@@ -9,6 +9,7 @@ mod errors;
 mod fortran;
 mod requests;
 mod traffic;
+mod windows;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

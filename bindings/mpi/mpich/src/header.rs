@@ -176,6 +176,24 @@ impl Header {
         {
             self.define(&format!("MPI_{name}"), value);
         }
+        for (prefix, names, values) in [
+            (
+                "WIN_FLAVOR",
+                "CREATE ALLOCATE DYNAMIC SHARED",
+                &Mpich::WIN_FLAVORS[..],
+            ),
+            ("WIN", "SEPARATE UNIFIED", &Mpich::WIN_MODELS),
+            (
+                "MODE",
+                "NOCHECK NOSTORE NOPUT NOPRECEDE NOSUCCEED",
+                &Mpich::WIN_MODES,
+            ),
+            ("LOCK", "EXCLUSIVE SHARED", &Mpich::LOCK_TYPES),
+        ] {
+            for (name, value) in names.split(' ').zip(values) {
+                self.define(&format!("MPI_{prefix}_{name}"), value);
+            }
+        }
         let splits = ["SHARED", "HW_GUIDED", "HW_UNGUIDED", "RESOURCE_GUIDED"];
         for (name, value) in splits.iter().zip(Mpich::SPLIT_TYPES) {
             self.define(&format!("MPI_COMM_TYPE_{name}"), value);

@@ -90,6 +90,10 @@ impl Abi for Mpich {
     const COMPARISONS: [c_int; 4] = [0, 1, 2, 3];
     const TOPOLOGIES: [c_int; 3] = [2, 1, 3];
     const SPLIT_TYPES: [c_int; 4] = [1, 2, 3, 4];
+    const WIN_FLAVORS: [c_int; 4] = [1, 2, 3, 4];
+    const WIN_MODELS: [c_int; 2] = [1, 2];
+    const WIN_MODES: [c_int; 5] = [1024, 2048, 4096, 8192, 16384];
+    const LOCK_TYPES: [c_int; 2] = [234, 235];
     const UNWEIGHTED: isize = 10;
     const KEYVAL_INVALID: c_int = 0x2400_0000;
     const MAX_INFO_KEY: usize = 255;

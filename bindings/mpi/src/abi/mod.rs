@@ -60,6 +60,14 @@ pub trait Abi: Copy + 'static {
     const TOPOLOGIES: [c_int; 3];
     /// `MPI_COMM_TYPE_SHARED`, `_HW_GUIDED`, `_HW_UNGUIDED` and `_RESOURCE_GUIDED`.
     const SPLIT_TYPES: [c_int; 4];
+    /// `MPI_WIN_FLAVOR_CREATE`, `_ALLOCATE`, `_DYNAMIC` and `_SHARED`.
+    const WIN_FLAVORS: [c_int; 4];
+    /// `MPI_WIN_SEPARATE` and `MPI_WIN_UNIFIED`.
+    const WIN_MODELS: [c_int; 2];
+    /// `MPI_MODE_NOCHECK`, `_NOSTORE`, `_NOPUT`, `_NOPRECEDE` and `_NOSUCCEED`.
+    const WIN_MODES: [c_int; 5];
+    /// `MPI_LOCK_EXCLUSIVE` and `MPI_LOCK_SHARED`.
+    const LOCK_TYPES: [c_int; 2];
     /// The address `MPI_UNWEIGHTED`.
     const UNWEIGHTED: isize;
     /// `MPI_KEYVAL_INVALID`.

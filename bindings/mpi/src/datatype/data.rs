@@ -186,7 +186,7 @@ impl Layout {
 
 /// Lends `LEN` bytes of the stack. The span must not outlive the call.
 #[inline(always)]
-pub(super) fn with_room<const LEN: usize, T>(body: impl FnOnce(Span) -> T) -> T {
+pub(crate) fn with_room<const LEN: usize, T>(body: impl FnOnce(Span) -> T) -> T {
     #[repr(align(64))]
     struct Room<const LEN: usize>([MaybeUninit<u8>; LEN]);
 

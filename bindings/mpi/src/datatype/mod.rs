@@ -48,7 +48,7 @@ use crate::object::{self, Annotations, Object};
 use crate::serial::{Serial, Slots};
 use builtin::Builtin;
 use choice::Choice;
-pub(crate) use data::Data;
+pub(crate) use data::{Data, with_room};
 pub(crate) use items::{BUF, Items, Names, RECVBUF, SENDBUF, count, span};
 pub(crate) use layout::Layout;
 use recipe::Recipe;

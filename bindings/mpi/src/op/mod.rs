@@ -21,6 +21,9 @@ macro_rules! ops {
         }
 
         impl Op {
+            /// Every one, in the order of their discriminants.
+            pub(crate) const ALL: &[Op] = &[$(Op::$op),+];
+
             /// Its name in C.
             pub fn name(self) -> &'static str {
                 match self {

@@ -46,7 +46,6 @@ macro_rules! missing_functions {
             Allgatherv Alltoallv Gatherv Op_create Reduce_scatter Reduce_scatter_block Scatterv
             // Set-up code that benchmark suites link into every program, and that a plain
             // latency or bandwidth run never reaches
-            Win_allocate Win_attach Win_create Win_create_dynamic Win_detach Win_free
             ]
         }
     };

@@ -20,6 +20,7 @@ mod environment;
 mod missing;
 mod point_to_point;
 mod render;
+mod window;
 
 pub use render::{coverage, prototypes};
 
@@ -42,6 +43,8 @@ macro_rules! areas {
             $crate::topology_functions!($each),
             $crate::attribute_functions!($each),
             $crate::collective_functions!($each),
+            $crate::window_functions!($each),
+            $crate::one_sided_functions!($each),
             $crate::conversion_functions!($each),
             $($crate::$more!($each),)*
         ]
