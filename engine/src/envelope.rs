@@ -17,6 +17,12 @@ impl Address {
         self.0.as_bytes()
     }
 
+    /// A number that is equal for devices that can share memory with each other. It is `None` for
+    /// a device that does not use shared memory.
+    pub fn host(&self) -> Option<u64> {
+        self.0.shared_memory_host()
+    }
+
     /// The address that [`Address::as_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Address, Error> {
         Ok(Address(ringway_fabrics::Address::from_bytes(bytes)?))

@@ -306,6 +306,14 @@ impl Raw<'_> {
         self.0.with(|core| core.requests[ticket.0].is_done())
     }
 
+    /// The message that a receive would take now, if one has arrived. It makes no progress.
+    pub fn peek_message(self, filter: Filter) -> Option<Status> {
+        self.0.with(|core| {
+            let found = core.find_message(filter).ok()??;
+            Some(core.message_status(found))
+        })
+    }
+
     /// Whether every request of the device is done.
     #[inline(always)]
     pub fn is_quiet(self) -> bool {

@@ -91,6 +91,11 @@ impl Address {
         }
     }
 
+    /// Equal for devices whose links to each other are in shared memory.
+    pub fn shared_memory_host(&self) -> Option<u64> {
+        (self.fabrics & SHM != 0).then(|| self.host ^ u64::from(self.user) << 32)
+    }
+
     /// Keeps those that fit, in order: seven of IPv4, or three beside one of IPv6.
     pub(crate) fn set_ips(&mut self, ips: impl IntoIterator<Item = IpAddr>) {
         let (mut bytes, mut count, mut kinds) = (Vec::new(), 0, 0);

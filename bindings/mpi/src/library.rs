@@ -135,7 +135,12 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
 fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> Result {
     let cards = job.exchange(device.address().as_bytes())?;
     let peers = (cards.iter())
-        .map(|card| Ok(device.add_peer(&Address::from_bytes(card)?)?))
+        .map(|card| {
+            let address = Address::from_bytes(card)?;
+            let peer = device.add_peer(&address)?;
+            collective::note_host(peer, address.host());
+            Ok(peer)
+        })
         .collect::<Result<_>>()?;
 
     DEVICE.set(device);
@@ -227,6 +232,7 @@ fn part<A: Abi>() -> Result {
     communicator::forget_all();
     group::forget_all();
     datatype::forget_all();
+    crate::op::user::forget_all();
     scratch::release();
     PHASE.store(FINISHED, Ordering::Release);
     DEVICE.set(ptr::null());

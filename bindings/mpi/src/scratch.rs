@@ -1,40 +1,36 @@
 //! Working memory that is kept from call to call, so that a call neither allocates nor faults.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use crate::error::{Result, error};
 use crate::serial::Serial;
 use crate::span::Span;
 
-/// More than this goes back to the system after the call that needed it.
-const MOST_KEPT: usize = 64 << 20;
+/// What is beyond either of these goes back to the system after the call that needed it.
+const MOST_BYTES: usize = 64 << 20;
+const MOST_BLOCKS: usize = 8;
 
 #[repr(align(64))]
 struct Line {
     _bytes: [u8; 64],
 }
 
-static KEPT: Serial<Cell<Vec<Line>>> = Serial::new(Cell::new(Vec::new()));
+/// The shortest first.
+static KEPT: Serial<RefCell<Vec<Vec<Line>>>> = Serial::new(RefCell::new(Vec::new()));
 
-/// The kept memory, on loan. A second borrower gets memory of its own.
+/// A block of the kept memory, on loan.
 pub(crate) struct Scratch(Vec<Line>);
 
 impl Scratch {
-    #[inline]
     pub fn of(len: usize) -> Result<Scratch> {
-        let mut scratch = Scratch(KEPT.take());
-        if scratch.0.capacity() * size_of::<Line>() < len {
-            scratch.grow(len)?;
+        let (mut kept, lines) = (KEPT.borrow_mut(), len.div_ceil(size_of::<Line>()));
+        if let Some(nth) = kept.iter().position(|block| block.capacity() >= lines) {
+            return Ok(Scratch(kept.remove(nth)));
         }
-        Ok(scratch)
-    }
-
-    #[cold]
-    fn grow(&mut self, len: usize) -> Result<()> {
-        // A new vector, since growing the old one would copy it.
-        self.0 = Vec::new();
-        let reserved = self.0.try_reserve_exact(len.div_ceil(size_of::<Line>()));
-        reserved.map_err(|_| error!(NoMem, "cannot allocate {len} bytes of working memory"))
+        let mut block = Vec::new();
+        let reserved = block.try_reserve_exact(lines);
+        reserved.map_err(|_| error!(NoMem, "cannot allocate {len} bytes of working memory"))?;
+        Ok(Scratch(block))
     }
 
     /// All of it, which may be more than was asked for.
@@ -50,10 +46,16 @@ impl Scratch {
 }
 
 impl Drop for Scratch {
-    #[inline]
     fn drop(&mut self) {
-        if self.0.capacity() * size_of::<Line>() <= MOST_KEPT {
-            KEPT.set(std::mem::take(&mut self.0));
+        let bytes = |block: &Vec<Line>| block.capacity() * size_of::<Line>();
+        if bytes(&self.0) > MOST_BYTES {
+            return;
+        }
+        let mut kept = KEPT.borrow_mut();
+        let nth = kept.partition_point(|block| block.capacity() < self.0.capacity());
+        kept.insert(nth, std::mem::take(&mut self.0));
+        while kept.len() > MOST_BLOCKS || kept.iter().map(bytes).sum::<usize>() > MOST_BYTES {
+            kept.remove(0);
         }
     }
 }

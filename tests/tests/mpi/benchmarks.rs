@@ -81,12 +81,32 @@ fn its_stencils_run_on_the_eight_ranks_that_they_need() {
     assert!(tables.values().all(|rows| rows.last() == Some(&(1 << 18))));
 }
 
-#[test]
-fn imb_mpi1_runs_the_benchmarks_of_the_functions_that_exist() {
-    let names = "PingPong PingPing Sendrecv Exchange Uniband Biband \
-        Bcast Reduce Allreduce Gather Scatter Allgather Alltoall";
-    let tables = run(3, "IMB-MPI1", &format!("{names} -iter 10 -msglog 2:18"));
-    for name in names.split(' ') {
-        assert_eq!(tables[name].last(), Some(&(1 << 18)), "{name}");
+const MPI1: &str = "PingPong PingPing Sendrecv Exchange Allreduce Reduce Reduce_local \
+    Reduce_scatter Reduce_scatter_block Allgather Allgatherv Gather Gatherv Scatter Scatterv \
+    Alltoall Alltoallv Bcast";
+const NBC: &str = "Ibcast Iallgather Iallgatherv Igather Igatherv Iscatter Iscatterv Ialltoall \
+    Ialltoallv Ireduce Ireduce_scatter Iallreduce";
+
+/// Neither binary has an option to check its results.
+fn assert_default_lists_complete(ranks: usize, iterations: usize, log: u32) {
+    for (program, names, barrier) in [("IMB-MPI1", MPI1, "Barrier"), ("IMB-NBC", NBC, "Ibarrier")] {
+        let options = format!("-iter {iterations} -msglog 2:{log} -npmin {ranks}");
+        let tables = run(ranks, program, &options);
+        assert!(tables.contains_key(barrier));
+        for name in names.split(' ') {
+            assert_eq!(tables[name].last(), Some(&(1 << log)), "{name}");
+        }
     }
+}
+
+#[test]
+fn imb_mpi1_and_imb_nbc_complete_their_default_lists() {
+    assert_default_lists_complete(2, 5, 16);
+}
+
+#[test]
+#[ignore = "takes a minute or two"]
+fn they_do_at_all_sizes_and_on_more_ranks() {
+    assert_default_lists_complete(2, 100, 22);
+    assert_default_lists_complete(5, 20, 19);
 }

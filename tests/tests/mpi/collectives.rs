@@ -1,30 +1,101 @@
 //! Collectives against serial references.
 
-use ringway_tests::Mpi;
+use std::process::Command;
+
+use ringway_tests::{Hosts, Mpi};
 
 use crate::{assert_passes, job, program};
 
+/// The property test, with these options for the launcher.
+fn random(ranks: usize, options: &str, seed: usize, calls: usize, largest: usize) -> Command {
+    let mut job = Mpi::ringway().mpiexec(ranks);
+    job.args(options.split_whitespace());
+    job.arg(program("../collectives/random"));
+    job.args([seed, calls, largest].map(|it| it.to_string()));
+    job
+}
+
+/// Runs of ranks on each host, ranks dealt in turn, a lone rank on a host, and one on each.
+const LAYOUTS: [(usize, &str); 5] = [
+    (5, "--hosts a:3,b:2"),
+    (7, "--hosts a,b,c -ppn 1"),
+    (9, "--hosts a:1,b:6,c:2"),
+    (3, "--hosts a,b,c"),
+    (8, "--hosts a,b,c -ppn 2"),
+];
+
 #[test]
-fn every_collective_gives_the_serial_result_on_1_to_9_ranks() {
+fn random_collectives_give_the_serial_result_on_1_to_9_ranks() {
     for ranks in 1..=9 {
+        assert_passes(ranks, &mut random(ranks, "", ranks, 700, 600_000));
+    }
+}
+
+#[test]
+fn random_collectives_do_across_hosts() {
+    let hosts = Hosts::new(&["a", "b", "c"]);
+    for (ranks, layout) in &LAYOUTS[..3] {
+        let job = random(*ranks, layout, *ranks, 500, 300_000);
+        assert_passes(*ranks, &mut hosts.at_head(&job));
+    }
+}
+
+#[test]
+#[ignore = "takes two minutes"]
+fn random_collectives_do_for_many_seeds_and_long_vectors() {
+    for (seed, ranks) in (1..=9).chain([2, 3, 12, 17]).enumerate() {
+        assert_passes(ranks, &mut random(ranks, "", 100 + seed, 1500, 6 << 20));
+    }
+    assert_passes(35, &mut random(35, "", 1, 400, 200_000));
+    let hosts = Hosts::new(&["a", "b", "c"]);
+    for (ranks, layout) in LAYOUTS {
+        let job = random(ranks, layout, 200 + ranks, 1500, 2 << 20);
+        assert_passes(ranks, &mut hosts.at_head(&job));
+    }
+}
+
+#[test]
+fn random_collectives_do_when_no_send_is_buffered_and_every_wait_sleeps() {
+    for ranks in [2, 6] {
+        let mut job = random(ranks, "", 20, 500, 200_000);
+        job.env("RINGWAY_SHM_EAGER_LIMIT", "0");
+        job.env("RINGWAY_UNEXPECTED_BUDGET", "0");
+        assert_passes(ranks, job.env("RINGWAY_PROGRESS_SPIN", "0"));
+    }
+}
+
+#[test]
+fn ranks_that_disagree_get_an_error_and_can_go_on() {
+    for (ranks, barriers) in [(2, "20"), (5, "20"), (3, "0")] {
+        let mut job = job(ranks, "../collectives/disagree");
+        // Without shared memory there is never a board.
+        job.envs((barriers == "0").then_some(("RINGWAY_FABRICS", "tcp")));
+        assert_passes(ranks, job.arg(barriers));
+    }
+}
+
+#[test]
+fn operations_are_objects_and_bad_arguments_are_named() {
+    assert_passes(3, &mut job(3, "../collectives/operations"));
+}
+
+#[test]
+#[ignore = "takes 4 GiB"]
+fn counts_may_exceed_an_int() {
+    assert_passes(2, &mut job(2, "../collectives/huge"));
+}
+
+#[test]
+fn each_size_gives_the_serial_result_and_every_rank_the_same_bits() {
+    for ranks in [2, 5] {
         assert_passes(ranks, job(ranks, "collectives").arg(ranks.to_string()));
     }
 }
 
 #[test]
-fn they_do_when_no_send_is_buffered_and_every_wait_sleeps() {
-    for ranks in [2, 6] {
-        let mut job = job(ranks, "collectives");
-        job.env("RINGWAY_SHM_EAGER_LIMIT", "0");
-        job.env("RINGWAY_UNEXPECTED_BUDGET", "0");
-        assert_passes(ranks, job.env("RINGWAY_PROGRESS_SPIN", "0").arg("20"));
-    }
-}
-
-#[test]
 #[ignore = "takes half a minute"]
-fn they_do_on_many_ranks() {
-    for ranks in [13, 16, 35] {
+fn each_size_does_on_many_ranks() {
+    for ranks in [3, 8, 13, 16, 35] {
         assert_passes(ranks, job(ranks, "collectives").args(["30", "200000"]));
     }
 }

@@ -53,6 +53,8 @@ typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
 typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
+typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Datatype *datatype);
+typedef void MPI_User_function_c(void *invec, void *inoutvec, MPI_Count *len, MPI_Datatype *datatype);
 typedef int MPI_Grequest_query_function(void *extra_state, MPI_Status *status);
 typedef int MPI_Grequest_free_function(void *extra_state);
 typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
@@ -153,6 +155,7 @@ impl Header {
         self.define("MPI_ANY_SOURCE", Mpich::ANY_SOURCE);
         self.define("MPI_ANY_TAG", Mpich::ANY_TAG);
         self.define("MPI_PROC_NULL", Mpich::PROC_NULL);
+        self.define("MPI_ROOT", Mpich::ROOT);
         self.define("MPI_UNDEFINED", Mpich::UNDEFINED);
         let automatic = format!("((void *){})", Mpich::BUFFER_AUTOMATIC);
         self.define("MPI_BUFFER_AUTOMATIC", automatic);

@@ -82,6 +82,7 @@ impl Abi for Mpich {
     const ANY_SOURCE: c_int = -2;
     const ANY_TAG: c_int = -1;
     const PROC_NULL: c_int = -1;
+    const ROOT: c_int = -3;
     const UNDEFINED: c_int = -32766;
     const IN_PLACE: isize = -1;
     const BUFFER_AUTOMATIC: isize = -2;

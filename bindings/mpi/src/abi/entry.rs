@@ -146,6 +146,8 @@ macro_rules! export {
             type Ranges = Array<[int; 3]>;
             type Words = Array<*const ::std::ffi::c_char>;
             type MPI_Comm_errhandler_function = errhandler::Function;
+            type MPI_User_function = op::user::Function<int>;
+            type MPI_User_function_c = op::user::Function<MPI_Count>;
             type MPI_Handler_function = errhandler::Function;
             type MPI_Win_errhandler_function = errhandler::Function;
             type MPI_Copy_function = attribute::key::Callback;

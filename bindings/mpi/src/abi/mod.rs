@@ -44,6 +44,8 @@ pub trait Abi: Copy + 'static {
     const ANY_TAG: c_int;
     /// `MPI_PROC_NULL`.
     const PROC_NULL: c_int;
+    /// `MPI_ROOT`.
+    const ROOT: c_int;
     /// `MPI_UNDEFINED`.
     const UNDEFINED: c_int;
     /// The address `MPI_IN_PLACE`.

@@ -1,37 +1,88 @@
 //! Allreduce. Every rank gets the same bits, and the same ones from run to run: either all
 //! compute the same expression, or one computes each piece and the others copy it.
 
-use super::allgather;
-use super::pieces::Pieces;
+use super::board::Board;
+use super::pieces::{Pieces, rounded};
+use super::reduce_scatter::{halve, segment};
+use super::runner::Side;
 use super::schedule::Schedule;
+use super::{allgather, broadcast, fold, reduce};
 use crate::error::Result;
 use crate::op::Reduction;
 use crate::span::{Span, segments};
 
 /// Up to this size, fewer rounds are worth more than fewer bytes.
-const SMALL: usize = 2 << 10;
+const SMALL: usize = fold::LONGEST;
 
-/// A large vector is reduced in segments with this much for each rank, which keeps a piece in
-/// cache from its reduction until it is sent on.
-const PIECE: usize = 512 << 10;
+/// How much of a vector is doubled at a time, where its operation does not commute.
+const SEGMENT: usize = 256 << 10;
 
-const LARGEST_SEGMENT: usize = 16 << 20;
+/// `output` may be `input`.
+#[inline(always)]
+pub(super) fn run(schedule: &mut Schedule, op: &Reduction, input: Span, output: Span) -> Result {
+    match schedule.board() {
+        _ if input.len() == 0 => Ok(()),
+        Some(board) if fold::fits(op, schedule.size(), input.len()) => {
+            on_board(board, schedule, op, input, output)
+        }
+        _ => by_messages(schedule, op, input, output),
+    }
+}
 
-pub(super) fn run(schedule: &mut Schedule, op: Reduction, input: Span, output: Span) -> Result {
+#[inline(always)]
+fn on_board(
+    board: &Board,
+    schedule: &Schedule,
+    op: &Reduction,
+    input: Span,
+    output: Span,
+) -> Result {
+    let fill = |offset, room: Span| room.copy_from(input.part(offset..offset + room.len()));
+    let round = board.offer(input.len(), fill)?;
+    board.meet(round)?;
+    let (rank, size) = (schedule.rank(), schedule.size());
+    if size == 2 {
+        let side = if rank == 0 { Side::Right } else { Side::Left };
+        return fold::pair((board, round), (rank ^ 1, side), op, input, output);
+    }
+    // The players are those of `double`.
+    let players = 1 << size.ilog2();
+    let pairs = size - players;
+    let leaf = |player: usize, room| {
+        let operand = |nth| board.note(round, player + player.min(pairs) + nth);
+        if player >= pairs {
+            return operand(0);
+        }
+        op.apply(operand(0), operand(1), room);
+        room
+    };
+    fold::tree(op, 0..players, &leaf, output);
+    Ok(())
+}
+
+fn by_messages(schedule: &mut Schedule, op: &Reduction, input: Span, output: Span) -> Result {
     let (size, len) = (schedule.size(), input.len());
+    let levels = (schedule.levels()).filter(|it| it.is_in_order || op.is_commutative());
     if size == 1 {
         schedule.copy(input, output);
-    } else if len <= SMALL {
-        let scratch = schedule.scratch(len)?;
-        double(schedule, op, input, output, scratch);
+    } else if let Some(levels) = levels {
+        schedule.locally(levels, |it| reduce::run(it, op, (input, output), 0))?;
+        if let Some(leaders) = levels.leaders() {
+            schedule.among(leaders, |it| by_messages(it, op, output, output))?;
+        }
+        schedule.locally(levels, |it| broadcast::run(it, &output.into(), 0))?;
+    } else if len <= SMALL || !op.is_commutative() && size > 2 {
+        let inbox = schedule.scratch(len.min(rounded(SEGMENT, op.element())))?;
+        for bytes in segments(len, inbox.len()) {
+            let [input, output] = [input, output].map(|it| it.part(bytes.clone()));
+            double(schedule, op, input, output, inbox.part(0..bytes.len()))?;
+        }
     } else {
-        let segment = LARGEST_SEGMENT.min(PIECE * size);
-
-        for bytes in segments(len, segment) {
-            let pieces = Pieces::of(bytes.len(), size);
-            let (input, output) = (input.part(bytes.clone()), output.part(bytes));
-            reduce_scatter(schedule, op, input, output, pieces);
-            allgather::spread(schedule, output, pieces, 0, None);
+        for bytes in segments(len, segment(size, op)) {
+            let pieces = Pieces::of(bytes.len(), size, op.element());
+            let [input, output] = [input, output].map(|it| it.part(bytes.clone()));
+            halve(schedule, op, (input, output), pieces)?;
+            allgather::spread(schedule, &output.into(), pieces, 0, None)?;
         }
     }
     Ok(())
@@ -39,30 +90,36 @@ pub(super) fn run(schedule: &mut Schedule, op: Reduction, input: Span, output: S
 
 /// Recursive doubling among a power of two of ranks. Each of the others hands its vector to a
 /// neighbour first, and is handed the result. The lower rank's operand is always on the left.
-fn double(schedule: &mut Schedule, op: Reduction, input: Span, output: Span, scratch: Span) {
+fn double(
+    schedule: &mut Schedule,
+    op: &Reduction,
+    input: Span,
+    output: Span,
+    inbox: Span,
+) -> Result {
     let (rank, size) = (schedule.rank(), schedule.size());
     let players = 1 << size.ilog2();
     let pairs = size - players;
     let paired = rank < 2 * pairs;
     if paired && rank % 2 == 1 {
         schedule.send(rank - 1, input);
-        schedule.wait();
+        schedule.wait()?;
         return schedule.receive(rank - 1, output);
     }
     let mut partial = input;
     if paired {
-        schedule.receive(rank + 1, scratch);
-        schedule.reduce(op, partial, scratch, output);
+        schedule.receive(rank + 1, inbox)?;
+        schedule.reduce(op, partial, inbox, output);
         partial = output;
     }
     let player = if paired { rank / 2 } else { rank - pairs };
     for level in 0..size.ilog2() {
         let other = player ^ (1 << level);
         let partner = other + other.min(pairs);
-        schedule.exchange(partner, partial, partner, scratch);
+        schedule.exchange((partner, partial), (partner, inbox))?;
         let (left, right) = match player < other {
-            true => (partial, scratch),
-            false => (scratch, partial),
+            true => (partial, inbox),
+            false => (inbox, partial),
         };
         schedule.reduce(op, left, right, output);
         partial = output;
@@ -70,34 +127,5 @@ fn double(schedule: &mut Schedule, op: Reduction, input: Span, output: Span, scr
     if paired {
         schedule.send(rank + 1, output);
     }
-}
-
-/// Leaves each rank's own piece of `output` fully reduced, by halving runs of pieces.
-fn reduce_scatter(
-    schedule: &mut Schedule,
-    op: Reduction,
-    input: Span,
-    output: Span,
-    pieces: Pieces,
-) {
-    let rank = schedule.rank();
-    let mut partial = input;
-    for round in pieces.rounds().rev() {
-        let to = schedule.after(rank, round.short);
-        for bytes in pieces.run(to, round.extra) {
-            schedule.send(to, partial.part(bytes));
-        }
-        for bytes in pieces.run(rank, round.extra) {
-            let [kept, sum] = [partial, output].map(|it| it.part(bytes.clone()));
-            schedule.receive_and_reduce(schedule.before(rank, round.short), op, kept, sum);
-        }
-        if round.extra < round.short {
-            let unpaired = schedule.after(rank, round.extra);
-            let bytes = pieces.bytes(unpaired..unpaired + 1);
-            schedule.copy(partial.part(bytes.clone()), output.part(bytes));
-        }
-        partial = output;
-    }
-    // The allgather that follows overwrites what was sent.
-    schedule.wait();
+    Ok(())
 }

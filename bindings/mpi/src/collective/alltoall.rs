@@ -1,8 +1,13 @@
 //! All to all.
 
+use super::blocks::Blocks;
+use super::board::ROUND;
+use super::gather::{self, pack_others, place_among_others};
+use super::hosts::Levels;
 use super::schedule::Schedule;
+use crate::datatype::Data;
 use crate::error::Result;
-use crate::span::{Span, segments};
+use crate::span::segments;
 
 /// How many partners a rank deals with at a time.
 const WINDOW: usize = 32;
@@ -10,48 +15,107 @@ const WINDOW: usize = 32;
 /// How much of a block is set aside at a time, in place.
 const SEGMENT: usize = 512 << 10;
 
-pub(super) fn run(schedule: &mut Schedule, input: Span, output: Span, block: usize) -> Result {
-    if schedule.size() > 8 && block <= 256 {
-        relay(schedule, input, output, block)
-    } else if input == output && block != 0 {
-        swap(schedule, output, block)
-    } else {
-        direct(schedule, input, output, block);
-        Ok(())
+/// Up to this size of block, fewer messages are worth more copies.
+const SMALL: usize = 256;
+
+/// The most that a leader takes from its host's ranks.
+const MOST_POOLED: usize = 1 << 20;
+
+/// Blocks of one size. `input` may be `output`.
+#[inline(always)]
+pub(super) fn run(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
+    let (rank, size) = (schedule.rank(), schedule.size());
+    match schedule.board() {
+        _ if block == 0 => Ok(()),
+        Some(board) if output.len() - block <= ROUND => {
+            let fill = |offset, room| pack_others(input, block, rank, offset, room);
+            let round = board.offer(output.len() - block, fill)?;
+            (output.block(block, rank)).copy_from(&input.block(block, rank));
+            board.meet(round)?;
+            (0..size).filter(|&it| it != rank).try_for_each(|other| {
+                let offset = place_among_others(rank, other) * block;
+                board.copy(round, other, offset, &output.block(block, other))
+            })
+        }
+        _ => by_messages(schedule, input, output, block),
     }
 }
 
-/// Each block goes straight to its place. Ranks start at different partners, to spread the load.
-fn direct(schedule: &mut Schedule, input: Span, output: Span, block: usize) {
-    let rank = schedule.rank();
-    for distances in segments(schedule.size(), WINDOW) {
-        let others = distances.start.max(1)..distances.end;
-        for distance in others.clone() {
-            let to = schedule.after(rank, distance);
-            schedule.send(to, input.block(block, to));
+fn by_messages(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
+    let [sent, received] = [input, output].map(|it| Blocks::Even(it.clone(), block));
+    match schedule.levels() {
+        Some(levels) if block <= SMALL && output.len() * levels.most_on_a_host <= MOST_POOLED => {
+            pool(schedule, levels, input, output, block)
         }
-        for distance in others {
-            let from = schedule.before(rank, distance);
-            schedule.start_receive(from, output.block(block, from));
+        _ if block <= SMALL && schedule.size() > 8 => relay(schedule, input, output, block),
+        _ if input.is(output) => swap(schedule, &received),
+        _ => direct(schedule, &sent, &received),
+    }
+}
+
+/// Each block goes straight to its place.
+pub(super) fn direct(schedule: &mut Schedule, input: &Blocks, output: &Blocks) -> Result {
+    let (rank, size) = (schedule.rank(), schedule.size());
+    for distances in segments(size, WINDOW) {
+        let is_first = distances.start == 0;
+        schedule.wait()?;
+        start_transfers(
+            schedule,
+            size,
+            distances.skip(is_first.into()),
+            input,
+            output,
+        );
+        if is_first {
+            schedule.copy(input.get(rank), output.get(rank));
         }
-        if distances.start == 0 {
-            schedule.copy(input.block(block, rank), output.block(block, rank));
-        }
-        schedule.wait();
+    }
+    Ok(())
+}
+
+/// The same, with the remote group of an intercommunicator.
+pub(super) fn across(schedule: &mut Schedule, input: &Blocks, output: &Blocks) -> Result {
+    let local_size = schedule.size();
+    schedule.remotely(|schedule| {
+        let circle = local_size.max(schedule.size());
+        segments(circle, WINDOW).try_for_each(|distances| {
+            start_transfers(schedule, circle, distances, input, output);
+            schedule.wait()
+        })
+    })
+}
+
+/// With the ranks at these distances around a circle, so that each starts at another partner.
+fn start_transfers(
+    schedule: &mut Schedule,
+    circle: usize,
+    distances: impl Iterator<Item = usize> + Clone,
+    input: &Blocks,
+    output: &Blocks,
+) {
+    let (rank, size) = (schedule.rank(), schedule.size());
+    let targets = distances.clone().map(|it| (rank + it) % circle);
+    for to in targets.filter(|&to| to < size) {
+        schedule.send(to, input.get(to));
+    }
+    let sources = distances.map(|it| (rank + circle - it) % circle);
+    for from in sources.filter(|&from| from < size) {
+        schedule.start_receive(from, output.get(from));
     }
 }
 
 /// In place: in round `k`, each two ranks that add up to `k` swap their blocks.
-fn swap(schedule: &mut Schedule, buffer: Span, block: usize) -> Result {
-    let rank = schedule.rank();
-    let scratch = schedule.scratch(block.min(SEGMENT))?;
-    for round in 0..schedule.size() {
+pub(super) fn swap(schedule: &mut Schedule, blocks: &Blocks) -> Result {
+    let (rank, size) = (schedule.rank(), schedule.size());
+    let longest = (0..size).map(|it| blocks.get(it).len()).max();
+    let scratch = schedule.scratch(longest.unwrap_or(0).min(SEGMENT))?;
+    for round in 0..size {
         let partner = schedule.before(round, rank);
-        for bytes in segments(block, SEGMENT).filter(|_| partner != rank) {
-            let aside = scratch.part(0..bytes.len());
-            let part = buffer.block(block, partner).part(bytes);
-            schedule.copy(part, aside);
-            schedule.exchange(partner, aside, partner, part);
+        let block = blocks.get(partner);
+        for bytes in segments(block.len(), SEGMENT).filter(|_| partner != rank) {
+            let (aside, part) = (scratch.part(0..bytes.len()), block.part(bytes));
+            schedule.copy(part.clone(), aside);
+            schedule.exchange((partner, aside), (partner, part))?;
         }
     }
     Ok(())
@@ -59,7 +123,7 @@ fn swap(schedule: &mut Schedule, buffer: Span, block: usize) -> Result {
 
 /// Bruck's method, in a logarithmic number of messages. Blocks are held in order of how far they
 /// have to go, and in each round those with one bit set in that distance move that far.
-fn relay(schedule: &mut Schedule, input: Span, output: Span, block: usize) -> Result {
+fn relay(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
     let (rank, size) = (schedule.rank(), schedule.size());
     let scratch = schedule.scratch(3 * output.len())?;
     let [held, outbox, inbox] = [0, 1, 2].map(|index| scratch.block(output.len(), index));
@@ -75,7 +139,7 @@ fn relay(schedule: &mut Schedule, input: Span, output: Span, block: usize) -> Re
         }
         let [sent, received] = [outbox, inbox].map(|it| it.blocks(block, 0..moving().count()));
         let (to, from) = (schedule.after(rank, hop), schedule.before(rank, hop));
-        schedule.exchange(to, sent, from, received);
+        schedule.exchange((to, sent), (from, received))?;
         for (slot, distance) in moving() {
             schedule.copy(inbox.block(block, slot), held.block(block, distance));
         }
@@ -85,4 +149,44 @@ fn relay(schedule: &mut Schedule, input: Span, output: Span, block: usize) -> Re
         schedule.copy(held.block(block, distance), output.block(block, from));
     }
     Ok(())
+}
+
+/// Leaders pool their ranks' blocks, so that one message goes from each host to each other.
+fn pool<'a>(
+    schedule: &mut Schedule<'a>,
+    levels: &'a Levels,
+    input: &Data,
+    output: &Data,
+    block: usize,
+) -> Result {
+    let Some(leaders) = levels.leaders() else {
+        schedule.locally(levels, |it| gather::inward(it, input, &Data::EMPTY, 0))?;
+        return schedule.locally(levels, |it| gather::outward(it, output, &Data::EMPTY, 0));
+    };
+    let (size, here) = (schedule.size(), levels.local.len());
+    let scratch = schedule.scratch(3 * here * output.len())?;
+    let [rows, outbox, inbox] = [0, 1, 2].map(|it| scratch.block(here * output.len(), it));
+    schedule.locally(levels, |it| gather::inward(it, input, &rows.into(), 0))?;
+    // A message has a block from each of its host's ranks in turn, for each of the other host's.
+    for (place, &to) in levels.order.iter().enumerate() {
+        for from in 0..here {
+            let slot = outbox.block(block, place * here + from);
+            schedule.copy(rows.block(block, from * size + to), slot);
+        }
+    }
+    let [sent, received] = [outbox, inbox].map(|messages| {
+        let message = |host| messages.blocks(here * block, levels.of_host(host)).into();
+        Blocks::Each((0..levels.hosts()).map(message).collect())
+    });
+    schedule.among(leaders, |it| direct(it, &sent, &received))?;
+    for host in 0..levels.hosts() {
+        let (message, senders) = (received.get(host), &levels.order[levels.of_host(host)]);
+        for to in 0..here {
+            for (nth, &from) in senders.iter().enumerate() {
+                let slot = message.block(block, to * senders.len() + nth);
+                schedule.copy(slot, rows.block(block, to * size + from));
+            }
+        }
+    }
+    schedule.locally(levels, |it| gather::outward(it, output, &rows.into(), 0))
 }

@@ -2,17 +2,30 @@
 
 use super::schedule::Schedule;
 use crate::error::Result;
-use crate::span::Span;
 
+#[inline(always)]
 pub(super) fn run(schedule: &mut Schedule) -> Result {
-    let rank = schedule.rank();
-    let mut distance = 1;
+    match schedule.board() {
+        Some(board) => board.meet(board.offer(0, |_, _| {})?),
+        None => by_messages(schedule),
+    }
+}
+
+fn by_messages(schedule: &mut Schedule) -> Result {
+    if let Some(levels) = schedule.levels() {
+        schedule.locally(levels, run)?;
+        if let Some(leaders) = levels.leaders() {
+            schedule.among(leaders, run)?;
+        }
+        return schedule.locally(levels, run);
+    }
+    let (rank, mut distance) = (schedule.rank(), 1);
     while distance < schedule.size() {
         let (to, from) = (
             schedule.after(rank, distance),
             schedule.before(rank, distance),
         );
-        schedule.exchange(to, Span::EMPTY, from, Span::EMPTY);
+        schedule.signal(to, from)?;
         distance *= 2;
     }
     Ok(())

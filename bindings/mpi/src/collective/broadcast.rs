@@ -1,40 +1,65 @@
 //! Broadcast: a small message goes whole down a binomial tree. A large one is scattered down the
 //! tree and then allgathered, so that no rank sends it more than twice.
 
-use std::ops::Range;
-
 use super::allgather;
+use super::board::{Board, ROUND};
 use super::pieces::Pieces;
 use super::schedule::Schedule;
-use super::tree::Tree;
+use super::tree::{self, Tree};
+use crate::datatype::Data;
 use crate::error::Result;
-use crate::span::Span;
+use crate::span::segments;
 
 const SMALL: usize = 128 << 10;
 
 /// With no more ranks than this, the tree alone sends no message more than twice either.
 const FEW: usize = 4;
 
-pub(super) fn run(schedule: &mut Schedule, span: Span, root: usize) -> Result {
-    let tree = Tree::new(schedule, root);
-    if span.len() <= SMALL || schedule.size() <= FEW {
-        descend(schedule, tree, |_| span);
-    } else {
-        let pieces = Pieces::of(span.len(), schedule.size());
-        descend(schedule, tree, |places| span.part(pieces.bytes(places)));
-        schedule.wait();
-        allgather::spread(schedule, span, pieces, 0, Some(root));
+#[inline(always)]
+pub(super) fn run(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
+    match schedule.board() {
+        _ if data.len() == 0 => Ok(()),
+        Some(board) if data.len() <= ROUND => on_board(board, schedule.rank(), data, root),
+        _ => at_length(schedule, data, root),
     }
-    Ok(())
 }
 
-/// Passes each subtree the bytes that `share` gives for its places.
-#[inline]
-pub(super) fn descend(schedule: &mut Schedule, tree: Tree, share: impl Fn(Range<usize>) -> Span) {
+#[inline(always)]
+fn on_board(board: &Board, rank: usize, data: &Data, root: usize) -> Result {
+    let round = board.round(data.len());
+    match rank == root {
+        true => board.pin(round, data),
+        false => board.copy(round, root, 0, data),
+    }
+}
+
+fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
+    let (rank, size, len) = (schedule.rank(), schedule.size(), data.len());
+    if let Some(levels) = schedule.levels() {
+        let speakers = levels.speakers(root, schedule.peer(root));
+        if speakers.is_one {
+            schedule.among(speakers.team, |it| at_length(it, data, speakers.root))?;
+        }
+        return schedule.locally(levels, |it| run(it, data, speakers.local));
+    }
+    if let Some(board) = schedule.board() {
+        if size > 2 && len <= SMALL {
+            // One copy in serves every reader.
+            let mut parts = segments(len, ROUND);
+            return parts.try_for_each(|bytes| on_board(board, rank, &data.part(bytes), root));
+        }
+    }
+    if len > SMALL && size > FEW {
+        let pieces = Pieces::of(len, size, 1);
+        tree::descend(schedule, data, pieces, root)?;
+        return allgather::spread(schedule, data, pieces, 0, Some(root));
+    }
+    let tree = Tree::new(schedule, root);
     if let Some(parent) = tree.parent() {
-        schedule.receive(parent, share(tree.places()));
+        schedule.receive(parent, data.clone())?;
     }
     for child in tree.children().rev() {
-        schedule.send(child.rank, share(child.places));
+        schedule.send(child.rank, data.clone());
     }
+    Ok(())
 }

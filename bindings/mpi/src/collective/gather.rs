@@ -1,82 +1,155 @@
 //! Gather and scatter. Small blocks among many ranks go by a binomial tree; others go straight
-//! between the root and their rank, and are copied once.
+//! between the root and their rank, and are copied once. Only the root looks at `all`.
 
-use super::broadcast::descend;
+use super::blocks::Blocks;
+use super::board::ROUND;
+use super::hosts::Levels;
+use super::pieces::Pieces;
 use super::schedule::Schedule;
-use super::tree::Tree;
+use super::tree;
+use crate::datatype::Data;
 use crate::error::Result;
 use crate::span::Span;
 
-fn suits_a_tree(schedule: &Schedule, block: usize) -> bool {
-    schedule.size() > 4 && block <= 1 << 10
+pub(super) const SMALL: usize = 1 << 10;
+
+/// With no more ranks than this, a tree saves nothing.
+const FEW: usize = 4;
+
+/// Room for every rank's block. The root's is the caller's own.
+fn room(schedule: &mut Schedule, all: &Data, block: usize, is_root: bool) -> Result<Data> {
+    match is_root {
+        true => Ok(all.clone()),
+        false => Ok(schedule.scratch(block * schedule.size())?.into()),
+    }
 }
 
-/// Pairs the parts of `by_rank` with the parts of `by_place` that hold the same blocks.
-fn rotation(by_rank: Span, by_place: Span, before_root: usize) -> [(Span, Span); 2] {
-    let (len, from_root) = (by_rank.len(), by_rank.len() - before_root);
-    [
-        (by_rank.part(before_root..len), by_place.part(0..from_root)),
-        (by_rank.part(0..before_root), by_place.part(from_root..len)),
-    ]
+/// The blocks in the order of hosts: where each host's are, and this host's.
+fn by_host(levels: &Levels, ordered: Span, block: usize) -> (Vec<usize>, Data) {
+    let bounds = levels.starts.iter().map(|it| it * block).collect();
+    (
+        bounds,
+        ordered.blocks(block, levels.of_host(levels.host)).into(),
+    )
 }
 
-/// Gathers. `all` matters only at the root.
-pub(super) fn inward(schedule: &mut Schedule, own: Span, all: Span, root: usize) -> Result {
-    let (rank, block) = (schedule.rank(), own.len());
-    if !suits_a_tree(schedule, block) {
-        if rank != root {
-            schedule.send(root, own);
-            return Ok(());
-        }
-        for other in (0..schedule.size()).filter(|&other| other != root) {
-            schedule.start_receive(other, all.block(block, other));
-        }
-        schedule.copy(own, all.block(block, root));
+/// Gathers blocks of one size.
+pub(super) fn inward(schedule: &mut Schedule, own: &Data, all: &Data, root: usize) -> Result {
+    let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
+    if block == 0 {
         return Ok(());
+    } else if let Some(board) = schedule.board().filter(|_| block <= ROUND) {
+        let round = board.round(block);
+        if rank != root {
+            return board.pin(round, own);
+        }
+        all.block(block, root).copy_from(own);
+        let mut others = (0..size).filter(|&other| other != root);
+        return others.try_for_each(|other| board.copy(round, other, 0, &all.block(block, other)));
+    } else if block > SMALL || size <= FEW {
+        return collect(schedule, own, &Blocks::Even(all.clone(), block), root);
     }
-    let tree = Tree::new(schedule, root);
-    let first = tree.places().start;
-    let subtree = schedule.scratch(tree.places().len() * block)?;
-    schedule.copy(own, subtree.block(block, 0));
-    for child in tree.children() {
-        let blocks = child.places.start - first..child.places.end - first;
-        schedule.receive(child.rank, subtree.blocks(block, blocks));
+    let Some(levels) = schedule.levels() else {
+        let all = room(schedule, all, block, rank == root)?;
+        schedule.copy(own.clone(), all.block(block, rank));
+        return tree::climb(schedule, &all, Pieces::blocks(block, size), root);
+    };
+    let speakers = levels.speakers(root, schedule.peer(root));
+    let ordered = schedule.scratch(block * size)?;
+    let (bounds, local) = by_host(levels, ordered, block);
+    schedule.locally(levels, |it| inward(it, own, &local, speakers.local))?;
+    if speakers.is_one {
+        schedule.among(speakers.team, |it| {
+            tree::climb(it, &ordered.into(), Pieces::Between(&bounds), speakers.root)
+        })?;
     }
-    match tree.parent() {
-        Some(parent) => schedule.send(parent, subtree),
-        None => (rotation(all, subtree, root * block).into_iter())
-            .for_each(|(by_rank, by_place)| schedule.copy(by_place, by_rank)),
+    for (place, &owner) in levels.order.iter().enumerate().filter(|_| rank == root) {
+        schedule.copy(ordered.block(block, place), all.block(block, owner));
     }
     Ok(())
 }
 
-/// Scatters. `all` matters only at the root, and is not written.
-pub(super) fn outward(schedule: &mut Schedule, own: Span, all: Span, root: usize) -> Result {
-    let (rank, block) = (schedule.rank(), own.len());
-    if suits_a_tree(schedule, block) {
-        let tree = Tree::new(schedule, root);
-        let first = tree.places().start;
-        let subtree = schedule.scratch(tree.places().len() * block)?;
-        if rank == root {
-            for (by_rank, by_place) in rotation(all, subtree, root * block) {
-                schedule.copy(by_rank, by_place);
-            }
-        }
-        descend(schedule, tree, |places| {
-            subtree.blocks(block, places.start - first..places.end - first)
-        });
+/// Scatters blocks of one size. `all` is not written.
+pub(super) fn outward(schedule: &mut Schedule, own: &Data, all: &Data, root: usize) -> Result {
+    let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
+    if block == 0 {
+        return Ok(());
+    } else if let Some(board) = schedule.board().filter(|_| block <= ROUND / (size - 1)) {
+        let round = board.round(block * (size - 1));
         if rank != root {
-            schedule.copy(subtree.block(block, 0), own);
+            return board.copy(round, root, place_among_others(rank, root) * block, own);
         }
-    } else if rank == root {
-        for other in (0..schedule.size()).filter(|&other| other != root) {
-            schedule.send(other, all.block(block, other));
-        }
-    } else {
-        schedule.receive(root, own);
+        board.pin_with(round, |at, room| pack_others(all, block, root, at, room))?;
+        own.copy_from(&all.block(block, root));
+        return Ok(());
+    } else if block > SMALL || size <= FEW {
+        return deal(schedule, own, &Blocks::Even(all.clone(), block), root);
     }
-    if rank == root {
-        schedule.copy(all.block(block, root), own);
+    let Some(levels) = schedule.levels() else {
+        let all = room(schedule, all, block, rank == root)?;
+        tree::descend(schedule, &all, Pieces::blocks(block, size), root)?;
+        schedule.copy(all.block(block, rank), own.clone());
+        return Ok(());
+    };
+    let speakers = levels.speakers(root, schedule.peer(root));
+    let ordered = schedule.scratch(block * size)?;
+    let (bounds, local) = by_host(levels, ordered, block);
+    for (place, &owner) in levels.order.iter().enumerate().filter(|_| rank == root) {
+        schedule.copy(all.block(block, owner), ordered.block(block, place));
     }
+    if speakers.is_one {
+        schedule.among(speakers.team, |it| {
+            tree::descend(it, &ordered.into(), Pieces::Between(&bounds), speakers.root)
+        })?;
+    }
+    // In place, the root's block stays where it is, in a buffer that may be read-only.
+    let own = match rank == root && own.is(&all.block(block, root)) {
+        true => local.block(block, speakers.local),
+        false => own.clone(),
+    };
+    schedule.locally(levels, |it| outward(it, &own, &local, speakers.local))
+}
+
+/// Where a rank's block is among those that `writer` pins, which leave its own out.
+#[inline]
+pub(super) fn place_among_others(rank: usize, writer: usize) -> usize {
+    rank - usize::from(rank > writer)
+}
+
+/// Fills `room` with the blocks of `all` but the writer's, from `offset` on.
+#[inline]
+pub(super) fn pack_others(all: &Data, block: usize, writer: usize, offset: usize, room: Span) {
+    let before = (writer * block).saturating_sub(offset).min(room.len());
+    if before != 0 {
+        all.pack(offset, room.part(0..before));
+    }
+    if before != room.len() {
+        all.pack(offset + before + block, room.part(before..room.len()));
+    }
+}
+
+/// Gathers blocks of any sizes, which only the root knows.
+pub(super) fn collect(schedule: &mut Schedule, own: &Data, all: &Blocks, root: usize) -> Result {
+    if schedule.rank() != root {
+        schedule.send(root, own.clone());
+        return Ok(());
+    }
+    for other in (0..schedule.size()).filter(|&other| other != root) {
+        schedule.start_receive(other, all.get(other));
+    }
+    schedule.copy(own.clone(), all.get(root));
+    Ok(())
+}
+
+/// Scatters blocks of any sizes.
+pub(super) fn deal(schedule: &mut Schedule, own: &Data, all: &Blocks, root: usize) -> Result {
+    if schedule.rank() != root {
+        schedule.start_receive(root, own.clone());
+        return Ok(());
+    }
+    for other in (0..schedule.size()).filter(|&other| other != root) {
+        schedule.send(other, all.get(other));
+    }
+    schedule.copy(all.get(root), own.clone());
     Ok(())
 }

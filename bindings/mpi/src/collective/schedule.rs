@@ -1,84 +1,170 @@
 //! The steps that collectives are written in.
 //!
-//! An algorithm names its steps in order, and never sees their data or their results. So the
-//! same algorithm can be carried out as it goes, as here, or recorded to be run later.
+//! An algorithm names its steps in order, and never sees their data. So the same algorithm is
+//! carried out as it goes for a blocking call, and recorded as a [`Program`] for the other forms.
+//! Both ends know every message's length, and an empty one is not sent.
 
-use std::cell::Cell;
+use std::rc::Rc;
 
-use ringway::raw::{Pieces, Raw, Ticket};
-use ringway::{Filter, Label};
+use ringway::Peer;
 
+use super::board::Board;
+use super::hosts::{Hosts, Levels};
+use super::program::Program;
+use super::runner::{Reducer, Runner, Series, Side, Step, Tag};
+use super::terms::Terms;
 use crate::communicator::Communicator;
-use crate::errhandler;
-use crate::error::{Error, Result, error};
+use crate::datatype::Data;
+use crate::error::{Error, Result};
 use crate::op::Reduction;
+use crate::request::{self, Request};
 use crate::scratch::Scratch;
-use crate::serial::Serial;
 use crate::span::Span;
 
-/// A message's immediate data, once its sender's schedule has failed. The schedule goes on, so
-/// that nobody hangs, and this tells those downstream that their result is wrong.
-const TAINTED: u32 = 1;
-
-/// A transfer that has started. A receive has its source and its length.
-type Started = (Ticket, Option<(usize, usize)>);
-
-/// An empty list, kept for its capacity.
-static SPARE: Serial<Cell<Vec<Started>>> = Serial::new(Cell::new(Vec::new()));
-
-struct Reducer {
-    op: Reduction,
-    kept: Span,
-    sum: Span,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
 }
 
-impl Pieces for Reducer {
-    unsafe fn piece(&self, offset: usize, piece: *mut u8, len: usize) {
-        let [kept, sum] = [self.kept, self.sum].map(|it| it.part(offset..offset + len));
-        // SAFETY: the caller's. Pieces start at multiples of 64, so they hold whole elements.
-        self.op.apply(unsafe { Span::new(piece, len) }, kept, sum);
+/// The ranks that an algorithm runs among, numbered from 0.
+#[derive(Clone, Copy)]
+pub(super) struct Team<'a> {
+    peers: &'a [Peer],
+    rank: usize,
+    /// A number, and who takes its place.
+    substitute: Option<(usize, Peer)>,
+    board: Option<&'a Board>,
+    levels: Option<&'a Levels>,
+}
+
+impl<'a> Team<'a> {
+    #[inline(always)]
+    pub fn new(peers: &'a [Peer], rank: usize) -> Team<'a> {
+        Team {
+            peers,
+            rank,
+            substitute: None,
+            board: None,
+            levels: None,
+        }
+    }
+
+    pub fn with_substitute(self, rank: usize, peer: Peer) -> Team<'a> {
+        let substitute = Some((rank, peer));
+        Team { substitute, ..self }
     }
 }
 
 pub(super) struct Schedule<'a> {
     comm: &'a Communicator,
-    raw: Raw<'static>,
-    /// Blocking collectives can share one, since messages between two ranks keep their order.
-    tag: u64,
-    started: Vec<Started>,
-    scratch: Option<Scratch>,
-    failure: Option<Error>,
-    /// The failure ends the job, so the remaining steps are skipped.
-    abandoned: bool,
+    team: Team<'a>,
+    /// That of this host's ranks, in a blocking call.
+    board: Option<&'a Board>,
+    runner: Runner,
+    /// None while steps are carried out as they come.
+    recorded: Option<Vec<Step>>,
+    scratch: Vec<Scratch>,
+    /// For the messages of `receive_and_reduce`.
+    inbox: Span,
 }
 
 impl<'a> Schedule<'a> {
-    /// Carries out the steps that `algorithm` names.
-    #[inline]
-    pub fn run(comm: &'a Communicator, algorithm: impl FnOnce(&mut Self) -> Result) -> Result {
-        let mut schedule = Schedule {
-            comm,
-            raw: comm.device().raw(),
-            tag: comm.context.collective_tag(0),
-            started: SPARE.take(),
-            scratch: None,
-            failure: None,
-            abandoned: false,
+    /// Carries out or records the steps that `algorithm` names, at first among the ranks of `comm`'s
+    /// own group. A blocking call gives the null request.
+    #[inline(always)]
+    pub fn run(
+        comm: &'a Communicator,
+        form: Form,
+        terms: Terms,
+        algorithm: impl FnOnce(&mut Self) -> Result,
+    ) -> Result<Request> {
+        let series = match form {
+            Form::Blocking => Series::Blocking,
+            Form::Nonblocking => Series::Nonblocking,
+            Form::Persistent => Series::Persistent,
         };
+        let number = comm.shared.count_call(series);
+        let board = match form {
+            Form::Blocking => comm.shared.board(comm, number),
+            _ => None,
+        };
+        board.inspect(|board| board.begin(number, terms));
+        let tag = Tag::new(series, number, comm.local.is_some());
+        let mut schedule = Schedule::new(comm, tag, terms, board);
+        schedule.recorded = (form != Form::Blocking).then(|| Vec::with_capacity(8));
         let named = algorithm(&mut schedule);
-        schedule.wait();
-        SPARE.set(schedule.started);
-        schedule.failure.map_or(named, Err)
+        if form != Form::Blocking {
+            return named.map(|()| schedule.into_request(form));
+        }
+        let result = schedule.finish(named);
+        board.inspect(|board| board.end());
+        result.map(|()| Request::Null)
+    }
+
+    #[inline(always)]
+    pub fn new(comm: &'a Communicator, tag: Tag, terms: Terms, board: Option<&'a Board>) -> Self {
+        let side = comm.own_side();
+        let mut team = Team::new(&side.peers, side.rank());
+        match side.shared.hosts(side) {
+            Hosts::One => team.board = board,
+            Hosts::Several(levels) => team.levels = Some(levels),
+            Hosts::OneEach => {}
+        }
+        Schedule {
+            comm,
+            team,
+            board,
+            runner: Runner::new(comm, tag, terms),
+            recorded: None,
+            scratch: Vec::new(),
+            inbox: Span::EMPTY,
+        }
+    }
+
+    /// Ends a blocking call, whose algorithm gave `named`.
+    #[inline(always)]
+    pub fn finish(&mut self, named: Result) -> Result {
+        match named {
+            Ok(()) if self.runner.is_idle() => Ok(()),
+            _ => (named.and_then(|()| self.wait())).map_err(|error| self.abandon(error)),
+        }
+    }
+
+    #[cold]
+    fn abandon(&mut self, error: Error) -> Error {
+        match self.runner.abandon(error) {
+            (error, true) => {
+                std::mem::forget(std::mem::take(&mut self.scratch));
+                error
+            }
+            (error, false) => {
+                self.comm.device().wait_until(|| self.runner.is_drained());
+                error
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn into_request(self, form: Form) -> Request {
+        let mut steps = self.recorded.unwrap_or_default();
+        steps.push(Step::AwaitAll);
+        let program = Program::new(self.runner, steps, self.scratch);
+        match form {
+            Form::Persistent => request::persistent(program),
+            _ => request::submit(program),
+        }
     }
 
     #[inline]
     pub fn rank(&self) -> usize {
-        self.comm.rank()
+        self.team.rank
     }
 
     #[inline]
     pub fn size(&self) -> usize {
-        self.comm.size()
+        self.team.peers.len()
     }
 
     /// The rank `distance` places after `rank`, around the circle. Both are at most the size.
@@ -94,159 +180,203 @@ impl<'a> Schedule<'a> {
         self.after(rank, self.size() - distance)
     }
 
-    /// Working memory until the schedule ends. An algorithm may ask once.
     #[inline]
+    pub fn peer(&self, rank: usize) -> Peer {
+        match self.team.substitute {
+            Some((replaced, peer)) if replaced == rank => peer,
+            _ => self.team.peers[rank],
+        }
+    }
+
+    /// The team's board. What is done there is no step: it happens at once, after those before it.
+    #[inline]
+    pub fn board(&self) -> Option<&'a Board> {
+        self.team.board
+    }
+
+    /// How the team is spread over hosts, if it is worth working in two levels.
+    #[inline]
+    pub fn levels(&self) -> Option<&'a Levels> {
+        self.team.levels
+    }
+
+    /// Runs a part of the algorithm among another team. All its transfers are over afterwards.
+    pub fn among(&mut self, team: Team<'a>, part: impl FnOnce(&mut Self) -> Result) -> Result {
+        self.naming(team, part)?;
+        self.wait()
+    }
+
+    fn naming(&mut self, team: Team<'a>, part: impl FnOnce(&mut Self) -> Result) -> Result {
+        let before = std::mem::replace(&mut self.team, team);
+        let result = part(self);
+        self.team = before;
+        result
+    }
+
+    /// The same, among the ranks of this host.
+    pub fn locally(
+        &mut self,
+        levels: &'a Levels,
+        part: impl FnOnce(&mut Self) -> Result,
+    ) -> Result {
+        let board = self.board;
+        let team = levels.neighbours();
+        self.among(Team { board, ..team }, part)
+    }
+
+    /// Names steps whose ranks are those of an intercommunicator's remote group.
+    pub fn remotely(&mut self, part: impl FnOnce(&mut Self) -> Result) -> Result {
+        self.naming(Team::new(&self.comm.peers, self.comm.rank()), part)
+    }
+
+    /// Working memory until the schedule ends.
     pub fn scratch(&mut self, len: usize) -> Result<Span> {
-        assert!(self.scratch.is_none());
-        // SAFETY: the schedule holds the memory until its last transfer is over.
-        Ok(unsafe { self.scratch.insert(Scratch::of(len)?).span() }.part(0..len))
+        if len == 0 {
+            return Ok(Span::EMPTY);
+        }
+        let mut scratch = Scratch::of(len)?;
+        // SAFETY: the schedule or its program holds the memory until its last transfer is over.
+        let span = unsafe { scratch.span() }.part(0..len);
+        self.scratch.push(scratch);
+        Ok(span)
+    }
+
+    /// A step that never waits.
+    #[inline(always)]
+    fn take(&mut self, step: Step) {
+        match &mut self.recorded {
+            Some(steps) => steps.push(step),
+            None => drop(self.runner.perform(&step)),
+        }
+    }
+
+    fn wait_for(&mut self, step: Step) -> Result {
+        if let Some(steps) = &mut self.recorded {
+            steps.push(step);
+            return Ok(());
+        }
+        let mut done = Ok(false);
+        self.comm.device().wait_until(|| {
+            done = self.runner.perform(&step);
+            !matches!(done, Ok(false))
+        });
+        done.map(drop)
     }
 
     /// Starts a send, which is over after the next `wait`.
-    #[inline]
-    pub fn send(&mut self, to: usize, span: Span) {
-        if self.abandoned {
-            return;
-        }
-        let label = Label {
-            tag: self.tag,
-            data: if self.failure.is_some() { TAINTED } else { 0 },
-        };
-        let peer = self.comm.peers[to];
-        // SAFETY: a span outlives the operation.
-        if let Some(ticket) = unsafe { self.raw.post_send(peer, label, span.start(), span.len()) } {
-            self.started.push((ticket, None));
+    pub fn send(&mut self, to: usize, data: impl Into<Data>) {
+        let data = data.into();
+        if data.len() != 0 {
+            self.take(Step::Send(self.peer(to), data));
         }
     }
 
-    #[inline]
-    fn filter(&self, from: usize) -> Filter {
-        Filter {
-            from: Some(self.comm.peers[from]),
-            tag: self.tag,
-            ignore: 0,
+    /// Starts a receive, which is over after the next `wait` or `receive`.
+    pub fn start_receive(&mut self, from: usize, data: impl Into<Data>) {
+        let data = data.into();
+        if data.len() != 0 {
+            self.take(Step::Receive(self.peer(from), data));
         }
     }
 
     /// Receives before the next step. Sends that have started go on meanwhile.
-    #[inline]
-    pub fn receive(&mut self, from: usize, span: Span) {
-        if !self.abandoned {
-            let filter = self.filter(from);
-            // SAFETY: a span outlives the operation.
-            let result = unsafe { self.raw.receive(filter, span.start(), span.len()) };
-            self.check_received(result, from, span.len());
-        }
+    pub fn receive(&mut self, from: usize, data: impl Into<Data>) -> Result {
+        self.start_receive(from, data);
+        self.wait_for_receives()
     }
 
-    /// `sum = received op kept`, before the next step. Each piece is reduced where it arrives, which
-    /// saves a pass over the data. `sum` may be `kept`.
-    pub fn receive_and_reduce(&mut self, from: usize, op: Reduction, kept: Span, sum: Span) {
-        if !self.abandoned {
-            let (filter, reducer) = (self.filter(from), Reducer { op, kept, sum });
-            // SAFETY: the reducer outlives the wait.
-            let ticket = unsafe {
-                self.raw
-                    .post_receive_pieces(filter, (&reducer as &dyn Pieces).into(), sum.len())
+    /// Sends one empty message, and waits for another.
+    pub fn signal(&mut self, to: usize, from: usize) -> Result {
+        self.take(Step::Send(self.peer(to), Data::EMPTY));
+        self.take(Step::Receive(self.peer(from), Data::EMPTY));
+        self.wait_for_receives()
+    }
+
+    /// Reduces a message with `kept`, into `sum`, before the next step. `sum` may be `kept`.
+    pub fn receive_and_reduce(
+        &mut self,
+        (from, side): (usize, Side),
+        op: &Reduction,
+        kept: Span,
+        sum: Span,
+    ) -> Result {
+        if sum.len() == 0 {
+            return Ok(());
+        }
+        if let Some(kernel) = op.for_pieces() {
+            let reducer = Reducer {
+                kernel,
+                side,
+                kept,
+                sum,
             };
-            self.check_received(self.raw.wait(ticket), from, sum.len());
+            self.take(Step::ReceiveAndReduce(self.peer(from), Rc::new(reducer)));
+            return self.wait_for_receives();
         }
-    }
-
-    /// Starts a receive, which is over after the next `wait`.
-    pub fn start_receive(&mut self, from: usize, span: Span) {
-        if !self.abandoned {
-            let filter = self.filter(from);
-            // SAFETY: a span outlives the operation.
-            let ticket = unsafe { self.raw.post_receive(filter, span.start(), span.len()) };
-            self.started.push((ticket, Some((from, span.len()))));
+        if self.inbox.len() < sum.len() {
+            self.inbox = self.scratch(sum.len())?;
         }
+        let inbox = self.inbox.part(0..sum.len());
+        self.receive(from, inbox)?;
+        let (a, b) = side.order(inbox, kept);
+        self.reduce(op, a, b, sum);
+        Ok(())
     }
 
     /// Sends and receives at once, and waits for both.
-    #[inline]
-    pub fn exchange(&mut self, to: usize, sent: Span, from: usize, received: Span) {
+    pub fn exchange(
+        &mut self,
+        (to, sent): (usize, impl Into<Data>),
+        (from, received): (usize, impl Into<Data>),
+    ) -> Result {
         self.send(to, sent);
-        self.receive(from, received);
-        self.wait();
+        self.start_receive(from, received);
+        self.wait()
+    }
+
+    pub fn wait_for_receives(&mut self) -> Result {
+        self.wait_for(Step::AwaitReceives)
     }
 
     /// Waits for every transfer that has started.
-    #[inline]
-    pub fn wait(&mut self) {
-        if !self.started.is_empty() {
-            self.wait_for_started();
-        }
+    pub fn wait(&mut self) -> Result {
+        self.wait_for(Step::AwaitAll)
     }
 
-    fn wait_for_started(&mut self) {
-        for index in 0..self.started.len() {
-            if self.abandoned {
-                break;
-            }
-            let (ticket, receive) = self.started[index];
-            match (self.raw.wait(ticket), receive) {
-                (result, Some((from, len))) => self.check_received(result, from, len),
-                (Err(cause), None) => self.fail(cause.into()),
-                (Ok(_), None) => {}
-            }
+    pub fn copy(&mut self, from: impl Into<Data>, to: impl Into<Data>) {
+        let (from, to) = (from.into(), to.into());
+        if to.len() != 0 && !from.is(&to) {
+            self.take(Step::Copy(from, to));
         }
-        self.started.clear();
-    }
-
-    #[inline]
-    pub fn copy(&mut self, from: Span, to: Span) {
-        to.copy_from(from);
     }
 
     /// `out = a op b`, where `out` may be `a` or `b`.
-    #[inline]
-    pub fn reduce(&mut self, reduction: Reduction, a: Span, b: Span, out: Span) {
-        reduction.apply(a, b, out);
+    pub fn reduce(&mut self, op: &Reduction, a: Span, b: Span, out: Span) {
+        self.take(Step::Reduce(op.clone(), [a, b, out]));
     }
 
-    #[inline]
-    fn check_received(
+    /// Runs a reduction's algorithm, which takes one run of bytes and gives another. Operands with
+    /// gaps are packed for it. `input` may be `output`, or start with it.
+    #[inline(always)]
+    pub fn packed(
         &mut self,
-        result: std::result::Result<ringway::Status, ringway::Error>,
-        from: usize,
-        len: usize,
-    ) {
-        match result {
-            Ok(status) if status.len == len && status.data != TAINTED => {}
-            _ => self.fail(unexpected(result, from, len)),
+        (input, output): (&Data, &Data),
+        algorithm: impl FnOnce(&mut Self, Span, Span) -> Result,
+    ) -> Result {
+        let packed_input = input.span().map_or_else(|| self.pack(input), Ok)?;
+        let packed_output = (output.span()).map_or_else(|| self.scratch(output.len()), Ok)?;
+        algorithm(self, packed_input, packed_output)?;
+        if output.span().is_none() {
+            self.wait()?;
+            self.copy(packed_output, output.clone());
         }
+        Ok(())
     }
 
-    #[cold]
-    fn fail(&mut self, error: Error) {
-        if self.failure.is_none() {
-            let error = error.on(self.comm.context);
-            self.abandoned = errhandler::is_fatal(&error);
-            self.failure = Some(error);
-        }
-    }
-}
-
-#[cold]
-fn unexpected(
-    result: std::result::Result<ringway::Status, ringway::Error>,
-    from: usize,
-    len: usize,
-) -> Error {
-    let rule = "the count and datatype must come to the same on every rank";
-    match result {
-        Ok(status) if status.data == TAINTED => {
-            error!(Other, "the call failed on rank {from}, or before it")
-        }
-        Ok(status) => error!(
-            Count,
-            "rank {from} sent {} bytes where {len} were due; {rule}", status.len
-        ),
-        Err(ringway::Error::Truncated { status, .. }) => error!(
-            Truncate,
-            "rank {from} sent {} bytes where {len} were due; {rule}", status.len
-        ),
-        Err(cause) => cause.into(),
+    #[inline(never)]
+    fn pack(&mut self, data: &Data) -> Result<Span> {
+        let packed = self.scratch(data.len())?;
+        self.copy(data.clone(), packed);
+        Ok(packed)
     }
 }

@@ -3,7 +3,10 @@
 
 use std::ops::Range;
 
+use super::pieces::Pieces;
 use super::schedule::Schedule;
+use crate::datatype::Data;
+use crate::error::Result;
 
 #[derive(Clone, Copy)]
 pub(super) struct Tree {
@@ -58,4 +61,37 @@ impl Tree {
         let levels = self.places().len().next_power_of_two().trailing_zeros();
         (0..levels).map(move |level| self.branch(self.place + (1 << level)))
     }
+}
+
+/// Passes each subtree its ranks' pieces of `all`, which the root has.
+pub(super) fn descend(schedule: &mut Schedule, all: &Data, pieces: Pieces, root: usize) -> Result {
+    let tree = Tree::new(schedule, root);
+    if let Some(parent) = tree.parent() {
+        for bytes in pieces.run(schedule.rank(), tree.places().len()) {
+            schedule.receive(parent, all.part(bytes))?;
+        }
+    }
+    for child in tree.children().rev() {
+        for bytes in pieces.run(child.rank, child.places.len()) {
+            schedule.send(child.rank, all.part(bytes));
+        }
+    }
+    schedule.wait()
+}
+
+/// Brings the root every rank's own piece of `all`.
+pub(super) fn climb(schedule: &mut Schedule, all: &Data, pieces: Pieces, root: usize) -> Result {
+    let tree = Tree::new(schedule, root);
+    for child in tree.children() {
+        for bytes in pieces.run(child.rank, child.places.len()) {
+            schedule.start_receive(child.rank, all.part(bytes));
+        }
+    }
+    if let Some(parent) = tree.parent() {
+        schedule.wait_for_receives()?;
+        for bytes in pieces.run(schedule.rank(), tree.places().len()) {
+            schedule.send(parent, all.part(bytes));
+        }
+    }
+    schedule.wait()
 }

@@ -12,11 +12,15 @@ pub(crate) enum Scalar {
     U16,
     U32,
     U64,
+    F16,
     F32,
     F64,
+    F128,
     LongDouble,
+    ComplexF16,
     ComplexF32,
     ComplexF64,
+    ComplexF128,
     ComplexLongDouble,
     Logical8,
     Logical16,
@@ -134,16 +138,16 @@ builtins! {
     Integer16 "INTEGER16" 16 16 I128,
     Real "REAL" 4 4 F32,
     DoublePrecision "DOUBLE_PRECISION" 8 8 F64,
-    Real2 "REAL2" 2 2 Opaque,
+    Real2 "REAL2" 2 2 F16,
     Real4 "REAL4" 4 4 F32,
     Real8 "REAL8" 8 8 F64,
-    Real16 "REAL16" 16 16 Opaque,
+    Real16 "REAL16" 16 16 F128,
     Complex "COMPLEX" 8 8 ComplexF32,
     DoubleComplex "DOUBLE_COMPLEX" 16 16 ComplexF64,
-    Complex4 "COMPLEX4" 4 4 Opaque,
+    Complex4 "COMPLEX4" 4 4 ComplexF16,
     Complex8 "COMPLEX8" 8 8 ComplexF32,
     Complex16 "COMPLEX16" 16 16 ComplexF64,
-    Complex32 "COMPLEX32" 32 32 Opaque,
+    Complex32 "COMPLEX32" 32 32 ComplexF128,
     Logical "LOGICAL" 4 4 Logical32,
     Logical1 "LOGICAL1" 1 1 Logical8,
     Logical2 "LOGICAL2" 2 2 Logical16,
@@ -187,8 +191,10 @@ impl Builtin {
 
     pub(crate) fn is_complex(self) -> bool {
         use Scalar::*;
-        matches!(self.scalar(), ComplexF32 | ComplexF64 | ComplexLongDouble)
-            || matches!(self, Builtin::Complex4 | Builtin::Complex32)
+        matches!(
+            self.scalar(),
+            ComplexF16 | ComplexF32 | ComplexF64 | ComplexF128 | ComplexLongDouble
+        )
     }
 
     pub(crate) fn alignment(self) -> usize {

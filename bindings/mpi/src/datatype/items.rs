@@ -77,16 +77,6 @@ impl<A: Abi, C: Integer> Items<A, C> {
     pub fn data_blocks(self, names: &Names, blocks: usize) -> Result<Data> {
         check(self.wide(), names, blocks)
     }
-
-    #[inline(always)]
-    pub fn check(self, names: &Names) -> Result<Span> {
-        self.check_blocks(names, 1)
-    }
-
-    pub fn check_blocks(self, names: &Names, blocks: usize) -> Result<Span> {
-        let span = self.data_blocks(names, blocks)?.span();
-        span.ok_or_else(|| error!(Type, "{} has gaps, which this call cannot take", names[2]))
-    }
 }
 
 #[inline(never)]

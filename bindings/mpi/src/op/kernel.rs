@@ -7,11 +7,14 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use super::Op;
 #[cfg(target_arch = "x86_64")]
 use super::long_double::LongDouble;
+#[cfg(not(target_arch = "x86_64"))]
+use super::soft_float::Quad as LongDouble;
+use super::soft_float::{Half, Quad};
 use crate::datatype::builtin::Scalar;
 
-/// `out[i] = a[i] op b[i]` for `count` elements, which need no alignment.
+/// `out[i] = a[i] op b[i]` for `count` packed elements, which need no alignment.
 /// `out` may be `a` or `b`.
-pub(crate) type Kernel = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, count: usize);
+pub(super) type Loop = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, count: usize);
 
 /// Two vectors of the widest kind.
 #[repr(align(64))]
@@ -39,7 +42,7 @@ unsafe fn sweep<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl
                 block.cast::<T>().add(lane).write(result(at + lane));
             }
             let to = out.add(at).cast::<u8>();
-            to.copy_from_nonoverlapping(block.cast(), size_of::<Block>());
+            to.copy_from_nonoverlapping(block.cast(), lanes * size_of::<T>());
             at += lanes;
             // SeqCst orders nothing that matters. It stops the compiler from vectorising across
             // blocks, which it does with gathers, at a fifth of the speed.
@@ -101,7 +104,7 @@ macro_rules! kernel {
             // SAFETY: passed on to the caller.
             unsafe { widest::<$type>(a.cast(), b.cast(), out.cast(), count, $op) }
         }
-        Some(kernel as Kernel)
+        Some(kernel as Loop)
     }};
 }
 
@@ -128,8 +131,8 @@ macro_rules! field {
 macro_rules! located {
     ($op:ident, $type:ty, $index:ty) => {
         match $op {
-            Op::Maxloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, b.value > a.value)),
-            Op::Minloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, b.value < a.value)),
+            Op::Maxloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, PartialOrd::gt)),
+            Op::Minloc => kernel!(Pair<$type, $index>, |a, b| a.or(b, PartialOrd::lt)),
             _ => None,
         }
     };
@@ -140,7 +143,7 @@ macro_rules! located {
 macro_rules! ring {
     ($($name:ident $type:ty),+) => {$(
         #[inline]
-        fn $name(op: Op) -> Option<Kernel> {
+        fn $name(op: Op) -> Option<Loop> {
             match op {
                 Op::Sum => kernel!($type, <$type>::wrapping_add),
                 Op::Prod => kernel!($type, <$type>::wrapping_mul),
@@ -158,7 +161,7 @@ macro_rules! ring {
 ring!(ring8 u8, ring16 u16, ring32 u32, ring64 u64, ring128 u128);
 
 /// The kernel of `op` on `scalar`, if MPI defines one.
-pub(super) fn find(op: Op, scalar: Scalar) -> Option<Kernel> {
+pub(super) fn find(op: Op, scalar: Scalar) -> Option<Loop> {
     let logical = matches!(op, Op::Land | Op::Lor | Op::Lxor);
     match scalar {
         Scalar::I8 => ordered!(op, i8, ring8(op)),
@@ -187,12 +190,22 @@ pub(super) fn find(op: Op, scalar: Scalar) -> Option<Kernel> {
         Scalar::PairF64 => located!(op, f64, i32),
         Scalar::TwoF32 => located!(op, f32, f32),
         Scalar::TwoF64 => located!(op, f64, f64),
-        #[cfg(target_arch = "x86_64")]
+        Scalar::F16 => ordered!(op, Half, field!(op, Half)),
+        Scalar::F128 => ordered!(op, Quad, field!(op, Quad)),
+        Scalar::ComplexF16 => field!(op, Complex<Half>),
+        Scalar::ComplexF128 => field!(op, Complex<Quad>),
         Scalar::LongDouble => ordered!(op, LongDouble, field!(op, LongDouble)),
-        #[cfg(target_arch = "x86_64")]
         Scalar::ComplexLongDouble => field!(op, Complex<LongDouble>),
-        #[cfg(target_arch = "x86_64")]
         Scalar::PairLongDouble => located!(op, LongDouble, i32),
+        _ => None,
+    }
+}
+
+/// `MPI_REPLACE` and `MPI_NO_OP`, on bytes: the first operand, or the second.
+pub(super) fn choice(op: Op) -> Option<Loop> {
+    match op {
+        Op::Replace => kernel!(u8, |a, _| a),
+        Op::NoOp => kernel!(u8, |_, b| b),
         _ => None,
     }
 }
@@ -228,18 +241,20 @@ impl<T: Copy + Add<Output = T> + Sub<Output = T> + Mul<Output = T>> Mul for Comp
     }
 }
 
+/// As it travels, with no padding.
 #[derive(Clone, Copy)]
-#[repr(C)]
+#[repr(C, packed)]
 struct Pair<T, I> {
     value: T,
     index: I,
 }
 
-impl<T: PartialEq, I: PartialOrd> Pair<T, I> {
-    /// `other` if it `is_better`, or is as good and has the lower index.
+impl<T: Copy + PartialEq, I: Copy + PartialOrd> Pair<T, I> {
+    /// `other` if its value `beats` this one's, or is as good and has the lower index.
     #[inline(always)]
-    fn or(self, other: Self, is_better: bool) -> Self {
-        match is_better || (other.value == self.value && other.index < self.index) {
+    fn or(self, other: Self, beats: impl Fn(&T, &T) -> bool) -> Self {
+        let (values, indices) = ([other.value, self.value], [other.index, self.index]);
+        match beats(&values[0], &values[1]) || (values[0] == values[1] && indices[0] < indices[1]) {
             true => other,
             false => self,
         }

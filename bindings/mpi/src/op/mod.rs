@@ -1,16 +1,24 @@
-//! Reduction operations.
+//! Reduction operations. They work on packed bytes, where a pair type has no padding.
+//!
+//! A [`Kernel`] is a predefined operation on a predefined type, which is all that a window needs.
+//! A [`Reduction`] is what a collective is given: that, or a function of the program's.
 
 mod kernel;
 #[cfg(target_arch = "x86_64")]
 mod long_double;
+mod soft_float;
+pub mod user;
 
 use std::ffi::c_int;
+use std::rc::Rc;
 
-use crate::abi::{Abi, Buffer, Builtin, DatatypeHandle, OpHandle};
+use crate::abi::{Abi, Buffer, Builtin, DatatypeHandle, Integer, OpHandle, Out};
+use crate::datatype::{self, Items};
 use crate::error::{Error, Result, error};
+use crate::library;
+use crate::scratch::Scratch;
 use crate::span::Span;
-use crate::{datatype, library};
-use kernel::Kernel;
+use user::Bound;
 
 macro_rules! ops {
     ($($op:ident $name:literal,)+) => {
@@ -51,48 +59,35 @@ ops! {
     NoOp "NO_OP",
 }
 
-/// An operation on one type of element. All are commutative.
+/// A predefined operation on one type of element.
 #[derive(Clone, Copy)]
-pub(crate) struct Reduction {
-    pub kernel: Kernel,
-    /// The bytes of one element, a power of two.
-    pub element: usize,
+pub(crate) struct Kernel {
+    sweep: kernel::Loop,
+    /// The packed bytes of what `sweep` counts.
+    unit: usize,
 }
 
-impl Reduction {
+impl Kernel {
+    /// Fails where MPI does not define it. `MPI_REPLACE` gives `a`, and `MPI_NO_OP` gives `b`.
     #[inline(always)]
-    pub fn of(op: Op, element: Builtin) -> Result<Reduction> {
-        match kernel::find(op, element.scalar()) {
-            Some(kernel) => Ok(Reduction {
-                kernel,
-                element: element.extent(),
-            }),
-            None => Err(undefined(op, element)),
-        }
-    }
-
-    /// Checks the arguments that every reduction has, and gives the bytes of each buffer too.
-    #[inline(always)]
-    pub fn check<A: Abi>(
-        count: c_int,
-        datatype: DatatypeHandle<A>,
-        op: OpHandle<A>,
-    ) -> Result<(Reduction, usize)> {
-        let count = datatype::count("count", count)?;
-        let layout = datatype::committed("datatype", datatype)?;
-        let op = A::op(op.0).ok_or_else(|| op.invalid("op"))?;
-        let reduction = Reduction::of(op, layout.element().unwrap_or(Builtin::Packed))?;
-        layout.reach("count", count)?;
-        Ok((reduction, count * layout.extent() as usize))
+    pub fn of(op: Op, element: Builtin) -> Result<Kernel> {
+        let (sweep, unit) = match kernel::find(op, element.scalar()) {
+            Some(sweep) => (sweep, element.size()),
+            None => (kernel::choice(op).ok_or_else(|| undefined(op, element))?, 1),
+        };
+        Ok(Kernel { sweep, unit })
     }
 
     /// `out = a op b`, element by element. `out` may be `a` or `b`.
     #[inline]
     pub fn apply(self, a: Span, b: Span, out: Span) {
         assert!(a.len() == out.len() && b.len() == out.len());
-        let count = out.len() >> self.element.trailing_zeros();
+        let count = match self.unit.is_power_of_two() {
+            true => out.len() >> self.unit.trailing_zeros(),
+            false => out.len() / self.unit,
+        };
         // SAFETY: each span holds `count` elements.
-        unsafe { (self.kernel)(a.start(), b.start(), out.start(), count) }
+        unsafe { (self.sweep)(a.start(), b.start(), out.start(), count) }
     }
 }
 
@@ -106,17 +101,122 @@ fn undefined(op: Op, element: Builtin) -> Error {
     )
 }
 
-pub fn reduce_local<A: Abi>(
+/// Any operation on any datatype.
+#[derive(Clone)]
+pub(crate) enum Reduction {
+    Predefined(Kernel),
+    User(Rc<Bound>),
+}
+
+impl Reduction {
+    /// Checks the arguments that every reduction has. No operand has more than `count` items.
+    #[inline(always)]
+    pub fn check<A: Abi>(
+        count: usize,
+        datatype: DatatypeHandle<A>,
+        op: OpHandle<A>,
+    ) -> Result<Reduction> {
+        match (A::op(op.0), A::builtin(datatype.0)) {
+            (Some(op), Some(element)) => Reduction::of(op, element),
+            _ => Reduction::check_uncommon(count, datatype, op),
+        }
+    }
+
+    #[inline(always)]
+    fn of(op: Op, element: Builtin) -> Result<Reduction> {
+        match op {
+            Op::Replace | Op::NoOp => Err(undefined(op, element)),
+            _ => Kernel::of(op, element).map(Reduction::Predefined),
+        }
+    }
+
+    #[inline(never)]
+    fn check_uncommon<A: Abi>(
+        count: usize,
+        datatype: DatatypeHandle<A>,
+        op: OpHandle<A>,
+    ) -> Result<Reduction> {
+        let layout = datatype::committed("datatype", datatype)?;
+        match (A::op(op.0), layout.element()) {
+            (None, _) => user::bind(op, datatype, layout, count).map(Reduction::User),
+            // There is nothing to reduce, and so no type to object to.
+            (Some(_), _) if layout.size() == 0 => Reduction::of(Op::Bor, Builtin::Byte),
+            (Some(op), Some(element)) => Reduction::of(op, element),
+            (Some(op), None) => Err(error!(
+                Op,
+                "op is {}, which cannot reduce a datatype that mixes types; make an operation \
+                 with MPI_Op_create",
+                op.name()
+            )),
+        }
+    }
+
+    /// The packed bytes of one element. An operand may be cut only between elements.
+    #[inline]
+    pub fn element(&self) -> usize {
+        match self {
+            Reduction::Predefined(kernel) => kernel.unit,
+            Reduction::User(bound) => bound.element(),
+        }
+    }
+
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        match self {
+            Reduction::Predefined(_) => true,
+            Reduction::User(bound) => bound.is_commutative(),
+        }
+    }
+
+    /// Its kernel, if that can work inside the engine, on pieces that start at multiples of 64.
+    #[inline]
+    pub fn for_pieces(&self) -> Option<Kernel> {
+        match self {
+            Reduction::Predefined(kernel) if kernel.unit.is_power_of_two() => Some(*kernel),
+            _ => None,
+        }
+    }
+
+    /// `out = a op b`, element by element. `out` may be `a` or `b`. It may call the program.
+    #[inline]
+    pub fn apply(&self, a: Span, b: Span, out: Span) {
+        match self {
+            Reduction::Predefined(kernel) => kernel.apply(a, b, out),
+            Reduction::User(bound) => bound.apply(a, b, out),
+        }
+    }
+}
+
+pub fn commutative<A: Abi>(op: OpHandle<A>, commute: Out<c_int>) -> Result {
+    library::device()?;
+    let commutes = match A::op(op.0) {
+        Some(op) => !matches!(op, Op::Replace | Op::NoOp),
+        None => user::find(op)?.is_commutative,
+    };
+    commute.set("commute", commutes.into())
+}
+
+pub fn reduce_local<A: Abi, C: Integer>(
     input: Buffer,
     output: Buffer,
-    count: c_int,
+    count: C,
     datatype: DatatypeHandle<A>,
     op: OpHandle<A>,
 ) -> Result {
     library::device()?;
-    let (reduction, len) = Reduction::check(count, datatype, op)?;
-    let input = datatype::span::<A>("inbuf", input, len)?;
-    let output = datatype::span::<A>("inoutbuf", output, len)?;
-    reduction.apply(input, output, output);
+    let reduction = Reduction::check(datatype::count("count", count)?, datatype, op)?;
+    let input = Items(input, count, datatype).data(&["inbuf", "count", "datatype"])?;
+    let output = Items(output, count, datatype).data(&["inoutbuf", "count", "datatype"])?;
+    if let (Some(input), Some(output)) = (input.span(), output.span()) {
+        reduction.apply(input, output, output);
+        return Ok(());
+    }
+    let mut scratch = Scratch::of(2 * input.len())?;
+    // SAFETY: the spans end with this call.
+    let [a, b] = [0, 1].map(|nth| unsafe { scratch.span() }.block(input.len(), nth));
+    input.pack(0, a);
+    output.pack(0, b);
+    reduction.apply(a, b, b);
+    output.unpack(0, b);
     Ok(())
 }

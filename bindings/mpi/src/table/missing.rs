@@ -41,12 +41,6 @@ macro_rules! missing_functions {
                 Session_get_info Session_get_nth_pset Session_get_num_psets Session_get_pset_info
                 Session_iflush_buffer Session_init Session_set_errhandler
             ]
-            "this function" "MPI_" [
-            // Intel's IMB-MPI1
-            Allgatherv Alltoallv Gatherv Op_create Reduce_scatter Reduce_scatter_block Scatterv
-            // Set-up code that benchmark suites link into every program, and that a plain
-            // latency or bandwidth run never reaches
-            ]
         }
     };
 }

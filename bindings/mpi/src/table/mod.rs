@@ -43,6 +43,7 @@ macro_rules! areas {
             $crate::topology_functions!($each),
             $crate::attribute_functions!($each),
             $crate::collective_functions!($each),
+            $crate::operation_functions!($each),
             $crate::window_functions!($each),
             $crate::one_sided_functions!($each),
             $crate::conversion_functions!($each),

@@ -9,7 +9,7 @@ use super::{Flavor, Window};
 use crate::abi::{Builtin, Op};
 use crate::datatype::{Data, Layout, with_room};
 use crate::error::{Result, error};
-use crate::op::Reduction as Kernel;
+use crate::op::Kernel;
 use crate::span::{Span, segments};
 
 /// The most that is updated under one hold of the accumulate lock.

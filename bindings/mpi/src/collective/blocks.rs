@@ -1,0 +1,131 @@
+//! A buffer that has a block for each rank or neighbour, and the arguments that describe one.
+
+use std::rc::Rc;
+
+use crate::abi::{Abi, Array, Buffer, DatatypeHandle, Integer};
+use crate::datatype::{self, Data, Items, Layout, Names};
+use crate::error::{Result, error};
+
+#[derive(Clone)]
+pub(super) enum Blocks {
+    /// Each packs to the same number of bytes.
+    Even(Data, usize),
+    Each(Vec<Data>),
+}
+
+impl Blocks {
+    pub const NONE: Blocks = Blocks::Even(Data::EMPTY, 0);
+
+    /// `count` blocks of `items` each.
+    #[inline(always)]
+    pub fn even<A: Abi>(items: Items<A, i64>, names: &Names, count: usize) -> Result<Blocks> {
+        let (all, block) = even(items, names, count)?;
+        Ok(Blocks::Even(all, block))
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Data {
+        match self {
+            Blocks::Even(all, block) => all.block(*block, index),
+            Blocks::Each(blocks) => blocks[index].clone(),
+        }
+    }
+}
+
+/// All of `count` blocks of `items` each, and the bytes of one.
+#[inline(always)]
+pub(super) fn even<A: Abi>(
+    items: Items<A, i64>,
+    names: &Names,
+    count: usize,
+) -> Result<(Data, usize)> {
+    // A count of items fits in 32 bits here, and so does one of ranks.
+    if let Some(one) = items.plain()
+        && let Some(all) = one
+            .len()
+            .checked_mul(count)
+            .and_then(|len| items.0.span(len))
+    {
+        return Ok((all.into(), one.len()));
+    }
+    let all = items.data_blocks(names, count)?;
+    let block = all.len().checked_div(count).unwrap_or(0);
+    Ok((all, block))
+}
+
+/// An array of counts or displacements, of any width.
+pub(super) trait Integers {
+    /// The first `len` of the `argument`.
+    fn read(&self, argument: &str, len: usize) -> Result<Vec<i64>>;
+}
+
+impl<C: Integer> Integers for Array<C> {
+    fn read(&self, argument: &str, len: usize) -> Result<Vec<i64>> {
+        let values = self.check(argument, len)?.iter();
+        Ok(values.map(|it| it.get().wide()).collect())
+    }
+}
+
+/// The first `len` of the counts `argument`.
+pub(super) fn counts(counts: &dyn Integers, argument: &str, len: usize) -> Result<Vec<usize>> {
+    let counts = counts.read(argument, len)?.into_iter().enumerate();
+    let checked = counts.map(|(index, count)| {
+        usize::try_from(count).map_err(|_| error!(Count, "{argument}[{index}] is {count}, below 0"))
+    });
+    checked.collect()
+}
+
+pub(super) enum Types<A: Abi> {
+    /// Displacements count its extents.
+    One(DatatypeHandle<A>),
+    /// Displacements count bytes.
+    Each(Array<DatatypeHandle<A>>),
+}
+
+/// The buffer, counts, displacements and datatypes of a `v` or `w` form, unchecked.
+pub(super) struct Spread<'a, A: Abi>(
+    pub Buffer,
+    pub &'a dyn Integers,
+    pub &'a dyn Integers,
+    pub Types<A>,
+);
+
+/// What a call names the buffer, counts and datatype; and the displacements.
+pub(super) type SpreadNames = (&'static Names, &'static str);
+
+impl<A: Abi> Spread<'_, A> {
+    pub fn check(&self, (names, displs): SpreadNames, len: usize) -> Result<Blocks> {
+        let Spread(buffer, each, displacements, types) = self;
+        let places = counts(*each, names[1], len)?.into_iter();
+        let places = places.zip(displacements.read(displs, len)?);
+        let mut common: Option<Rc<Layout>> = None;
+        let blocks = places.enumerate().map(|(index, (count, displacement))| {
+            // As in MPICH, the datatype of an empty block may be anything.
+            if count == 0 {
+                return Ok(Data::EMPTY);
+            }
+            let (layout, unit) = match types {
+                Types::One(datatype) => {
+                    let found = (common.take())
+                        .map_or_else(|| datatype::committed(names[2], *datatype), Ok)?;
+                    let unit = found.extent();
+                    (&*common.insert(found), unit)
+                }
+                Types::Each(datatypes) => {
+                    let datatype = datatypes.check(names[2], len)?[index].get();
+                    let found = datatype::committed(names[2], datatype);
+                    let found = found.map_err(|it| it.about(format_args!("block {index}")))?;
+                    (&*common.insert(found), 1)
+                }
+            };
+            let bytes = (displacement as isize).checked_mul(unit).ok_or_else(|| {
+                error!(
+                    Arg,
+                    "{displs}[{index}] is {displacement}, which leads outside memory"
+                )
+            })?;
+            layout.data::<A>(names, *buffer, bytes, count)
+        });
+        Ok(Blocks::Each(blocks.collect::<Result<_>>()?))
+    }
+}

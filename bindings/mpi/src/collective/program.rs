@@ -1,0 +1,54 @@
+//! A collective's recorded steps, as the work behind a request.
+
+use ringway::Device;
+
+use super::runner::{Runner, Step};
+use crate::error::{Error, Result};
+use crate::request::{Operation, Progress};
+use crate::scratch::Scratch;
+
+pub(super) struct Program {
+    runner: Runner,
+    steps: Vec<Step>,
+    next: usize,
+    failure: Option<Error>,
+    _scratch: Vec<Scratch>,
+}
+
+impl Program {
+    pub fn new(runner: Runner, steps: Vec<Step>, _scratch: Vec<Scratch>) -> Program {
+        Program {
+            runner,
+            steps,
+            next: 0,
+            failure: None,
+            _scratch,
+        }
+    }
+}
+
+impl Operation for Program {
+    fn start(&mut self, _: &'static Device) -> Result {
+        self.next = 0;
+        Ok(())
+    }
+
+    fn advance(&mut self, _: &'static Device) -> Progress {
+        let mut progress = Progress::Idle;
+        while self.failure.is_none() {
+            let Some(step) = self.steps.get(self.next) else {
+                return Progress::Done(Ok(()));
+            };
+            match self.runner.perform(step) {
+                Ok(true) => self.next += 1,
+                Ok(false) => return progress,
+                Err(error) => self.failure = Some(self.runner.abandon(error).0),
+            }
+            progress = Progress::Moved;
+        }
+        match self.failure.take_if(|_| self.runner.is_drained()) {
+            Some(error) => Progress::Done(Err(error)),
+            None => progress,
+        }
+    }
+}

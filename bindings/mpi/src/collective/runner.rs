@@ -1,0 +1,350 @@
+//! Carrying out the steps of one collective, without ever waiting.
+//!
+//! A rank that fails sends an *alarm* to all the others, and takes back what it has started. A rank
+//! that has stood still for a while looks for an alarm, and for messages that show a disagreement.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use ringway::raw::{Pieces, Raw, Ticket};
+use ringway::{Filter, Label, Peer, Status};
+
+use super::terms::{self, Terms};
+use crate::communicator::{Communicator, Context};
+use crate::datatype::Data;
+use crate::errhandler;
+use crate::error::{Error, Result};
+use crate::group::Group;
+use crate::op::{Kernel, Reduction};
+use crate::serial::Serial;
+use crate::span::Span;
+
+/// The low half of a collective's tag:
+///
+/// ```text
+/// | alarm: 1 | between groups: 1 | series: 2 | the call's number in its series: 28 |
+/// ```
+#[derive(Clone, Copy)]
+pub(super) struct Tag(u32);
+
+#[derive(Clone, Copy)]
+pub(super) enum Series {
+    Blocking,
+    Nonblocking,
+    Persistent,
+    /// The calls that set a board up.
+    Board,
+}
+
+impl Tag {
+    const NUMBER: u32 = (1 << 28) - 1;
+    const ALARM: u32 = 1 << 31;
+
+    #[inline(always)]
+    pub fn new(series: Series, number: u64, between_groups: bool) -> Tag {
+        Tag(number as u32 & Tag::NUMBER | (series as u32) << 28 | u32::from(between_groups) << 30)
+    }
+
+    /// Those of the next few calls, if a rank finishes this one before it begins them.
+    fn successors(self) -> impl Iterator<Item = u32> {
+        let is_blocking = self.0 >> 28 & 3 == Series::Blocking as u32;
+        (1..if is_blocking { 32 } else { 0 })
+            .map(move |later| self.0 & !Tag::NUMBER | (self.0 + later) & Tag::NUMBER)
+    }
+}
+
+/// Which operand of a reduction a message is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Left,
+    Right,
+}
+
+impl Side {
+    pub fn order(self, received: Span, kept: Span) -> (Span, Span) {
+        match self {
+            Side::Left => (received, kept),
+            Side::Right => (kept, received),
+        }
+    }
+}
+
+/// Reduces each piece of a message where it arrives, which saves a pass over the data.
+pub(super) struct Reducer {
+    pub kernel: Kernel,
+    pub side: Side,
+    pub kept: Span,
+    pub sum: Span,
+}
+
+impl Pieces for Reducer {
+    unsafe fn piece(&self, offset: usize, piece: *mut u8, len: usize) {
+        let [kept, sum] = [self.kept, self.sum].map(|it| it.part(offset..offset + len));
+        // SAFETY: the caller's. Pieces start at multiples of 64, so they hold whole elements.
+        let (a, b) = self.side.order(unsafe { Span::new(piece, len) }, kept);
+        self.kernel.apply(a, b, sum);
+    }
+}
+
+pub(super) enum Step {
+    Send(Peer, Data),
+    Receive(Peer, Data),
+    ReceiveAndReduce(Peer, Rc<Reducer>),
+    /// From, and to.
+    Copy(Data, Data),
+    /// The two operands, and the result.
+    Reduce(Reduction, [Span; 3]),
+    AwaitReceives,
+    AwaitAll,
+}
+
+struct Transfer {
+    ticket: Ticket,
+    peer: Peer,
+    /// The length that a receive expects.
+    due: Option<usize>,
+    _reducer: Option<Rc<Reducer>>,
+}
+
+/// An empty list, kept for its capacity.
+static SPARE: Serial<Cell<Vec<Transfer>>> = Serial::new(Cell::new(Vec::new()));
+
+const POLLS_PER_LOOK: u32 = 32;
+const STALL: Duration = Duration::from_millis(10);
+
+pub(super) struct Runner {
+    raw: Raw<'static>,
+    context: Context,
+    tag: Tag,
+    terms: Terms,
+    /// The communicator's peers, and an intercommunicator's local group.
+    groups: (Group, Option<Group>),
+    /// The sends, and after them `receives` receives.
+    started: Vec<Transfer>,
+    receives: usize,
+    polls: u32,
+    still_since: Option<Instant>,
+    /// Whether every rank has been told of a failure.
+    alarmed: bool,
+}
+
+impl Runner {
+    #[inline]
+    pub fn new(comm: &Communicator, tag: Tag, terms: Terms) -> Runner {
+        let local = comm.local.as_ref().map(|it| it.peers.clone());
+        Runner {
+            raw: comm.device().raw(),
+            context: comm.context,
+            tag,
+            terms,
+            groups: (comm.peers.clone(), local),
+            started: SPARE.take(),
+            receives: 0,
+            polls: 0,
+            still_since: None,
+            alarmed: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.started.is_empty()
+    }
+
+    /// Returns whether the step is done. If not, it is to be tried again.
+    #[inline(always)]
+    pub fn perform(&mut self, step: &Step) -> Result<bool> {
+        match step {
+            Step::Send(to, data) => self.send(*to, data),
+            Step::Receive(from, data) => self.receive(*from, data),
+            Step::ReceiveAndReduce(from, reducer) => self.receive_pieces(*from, reducer),
+            Step::Copy(from, to) => to.copy_from(from),
+            Step::Reduce(op, [a, b, out]) => op.apply(*a, *b, *out),
+            Step::AwaitReceives => return self.reap(false),
+            Step::AwaitAll => return self.reap(true),
+        }
+        Ok(true)
+    }
+
+    fn filter(&self, from: Option<Peer>, tag: u32) -> Filter {
+        let tag = self.context.collective_tag(tag);
+        Filter {
+            from,
+            tag,
+            ignore: 0,
+        }
+    }
+
+    fn label(&self, tag: u32) -> Label {
+        Label {
+            tag: self.context.collective_tag(tag),
+            data: self.terms.0,
+        }
+    }
+
+    fn send(&mut self, peer: Peer, data: &Data) {
+        if let Some(ticket) = data.post_send(self.raw, peer, self.label(self.tag.0)) {
+            let transfer = Transfer {
+                ticket,
+                peer,
+                due: None,
+                _reducer: None,
+            };
+            (self.started).insert(self.started.len() - self.receives, transfer);
+        }
+    }
+
+    fn receive(&mut self, peer: Peer, data: &Data) {
+        let ticket = data.post_receive(self.raw, self.filter(Some(peer), self.tag.0));
+        self.expect(ticket, peer, data.len(), None);
+    }
+
+    fn receive_pieces(&mut self, peer: Peer, reducer: &Rc<Reducer>) {
+        let (filter, len) = (self.filter(Some(peer), self.tag.0), reducer.sum.len());
+        let pieces = (&**reducer as &dyn Pieces).into();
+        // SAFETY: the reducer is kept beside the ticket.
+        let ticket = unsafe { self.raw.post_receive_pieces(filter, pieces, len) };
+        self.expect(ticket, peer, len, Some(reducer.clone()));
+    }
+
+    fn expect(&mut self, ticket: Ticket, peer: Peer, due: usize, _reducer: Option<Rc<Reducer>>) {
+        self.receives += 1;
+        self.started.push(Transfer {
+            ticket,
+            peer,
+            due: Some(due),
+            _reducer,
+        });
+    }
+
+    /// Collects the receives, and then perhaps the sends. Returns whether none of them is left.
+    fn reap(&mut self, sends_too: bool) -> Result<bool> {
+        while let Some(last) = self
+            .started
+            .last()
+            .filter(|it| sends_too || it.due.is_some())
+        {
+            if !self.raw.is_done(last.ticket) {
+                self.polls = self.polls.wrapping_add(1);
+                if self.polls.is_multiple_of(POLLS_PER_LOOK) {
+                    self.look_around()?;
+                }
+                return Ok(false);
+            }
+            let (result, peer, due) = (self.raw.wait(last.ticket), last.peer, last.due);
+            self.started.pop();
+            self.receives -= usize::from(due.is_some());
+            self.still_since = None;
+            self.check(result, peer, due)?;
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn check(
+        &self,
+        result: std::result::Result<Status, ringway::Error>,
+        peer: Peer,
+        due: Option<usize>,
+    ) -> Result {
+        match (result, due) {
+            (Ok(_), None) => Ok(()),
+            (Ok(status) | Err(ringway::Error::Truncated { status, .. }), Some(due)) => {
+                if status.len != due {
+                    Err(terms::wrong_size(self.rank_of(peer), status.len, due))
+                } else if status.data != self.terms.0 {
+                    Err(terms::other_terms(self.rank_of(peer)))
+                } else {
+                    Ok(())
+                }
+            }
+            // Only `look_around` cancels a transfer that is then checked.
+            (Err(ringway::Error::Cancelled), _) => Err(terms::left(self.rank_of(peer))),
+            (Err(cause), _) => Err(cause.into()),
+        }
+    }
+
+    /// Fails if the wait is in vain.
+    #[cold]
+    fn look_around(&mut self) -> Result {
+        let now = Instant::now();
+        if now - *self.still_since.get_or_insert(now) < STALL {
+            return Ok(());
+        }
+        self.still_since = Some(now);
+        for transfer in &self.started {
+            if let Some(result) = self.raw.peek(transfer.ticket) {
+                self.check(result, transfer.peer, transfer.due)?;
+            }
+        }
+        let raw = self.raw;
+        let stray = raw.peek_message(self.filter(None, self.tag.0));
+        if let Some(stray) = stray.filter(|it| it.data != self.terms.0) {
+            return Err(terms::other_terms(self.rank_of(stray.peer)));
+        }
+        if let Some(alarm) = raw.peek_message(self.filter(None, self.tag.0 | Tag::ALARM)) {
+            self.alarmed = true;
+            return Err(terms::left(self.rank_of(alarm.peer)));
+        }
+        // A peer that is in a later call has sent all that it will. A receive that has matched
+        // survives being cancelled.
+        if let Some(last) = self.started.last().filter(|it| it.due.is_some()) {
+            let has_come = |tag| {
+                raw.peek_message(self.filter(Some(last.peer), tag))
+                    .is_some()
+            };
+            if self.tag.successors().any(has_come) {
+                raw.cancel(last.ticket);
+            }
+        }
+        Ok(())
+    }
+
+    /// Its rank in whichever group has it.
+    #[cold]
+    fn rank_of(&self, peer: Peer) -> usize {
+        let mut groups = [Some(&self.groups.0), self.groups.1.as_ref()].into_iter();
+        let found = groups.find_map(|group| group?.iter().position(|&it| it == peer));
+        found.expect("only members have the context")
+    }
+
+    /// Gives the call up. [`Runner::is_drained`] follows, unless the flag says that the job ends.
+    #[cold]
+    pub fn abandon(&mut self, error: Error) -> (Error, bool) {
+        let error = error.on(self.context);
+        // The others hear of that from the launcher, which then reports the first cause alone.
+        let is_fatal = errhandler::is_fatal(&error);
+        if !is_fatal && !std::mem::take(&mut self.alarmed) {
+            let (alarm, (peers, local)) = (self.label(self.tag.0 | Tag::ALARM), &self.groups);
+            let everyone = peers.iter().chain(local.as_deref().unwrap_or_default());
+            let tickets = everyone.filter_map(|&to| Data::EMPTY.post_send(self.raw, to, alarm));
+            tickets.for_each(|ticket| self.raw.detach(ticket));
+        }
+        for transfer in &self.started {
+            self.raw.cancel(transfer.ticket);
+        }
+        (error, is_fatal)
+    }
+
+    /// Whether the engine has let go of every buffer.
+    pub fn is_drained(&mut self) -> bool {
+        let raw = self.raw;
+        self.receives = 0;
+        // The first failure is the one to report.
+        (self.started).retain(|it| !raw.is_done(it.ticket) || (raw.wait(it.ticket), false).1);
+        self.started.is_empty()
+    }
+}
+
+impl Drop for Runner {
+    #[inline]
+    fn drop(&mut self) {
+        if self.started.is_empty() && self.started.capacity() != 0 {
+            SPARE.set(std::mem::take(&mut self.started));
+        } else {
+            // The job is ending, and the engine may still point into a reducer.
+            std::mem::forget(std::mem::take(&mut self.started));
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What the ranks of a collective must agree on, and the errors for when they do not.
+
+use crate::error::{Error, error};
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Allgather,
+    Allgatherv,
+    Allreduce,
+    Alltoall,
+    Alltoallv,
+    Barrier,
+    Bcast,
+    Exscan,
+    Gather,
+    Gatherv,
+    Neighbor,
+    Reduce,
+    ReduceScatter,
+    Scan,
+    Scatter,
+    Scatterv,
+}
+
+/// A digest of a call's kind, root and size. Whatever a rank sends in that call carries it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Terms(pub u32);
+
+impl Terms {
+    /// Pass 0 for what the ranks need not agree on.
+    #[inline(always)]
+    pub fn new(kind: Kind, root: usize, len: usize) -> Terms {
+        let all = kind as u64 ^ (root as u64) << 4 ^ (len as u64).rotate_left(24);
+        Terms((all.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32)
+    }
+
+    /// For a call whose ranks all know the size of every block.
+    pub fn of_blocks(kind: Kind, lens: impl Iterator<Item = usize>) -> Terms {
+        let all = lens.fold(0, |all: usize, len| {
+            all.wrapping_mul(1_000_003).wrapping_add(len)
+        });
+        Terms::new(kind, 0, all)
+    }
+}
+
+#[cold]
+pub(super) fn wrong_size(rank: usize, sent: usize, due: usize) -> Error {
+    let rule = "the count and datatype must come to the same on every rank";
+    let message = format!("rank {rank} sent {sent} bytes where {due} were due; {rule}");
+    match sent > due {
+        true => error!(Truncate, "{message}"),
+        false => error!(Count, "{message}"),
+    }
+}
+
+#[cold]
+pub(super) fn other_terms(rank: usize) -> Error {
+    error!(
+        Count,
+        "rank {rank} is in another collective, or gave another root or size; every rank must make \
+         the same call, and its count and datatype must come to the same"
+    )
+}
+
+#[cold]
+pub(super) fn left(rank: usize) -> Error {
+    error!(
+        Other,
+        "rank {rank} has left this call without doing its part: the call failed there, or the \
+         ranks disagree on its root, count or datatype"
+    )
+}
