@@ -24,14 +24,25 @@ DEFAULT = [
 SWEEP = ["imb_PingPong", "imb_PingPing", "imb_Unirandom", "stream", "fresh"]
 SWEEP_SIZES = "8B..4MiB"
 
-PLAIN = ["burst_then_compute", "match_4096_deep", "startup"]
-IMB = ["PingPong", "PingPing", "Unirandom", "Birandom", "Corandom", "SendRecv_Replace"]
+# Intel's benchmarks, by the binary that has them. Those in IMB_UNSIZED give one figure.
+IMB_SUITES = {
+    "IMB-P2P": ["PingPong", "PingPing", "Unirandom", "Birandom", "Corandom", "SendRecv_Replace"],
+    "IMB-MPI1": ["Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall"],
+}
+IMB_UNSIZED = ["Barrier"]
+IMB = [name for names in IMB_SUITES.values() for name in names if name not in IMB_UNSIZED]
+# A name for all of one binary's, at the sizes that IMB itself would choose.
+GROUPS = {"imb_collectives": "IMB-MPI1"}
+GROUP_SIZES = ",".join(str(8 << shift) for shift in range(20))
+
+PLAIN = ["burst_then_compute", "match_4096_deep", "startup"] + [f"imb_{x}" for x in IMB_UNSIZED]
 SIZED = ["latency", "exchange", "rate", "stream", "fresh", "allreduce"] + [f"imb_{x}" for x in IMB]
 THREADS = ["_1thread", "_2threads", "_4threads", "_2threads_2comms", "_4threads_4comms"]
 SUFFIXES = {"stream": ["_alloc_mem"], "latency": THREADS[:1], "rate": THREADS}
 UNITS = {"MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
 SMALLEST, LARGEST, MOST_RANKS = 8, 64 << 20, 256
 GRAMMAR = f"""A case is {", ".join(PLAIN)}, KIND_SIZES, or a bare KIND, which takes --sizes.
+{" or ".join(GROUPS)} stands for several, at the powers of two from 8B to 4MiB.
 KIND is one of {", ".join(SIZED)}.
 SIZES are from 8B to 64MiB, with commas between, such as 3000B,3KiB. A range such as 1KiB..64KiB
 means its ends, the powers of two between them, and the sizes halfway between those.
@@ -57,6 +68,17 @@ class Case:
     @property
     def is_threaded(self) -> bool:
         return self.suffix in THREADS
+
+    @property
+    def suite(self) -> str | None:
+        """The binary that has Intel's benchmark."""
+        return next((suite for suite, names in IMB_SUITES.items() if self.imb in names), None)
+
+    @property
+    def job(self) -> tuple[str | None, int, bool, bool]:
+        """What the cases that run in one job have in common."""
+        program = self.imb if self.suite == "IMB-P2P" else self.suite
+        return program, self.ranks, self.kind == "startup", self.is_threaded
 
     @property
     def argument(self) -> str:
@@ -104,6 +126,8 @@ def parse(name: str, sizes: str = SWEEP_SIZES) -> list[Case]:
     """The cases that a name stands for. Raises ValueError if there are none."""
     if name in PLAIN:
         return [Case(name)]
+    if name in GROUPS:
+        return [case for x in IMB_SUITES[GROUPS[name]] for case in parse(f"imb_{x}", GROUP_SIZES)]
     if match := _NAME.fullmatch(name):
         kind, own_sizes, suffix, ranks = match.groups("")
         ranks_fit = not ranks or (kind == "allreduce" and 1 <= int(ranks) <= MOST_RANKS)

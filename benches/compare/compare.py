@@ -94,7 +94,7 @@ def turns(args: argparse.Namespace, results: Results) -> Iterator[tuple[str, str
     """What to run next: a note on progress, a library, and the cases of one job."""
     by_job: dict[tuple[str | None, int, bool, bool], list[Case]] = defaultdict(list)
     for case in args.cases:
-        by_job[case.imb, case.ranks, case.kind == "startup", case.is_threaded].append(case)
+        by_job[case.job].append(case)
     live = [name for name in results.libraries if name == OURS or not args.reuse]
     for number in range(1, args.rounds + 1):
         stage = f"round {number} of {args.rounds}"

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cases import Case
-from results import OURS, Batch
+from cases import IMB_SUITES, IMB_UNSIZED, SMALLEST, Case
+from results import FEWEST_BATCHES, OURS, Batch
 
 HERE = Path(__file__).resolve().parent
 PEERS = ["ompi-sm", "ompi-ucx", "mpich4", "mpich5", "intel"]
@@ -56,8 +56,8 @@ def build(source: str, output: Path, mpi: Path | None = None, *flags: str) -> st
 class Library:
     launch: list[str]
     probe: str
-    # The command that runs IMB-P2P, whose binary needs MPICH's ABI.
-    imb: list[str]
+    # The command that runs each of IMB's binaries, which need MPICH's ABI.
+    imb: dict[str, list[str]]
     env: dict[str, str]
     pin: list[str] = field(default_factory=list)
 
@@ -67,7 +67,8 @@ class Library:
             start = time.monotonic()
             self._job(cases, [self.probe])
             return [Batch(cases[0], (time.monotonic() - start) * 1e3, "ms")]
-        batches = list(self._imb(cases) if cases[0].imb else self._probe(cases))
+        readers = {None: self._probe, "IMB-P2P": self._imb_p2p}
+        batches = list(readers.get(cases[0].suite, self._imb)(cases))
         if missing := set(cases) - {batch.case for batch in batches}:
             raise JobFailed(f"{self.launch[0]} gave no figure for {missing.pop()}")
         return batches
@@ -79,12 +80,24 @@ class Library:
                 yield Batch(named[row[0]], float(row[1]), row[2], (float(row[3]), float(row[4])))
 
     def _imb(self, cases: list[Case]) -> Iterator[Batch]:
+        """These read the clock around every call, which leaves no room to measure a distance."""
+        names = dict.fromkeys(str(case.imb) for case in cases)
+        sizes = sorted({case.size for case in cases if case.size} or {SMALLEST})
+        with tempfile.NamedTemporaryFile("w") as lengths:
+            lengths.write("".join(f"{size}\n" * FEWEST_BATCHES for size in sizes))
+            lengths.flush()
+            # Each loop stops at 1,000 calls or 16 MiB.
+            options = [*names, "-iter", "1000,16", "-msglen", lengths.name]
+            rows = self._job(cases, [*self.imb[str(cases[0].suite)], *options])
+        return imb_batches(rows, cases)
+
+    def _imb_p2p(self, cases: list[Case]) -> Iterator[Batch]:
         sized = {str(case.size): case for case in cases}
         sizes = [word for size in sized for word in ["-msgsz", size] * IMB_BATCHES]
         # Each loop stops at 10,000 messages or 64 MiB, which takes a few milliseconds.
         options = [str(cases[0].imb), "-pause", "0", "-iter", "10000,64", *sizes]
         crossings: list[float] = []
-        for row in self._job(cases, [*self.imb, *options]):
+        for row in self._job(cases, [*self.imb["IMB-P2P"], *options]):
             if len(row) == 2 and row[0] == "distance":
                 crossings.append(float(row[1]))
             elif len(row) == 5 and row[0] in sized:
@@ -106,6 +119,25 @@ class Library:
         return [text.split() for text in output.splitlines()]
 
 
+def imb_batches(rows: list[list[str]], cases: list[Case]) -> Iterator[Batch]:
+    """The slowest rank's time in each row of IMB's tables."""
+    wanted = {(case.imb, case.size): case for case in cases}
+    name = ""
+    columns: list[str] = []
+    for row in rows:
+        if row[:2] == ["#", "Benchmarking"]:
+            name, columns = row[2], []
+        elif "#repetitions" in row:
+            columns = row
+        elif row and row[0].isdigit() and len(row) == len(columns):
+            cells = dict(zip(columns, row, strict=True))
+            size = 0 if name in IMB_UNSIZED else int(cells["#bytes"])
+            if case := wanted.get((name, size)):
+                time_us = cells.get("t_max[usec]") or cells["t[usec]"]
+                # IMB prints two decimals, so a time may read as 0.
+                yield Batch(case, max(float(time_us), 0.005), "us")
+
+
 def libraries(
     prefix: Path | None, work: Path, ours: dict[str, str], tcp: bool
 ) -> dict[str, Library]:
@@ -121,13 +153,14 @@ def libraries(
     common = build("probe.c", work / "probe", mpich, "-pthread")
     own = build("probe.c", work / "probe-ompi", ompi, "-pthread")
     build("imb_distance.c", work / "imb_distance.so", mpich, "-shared", "-fPIC")
+    imb = {suite: [f"{impi}/bin/{suite}"] for suite in IMB_SUITES}
     # LD_PRELOAD cannot hold a path with a space in it.
-    imb = ["env", "-C", str(work), "LD_PRELOAD=./imb_distance.so", f"{impi}/bin/IMB-P2P"]
+    imb["IMB-P2P"][:0] = ["env", "-C", str(work), "LD_PRELOAD=./imb_distance.so"]
 
     def open_mpi(options: str, **env: str) -> Library:
         launch = [f"{ompi}/bin/mpiexec", "--allow-run-as-root", "--oversubscribe", *options.split()]
         env["LD_LIBRARY_PATH"] = f"{ompi}/lib"
-        return Library(launch, own, [], env, ["--bind-to", "core"])
+        return Library(launch, own, {}, env, ["--bind-to", "core"])
 
     def hydra(home: Path, pin: list[str], **env: str) -> Library:
         env["LD_LIBRARY_PATH"] = f"{home}/lib"

@@ -35,6 +35,7 @@ class Row:
     @property
     def medians(self) -> dict[str, float]:
         once_a_round = LIMIT in self.batches or self.case.kind == "startup"
+        once_a_round |= self.case.imb in cases.IMB_UNSIZED
         return {
             name: statistics.median(values)
             for name, values in self.batches.items()

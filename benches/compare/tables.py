@@ -1,5 +1,6 @@
 """The results as tables, for a terminal or in Markdown."""
 
+import statistics
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -50,6 +51,22 @@ def by_size(results: Results) -> Iterator[Table]:
                 line += against_best(row, before) if row else ["-"] * 3
                 before = row.lead if row else None
         yield table
+    if len(means := by_series(results)) > 1:
+        yield means
+
+
+def by_series(results: Results) -> Table:
+    """For each kind of case and distance, its leads over all sizes, if it has one at each."""
+    table = [["lead over all sizes", "CPUs", "sizes", "geometric mean", "least", "at"]]
+    rows = sorted(results.rows(), key=lambda row: (row.case.series, row.distance))
+    for (series, distance), group in groupby(rows, lambda row: (row.case.series, row.distance)):
+        leads = sorted((row.lead or 0, row.case.size) for row in group)
+        least, size = leads[0]
+        if least:
+            mean = statistics.geometric_mean(lead for lead, _ in leads)
+            cells = [f"{mean:.2f}x", f"{least:.2f}x", show_size(size) if size else "-"]
+            table.append([series, distance, str(len(leads)), *cells])
+    return table
 
 
 def against_best(row: Row, lead_before: float | None) -> list[str]:

@@ -76,6 +76,17 @@ class Leads(unittest.TestCase):
         found = [line.split("|")[-2].strip() for line in lines[2:5]]
         self.assertEqual(found, ["2.20x", "2.00x", "step 1.10x"])
 
+    def test_a_sweep_ends_with_the_geometric_mean_of_imbs_slowest_ranks(self) -> None:
+        head = "# Benchmarking Bcast\n#bytes #repetitions t_min[usec] t_max[usec] t_avg[usec]\n"
+        for name, short, long in [("intel", 0.8, 3), (OURS, 0.1, 6)]:
+            text = head + f"8 1000 0.01 {short} 0.02\n1024 1000 0.01 {long} 0.02\n" * 5
+            rows = [line.split() for line in text.splitlines()]
+            for batch in jobs.imb_batches(rows, cases.parse("imb_collectives")):
+                self.results.add(name, batch)
+        last = tables.report(self.results, sweep=True, markdown=False).strip().splitlines()
+        found = [line.split() for line in last if line.startswith("imb_Bcast ")]
+        self.assertEqual(found, [["imb_Bcast", "any", "2", "2.00x", "0.50x", "1KiB"]])
+
     def test_only_the_peers_figures_are_reused(self) -> None:
         record(self.results, "rate_8B", "M/s", FAR, {"ompi-sm": 5, "intel": 10, OURS: 30})
         saved = self.results.as_json(complete=True).encode()
@@ -93,6 +104,7 @@ class RealRun(unittest.TestCase):
         target = Path(os.environ.get("CARGO_TARGET_DIR", jobs.HERE / "../../target"))
         prefix = os.environ.get("TEST_PREFIX", target / "stage")
         names = [*cases.DEFAULT, "latency_3000B", *(f"imb_{name}_20000B" for name in cases.IMB)]
+        names += [f"imb_{name}" for name in cases.IMB_UNSIZED]
         # This one ends in time only if IMB repeats a large message less often.
         names.append("imb_PingPong_16MiB")
         with tempfile.NamedTemporaryFile() as output:

@@ -205,7 +205,10 @@ impl Board {
     /// are being read. Taking a line from its last reader is the slow half of a transfer.
     #[inline(always)]
     fn warm(&self, len: usize) {
-        let (call, end) = (self.position.get() >> CALL_SHIFT, Board::payload_offset(len) + len);
+        let (call, end) = (
+            self.position.get() >> CALL_SHIFT,
+            Board::payload_offset(len) + len,
+        );
         for later in [call + 1, call + 2] {
             let slot = Board::slot(self.rank, later << CALL_SHIFT);
             (0..end.div_ceil(LINE)).for_each(|it| self.region.prefetch_for_write(slot + it * LINE));
