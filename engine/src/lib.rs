@@ -35,6 +35,7 @@ mod error;
 #[doc(hidden)]
 pub mod matching;
 mod memory;
+mod place;
 mod protocol;
 pub mod raw;
 mod region;

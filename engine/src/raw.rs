@@ -11,6 +11,7 @@
 use std::ptr::NonNull;
 
 pub use crate::chore::Chore;
+pub use crate::place::Place;
 use crate::{Device, Error, Filter, Label, Peer, Status};
 
 /// A nonblocking send or receive.

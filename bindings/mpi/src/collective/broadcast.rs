@@ -43,7 +43,13 @@ fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
         return schedule.locally(levels, |it| run(it, data, speakers.local));
     }
     if let Some(board) = schedule.board() {
-        if size > 2 && len <= SMALL {
+        let is_lent = match rank == root {
+            true => board.lend(data)?,
+            false => board.borrow(root, len, |lent| data.unpack(0, lent))?,
+        };
+        if is_lent {
+            return Ok(());
+        } else if size > 2 && len <= SMALL {
             // One copy in serves every reader.
             let mut parts = segments(len, ROUND);
             return parts.try_for_each(|bytes| on_board(board, rank, &data.part(bytes), root));

@@ -88,6 +88,18 @@ fn at_length(
         }
         return Ok(());
     }
+    if let (Some(board), Reduction::Predefined(kernel)) = (schedule.board(), op)
+        && size == 2
+        && len > ROUND
+    {
+        let is_lent = match rank == root {
+            true => board.borrow(root ^ 1, len, |lent| kernel.apply(input, lent, output))?,
+            false => board.lend(&input.into())?,
+        };
+        if is_lent {
+            return Ok(());
+        }
+    }
     if len > LARGE && size > 2 && op.is_commutative() {
         return in_shares(schedule, op, (input, output), root);
     }

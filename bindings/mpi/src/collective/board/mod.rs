@@ -14,6 +14,7 @@
 //! A rank writes only its own part, but for the maps. Two ranks that swap up to 8 bytes each do it
 //! in the pair's line, which then crosses once in a round and not twice.
 
+mod loan;
 mod set_up;
 mod wait;
 
