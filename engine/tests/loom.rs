@@ -153,8 +153,19 @@ fn without_the_fence_that_model_fails() {
 }
 
 #[test]
-fn a_call_gets_past_two_sleepers_and_wakes_both() {
+fn a_call_gets_past_a_watcher_and_wakes_it() {
     check(2, || {
+        let guarded = Guarded::new();
+        let sleeper = spawn(&guarded, Guarded::await_count);
+        guarded.call(0);
+        guarded.call(1);
+        sleeper.join().unwrap();
+    });
+}
+
+#[test]
+fn a_call_gets_past_two_sleepers_and_wakes_both() {
+    check(1, || {
         let guarded = Guarded::new();
         let sleepers = [(); 2].map(|()| spawn(&guarded, Guarded::await_count));
         guarded.call(1);

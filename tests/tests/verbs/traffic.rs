@@ -38,6 +38,32 @@ fn it_does_for_many_seeds() {
     }
 }
 
+/// The ranks signal through files, so both are on the first host, and meet through its adapter.
+#[test]
+fn the_progress_thread_moves_a_long_message() {
+    let settings = "RINGWAY_FABRICS=verbs RINGWAY_PROGRESS_THREAD=true";
+    let (mpiexec, program) = (
+        quoted(&Mpi::ringway().prefix().join("bin/mpiexec")),
+        program("threads/background"),
+    );
+    let line = format!("{settings} {mpiexec} -n 2 {program} 2000000 \"$(mktemp -d)\"");
+    let outcome = Hosts::any().run(&line).exited_with(0);
+    assert!(
+        outcome.packets >= 4 * 2_000_000 / 4096,
+        "{}",
+        outcome.packets
+    );
+}
+
+#[test]
+fn threads_share_the_adapter() {
+    passes(
+        [1, 1],
+        &format!("{} 2 1 20", program("threads/company")),
+        100,
+    );
+}
+
 #[test]
 fn a_host_that_does_without_verbs_is_reached_by_tcp() {
     let hello = program("mpi/hello");
