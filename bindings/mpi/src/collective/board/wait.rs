@@ -89,7 +89,9 @@ impl Board {
             let awaited = absent();
             if awaited == 0 {
                 return Ok(());
-            } else if polls >= PATIENCE || polls >= PATIENCE_IN_COMPANY && library::has_lock() {
+            } else if polls >= PATIENCE
+                || polls >= PATIENCE_IN_COMPANY && library::shared().is_some()
+            {
                 return self.wait_long(position, &absent);
             }
             let before = polls;
