@@ -125,6 +125,7 @@ pub(super) struct Runner {
     receives: usize,
     polls: u32,
     still_since: Option<Instant>,
+    has_stalled: bool,
     /// Whether every rank has been told of a failure.
     alarmed: bool,
 }
@@ -143,6 +144,7 @@ impl Runner {
             receives: 0,
             polls: 0,
             still_since: None,
+            has_stalled: false,
             alarmed: false,
         }
     }
@@ -150,6 +152,11 @@ impl Runner {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.started.is_empty()
+    }
+
+    /// Whether it has stood still for a while since it was last asked.
+    pub fn take_stall(&mut self) -> bool {
+        std::mem::take(&mut self.has_stalled)
     }
 
     /// Returns whether the step is done. If not, it is to be tried again.
@@ -272,7 +279,7 @@ impl Runner {
         if now - *self.still_since.get_or_insert(now) < STALL {
             return Ok(());
         }
-        self.still_since = Some(now);
+        (self.still_since, self.has_stalled) = (Some(now), true);
         for transfer in &self.started {
             if let Some(result) = self.raw.peek(transfer.ticket) {
                 self.check(result, transfer.peer, transfer.due)?;

@@ -258,6 +258,9 @@ impl<'a> Schedule<'a> {
         let mut done = Ok(false);
         self.comm.device().wait_until(|| {
             done = self.runner.perform(&step);
+            if let (Ok(false), true, Some(board)) = (&done, self.runner.take_stall(), self.board) {
+                done = board.check_terms().map(|()| false);
+            }
             !matches!(done, Ok(false))
         });
         done.map(drop)

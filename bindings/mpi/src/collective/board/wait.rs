@@ -150,12 +150,30 @@ impl Board {
         result
     }
 
-    /// Fails if a rank that is due at `position` will never come.
-    fn check(&self, rank: usize, position: u64) -> Result {
+    /// Whether a rank is in this call on other terms, or has left a note that says it was.
+    fn disagrees(&self, rank: usize) -> bool {
+        let (call, terms) = (self.position.get() >> CALL_SHIFT, self.terms.get().0);
         // Relaxed: it is only compared.
         let entered = self.word(Board::part(rank) + 8).load(Ordering::Relaxed);
-        let is_in_this_call = (entered >> 32) as u32 == (position >> CALL_SHIFT) as u32;
-        if position != u64::MAX && is_in_this_call && entered as u32 != self.terms.get().0 {
+        let slot = Board::slot(rank, call << CALL_SHIFT);
+        // Acquire `note`. It stays in its slot only until this rank is past it.
+        let has_note = self.reached(self.rank) <= call << CALL_SHIFT
+            && self.word(slot).load(Ordering::Acquire) == call << CALL_SHIFT;
+        (entered >> 32) as u32 == call as u32 && entered as u32 != terms
+            || has_note && self.word(slot + 8).load(Ordering::Relaxed) as u32 != terms
+    }
+
+    /// Fails if a rank is seen to disagree on this call, for which it may send no message.
+    pub fn check_terms(&self) -> Result {
+        match each(self.others).find(|&rank| self.disagrees(rank)) {
+            Some(rank) => Err(terms::other_terms(self.names[rank])),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if a rank that is due at `position` will never come.
+    fn check(&self, rank: usize, position: u64) -> Result {
+        if position != u64::MAX && self.disagrees(rank) {
             return Err(terms::other_terms(self.names[rank]));
         } else if self.reached(rank) > position {
             return Err(terms::left(self.names[rank]));
