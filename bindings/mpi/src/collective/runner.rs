@@ -110,7 +110,8 @@ struct Transfer {
 /// An empty list, kept for its capacity.
 static SPARE: Serial<Cell<Vec<Transfer>>> = Serial::new(Cell::new(Vec::new()));
 
-const POLLS_PER_LOOK: u32 = 32;
+/// A wait reads the clock only after this many polls.
+const BRIEF: u32 = 32;
 const STALL: Duration = Duration::from_millis(10);
 
 pub(super) struct Runner {
@@ -233,8 +234,8 @@ impl Runner {
             .filter(|it| sends_too || it.due.is_some())
         {
             if !self.raw.is_done(last.ticket) {
-                self.polls = self.polls.wrapping_add(1);
-                if self.polls.is_multiple_of(POLLS_PER_LOOK) {
+                self.polls = self.polls.saturating_add(1);
+                if self.polls > BRIEF {
                     self.look_around()?;
                 }
                 return Ok(false);
@@ -242,7 +243,7 @@ impl Runner {
             let (result, peer, due) = (self.raw.wait(last.ticket), last.peer, last.due);
             self.started.pop();
             self.receives -= usize::from(due.is_some());
-            self.still_since = None;
+            (self.polls, self.still_since) = (0, None);
             self.check(result, peer, due)?;
         }
         Ok(true)
