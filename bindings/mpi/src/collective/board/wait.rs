@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, AtomicU32, Ordering, compiler_fence};
 use super::{Board, CALL_SHIFT, CPUS, SLEEPERS};
 use crate::collective::terms;
 use crate::error::Result;
-use crate::library;
+use crate::{library, window};
 
 /// Polls before the wait is left to the device; what a yield counts for; and the polls from one turn
 /// of the device to the next.
@@ -103,7 +103,7 @@ impl Board {
                 polls += 1;
             }
             // Someone may be waiting for a message of this rank's before it comes.
-            if before / POLLS_PER_TURN != polls / POLLS_PER_TURN {
+            if before / POLLS_PER_TURN != polls / POLLS_PER_TURN || window::is_serving() {
                 self.device.progress();
             }
         }
