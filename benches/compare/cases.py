@@ -24,15 +24,19 @@ DEFAULT = [
 SWEEP = ["imb_PingPong", "imb_PingPing", "imb_Unirandom", "stream", "fresh"]
 SWEEP_SIZES = "8B..4MiB"
 
+IMB_RMA = ["Unidir_put", "Unidir_get", "Fetch_and_op"]
+# Each of those has a second table, with one flush for a whole loop and not one for each call.
+AGGREGATE = "_aggregate"
 # Intel's benchmarks, by the binary that has them. Those in IMB_UNSIZED give one figure.
 IMB_SUITES = {
     "IMB-P2P": ["PingPong", "PingPing", "Unirandom", "Birandom", "Corandom", "SendRecv_Replace"],
     "IMB-MPI1": ["Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall"],
+    "IMB-RMA": [x + mode for x in IMB_RMA for mode in ["", AGGREGATE]],
 }
-IMB_UNSIZED = ["Barrier"]
+IMB_UNSIZED = ["Barrier", "Fetch_and_op", "Fetch_and_op" + AGGREGATE]
 IMB = [name for names in IMB_SUITES.values() for name in names if name not in IMB_UNSIZED]
 # A name for all of one binary's, at the sizes that IMB itself would choose.
-GROUPS = {"imb_collectives": "IMB-MPI1"}
+GROUPS = {"imb_collectives": "IMB-MPI1", "imb_one_sided": "IMB-RMA"}
 GROUP_SIZES = ",".join(str(8 << shift) for shift in range(20))
 
 PLAIN = ["burst_then_compute", "match_4096_deep", "startup"] + [f"imb_{x}" for x in IMB_UNSIZED]
@@ -50,7 +54,9 @@ stream_SIZES_alloc_mem uses MPI_Alloc_mem's buffers, and allreduce_SIZES@N runs 
 {MOST_RANKS}. Under MPI_THREAD_MULTIPLE there are latency_SIZES_1thread, and rate_SIZES followed by
 one of {", ".join(THREADS)}."""
 
-_NAME = re.compile(rf"({'|'.join(SIZED)})(?:_(\d[^_@t]*))?(_[^@]+)?(?:@(\d+))?")
+# In reverse, a kind comes before any other that it starts with.
+_KINDS = "|".join(sorted(SIZED, reverse=True))
+_NAME = re.compile(rf"({_KINDS})(?:_(\d[^_@t]*))?(_[^@]+)?(?:@(\d+))?")
 
 
 @dataclass(frozen=True, order=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cases import IMB_SUITES, IMB_UNSIZED, SMALLEST, Case
+from cases import AGGREGATE, IMB_SUITES, IMB_UNSIZED, SMALLEST, Case
 from results import FEWEST_BATCHES, OURS, Batch
 
 HERE = Path(__file__).resolve().parent
@@ -81,13 +81,13 @@ class Library:
 
     def _imb(self, cases: list[Case]) -> Iterator[Batch]:
         """These read the clock around every call, which leaves no room to measure a distance."""
-        names = dict.fromkeys(str(case.imb) for case in cases)
+        names = dict.fromkeys(str(case.imb).removesuffix(AGGREGATE) for case in cases)
         sizes = sorted({case.size for case in cases if case.size} or {SMALLEST})
         with tempfile.NamedTemporaryFile("w") as lengths:
             lengths.write("".join(f"{size}\n" * FEWEST_BATCHES for size in sizes))
             lengths.flush()
             # Each loop stops at 1,000 calls or 16 MiB.
-            options = [*names, "-iter", "1000,16", "-msglen", lengths.name]
+            options = [*names, "-iter", "1000,16,1000", "-msglen", lengths.name]
             rows = self._job(cases, [*self.imb[str(cases[0].suite)], *options])
         return imb_batches(rows, cases)
 
@@ -127,15 +127,19 @@ def imb_batches(rows: list[list[str]], cases: list[Case]) -> Iterator[Batch]:
     for row in rows:
         if row[:2] == ["#", "Benchmarking"]:
             name, columns = row[2], []
+        elif row[1:] == ["MODE:", "AGGREGATE"]:
+            name += AGGREGATE
         elif "#repetitions" in row:
             columns = row
         elif row and row[0].isdigit() and len(row) == len(columns):
             cells = dict(zip(columns, row, strict=True))
             size = 0 if name in IMB_UNSIZED else int(cells["#bytes"])
             if case := wanted.get((name, size)):
-                time_us = cells.get("t_max[usec]") or cells["t[usec]"]
-                # IMB prints two decimals, so a time may read as 0.
-                yield Batch(case, max(float(time_us), 0.005), "us")
+                time_us = float(cells.get("t_max[usec]") or cells["t[usec]"])
+                # IMB prints two decimals, so a time may read as 0. A rate has more digits.
+                if (rate := float(cells.get("Mbytes/sec", 0))) > time_us:
+                    time_us = int(cells["#bytes"]) / rate
+                yield Batch(case, time_us or 0.005, "us")
 
 
 def libraries(

@@ -87,6 +87,15 @@ class Leads(unittest.TestCase):
         found = [line.split() for line in last if line.startswith("imb_Bcast ")]
         self.assertEqual(found, [["imb_Bcast", "any", "2", "2.00x", "0.50x", "1KiB"]])
 
+    def test_imb_rmas_two_tables_are_told_apart_and_timed_by_their_rates(self) -> None:
+        head = "# Benchmarking Unidir_put\n# MODE: {}\n#bytes #repetitions t[usec] Mbytes/sec\n"
+        text = head.format("NON-AGGREGATE") + "8 9 0.03 320\n"
+        text += head.format("AGGREGATE") + "8 9 0.01 1000\n"
+        rows = [line.split() for line in text.splitlines()]
+        batches = jobs.imb_batches(rows, cases.parse("imb_one_sided"))
+        found = {str(batch.case): batch.value for batch in batches}
+        self.assertEqual(found, {"imb_Unidir_put_8B": 0.025, "imb_Unidir_put_aggregate_8B": 0.008})
+
     def test_only_the_peers_figures_are_reused(self) -> None:
         record(self.results, "rate_8B", "M/s", FAR, {"ompi-sm": 5, "intel": 10, OURS: 30})
         saved = self.results.as_json(complete=True).encode()
