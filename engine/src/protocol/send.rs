@@ -223,8 +223,9 @@ impl<F: Fabric> Core<F> {
             } else {
                 self.offer_source(link, id, len)
             };
-            // On a stream, a head would be copied twice.
-            let uncopied = !eager && self.fabric.stream(link).is_some();
+            // A stream or an adapter moves the buffer in place, and a head would be copied twice.
+            let is_pinned = self.outgoing[id].pinned.key != 0;
+            let uncopied = !eager && (is_pinned || self.fabric.stream(link).is_some());
             let head = if throttled || uncopied {
                 0
             } else if eager {

@@ -65,7 +65,8 @@ static void in_allocated_memory(void) {
     AFTER(MPI_Alloc_mem(LEN, MPI_INFO_NULL, &bytes));
     AFTER((MPI_Free_mem(bytes), MPI_Alloc_mem(LEN, MPI_INFO_NULL, &bytes)));
     AFTER(bytes = sbrk(LEN + PAGE));
-    if (sbrk(0) == bytes + LEN + PAGE) AFTER((sbrk(-LEN - PAGE), sbrk(LEN + PAGE)));
+    /* Unless the heap has grown on top of it, which may happen on one rank only. */
+    AFTER(sbrk(0) == bytes + LEN + PAGE && sbrk(-LEN - PAGE) && sbrk(LEN + PAGE));
 }
 
 static void in_a_file(int sharing) {
@@ -74,7 +75,7 @@ static void in_a_file(int sharing) {
     CHECK(!ftruncate(file, LEN));
     AFTER(bytes = map(NULL, LEN, sharing, file));
     AFTER(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, LEN));
-    AFTER(ftruncate(file, 0) + ftruncate(file, LEN));
+    AFTER(ftruncate(file, 0) || ftruncate(file, LEN));
 }
 
 static void from_read_only_memory(void) {

@@ -20,7 +20,7 @@ fn error_of(call: &str, (breaker, damage): (usize, &str), mend: &str, timeout: &
 
 #[test]
 fn a_killed_rank_is_named_to_one_that_waits_for_it() {
-    error_of("receive", (1, "kill -9 $PPID"), "", "200s");
+    error_of("receive", (1, "die"), "", "200s");
 }
 
 #[test]
@@ -43,11 +43,4 @@ fn a_peer_that_stops_answering_is_named_to_one_that_waits_for_it() {
 fn it_fails_a_send_when_the_adapters_retries_run_out() {
     let error = error_of("send", (0, MUTE), UNMUTE, "200s");
     assert!(error.contains("retry counter exceeded"), "{error}");
-}
-
-#[test]
-fn zz_temporary() {
-    let lab = Hosts::lab();
-    let o = lab.run(&format!("timeout 25 env {} {} send 1 'ip rule add ipproto udp blackhole' true; ssh node1 /usr/sbin/ip rule del ipproto udp blackhole", lab.mpiexec([1, 1]), program("verbs/failure")));
-    println!("TEMP {} {} {}", o.stdout, o.stderr, o.packets);
 }
