@@ -2,7 +2,11 @@
 
 mod bench;
 mod conform;
+mod info;
+mod progress;
 mod run;
+mod table;
+mod tune;
 
 use std::env;
 use std::ffi::OsString;
@@ -18,6 +22,8 @@ type Main = fn(Vec<OsString>) -> ExitCode;
 const COMMANDS: &[(&str, Main, &str)] = &[
     ("run", run::main, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
     ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
+    ("info", info::main, "Show the settings, the CPUs and the fabrics, and what a job would get"),
+    ("tune", tune::main, "Measure the best settings for this machine, and write them as a profile"),
     ("conform", conform::main, "Run the conformance suite on a fabric, such as a new channel"),
 ];
 
@@ -48,6 +54,8 @@ fn main() -> ExitCode {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => refuse(error.status(), error),
         },
+        // Nor this, which is a rank of `tune`.
+        (_, Some(tune::RANK)) => tune::rank(args.collect()),
         (_, Some("--version" | "-V")) => show(VERSION),
         _ => refuse(
             USAGE,

@@ -48,6 +48,8 @@ pub use device::{Device, Message};
 pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
 pub use memory::Memory;
+#[doc(hidden)]
+pub use protocol::explain;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 pub use ringway_tuning::{Settings, SettingsError};

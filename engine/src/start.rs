@@ -108,6 +108,9 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
 /// for one.
 pub fn init_shared(prepared: Prepared) -> Result<Shared, Error> {
     let settings = &prepared.settings;
-    let background_from = settings.progress_thread.then_some(settings.shm_eager_limit);
+    let eager_limit = (settings.shm_eager_limit)
+        .min(settings.tcp_eager_limit)
+        .min(settings.verbs_eager_limit);
+    let background_from = settings.progress_thread.then_some(eager_limit);
     Shared::new(init(prepared)?, background_from)
 }

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fmt, io};
 
 use bytemuck::{Pod, Zeroable};
+use ringway_tuning::placement::numa;
 use rustix::rand::{GetRandomFlags, getrandom};
 use siphasher::sip128::SipHasher;
 
@@ -15,7 +16,7 @@ use crate::channel::Endpoint;
 
 /// The version of every format that two devices share: the address, segments, datagrams, the
 /// handshake, frames and the engine's packets. Any change to one of them takes a new number.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 /// Tells one device from every other. Any user of the host can read it, in its socket's name.
 pub(crate) type DeviceId = [u64; 2];
@@ -36,7 +37,9 @@ const _: () = assert!(SHARED == 64);
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub struct Address {
-    version: u32,
+    version: u16,
+    /// One more than the NUMA node of the device's CPUs, or 0 if they have no one node.
+    pub(crate) node: u16,
     pub(crate) user: u32,
     /// Equal for devices that can reach each other's abstract Unix sockets.
     pub(crate) host: u64,
@@ -76,13 +79,14 @@ impl Address {
         });
         Ok(Address {
             secret,
+            node: numa::home().map_or(0, |node| node as u16 + 1),
             ..Address::new(rustix::process::getuid().as_raw(), host, id_of(&secret))
         })
     }
 
     pub(crate) fn new(user: u32, host: u64, id: DeviceId) -> Address {
         Address {
-            version: VERSION,
+            version: VERSION as u16,
             user,
             host,
             fabrics: SHM,
@@ -142,8 +146,8 @@ impl Address {
 
     /// The address that [`Address::as_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Address, FabricError> {
-        match bytes.first_chunk().copied().map(u32::from_ne_bytes) {
-            Some(theirs) if theirs != VERSION => Err(FabricError::Refused(format!(
+        match bytes.first_chunk().copied().map(u16::from_ne_bytes) {
+            Some(theirs) if u32::from(theirs) != VERSION => Err(FabricError::Refused(format!(
                 "the peer's address has format version {theirs} and this library's has {VERSION}; \
                  run the same release of Ringway at both ends"
             ))),

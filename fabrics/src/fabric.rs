@@ -70,9 +70,9 @@ impl Frame {
 /// The limits of a link that is a stream of bytes, where a few large writes beat many small ones.
 #[derive(Clone, Copy, Debug)]
 pub struct Stream {
-    /// The most payload in a frame that is copied.
+    /// The longest message that is copied, and sent unasked.
     pub short: usize,
-    /// The most in one that is lent.
+    /// The most payload in a frame that is lent.
     pub long: usize,
 }
 

@@ -15,6 +15,7 @@ pub mod shm;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod stream;
+pub mod survey;
 mod tcp;
 mod verbs;
 

@@ -2,10 +2,14 @@
 //!
 //! Ringway's launcher adds [`EXTENSION`]`=1` to its first reply. A client that sees it may have
 //! [`PIPELINE`] requests outstanding, and may give `abort` a `reason` in hex, which the launcher
-//! prints. Other clients ignore the key.
+//! prints. That reply may also have [`CROWDED`] and [`REPORT`]. Other clients ignore the keys.
 
 /// The key by which Ringway's launcher announces itself.
 pub(crate) const EXTENSION: &str = "ringway";
+/// Is there if some of this host's ranks are bound to fewer CPUs than they number.
+pub(crate) const CROWDED: &str = "crowded";
+/// Asks for a report of the fabrics, and gives this host's name in hex.
+pub(crate) const REPORT: &str = "report";
 /// How many requests a client may send to Ringway's launcher before it reads a reply.
 pub(crate) const PIPELINE: usize = 32;
 /// The longest line that either end accepts, in bytes.

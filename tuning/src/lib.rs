@@ -5,4 +5,8 @@
 pub mod placement;
 mod settings;
 
-pub use settings::{CopyMethod, FabricName, PinningPolicy, Settings, SettingsError, parse_size};
+pub use placement::PinningPolicy;
+pub use settings::{
+    CopyMethod, Declaration, FORMAT_VERSION, FabricName, Origin, Settings, SettingsError, Traced,
+    parse_size, show_size, user_file,
+};

@@ -49,6 +49,7 @@ pub mod window;
 
 mod error;
 mod hint;
+mod routes;
 mod scratch;
 mod serial;
 mod span;

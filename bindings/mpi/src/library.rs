@@ -134,6 +134,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
 
 fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> Result {
     let cards = job.exchange(device.address().as_bytes())?;
+    crate::routes::report(job, device, &cards)?;
     let peers = (cards.iter())
         .map(|card| {
             let address = Address::from_bytes(card)?;

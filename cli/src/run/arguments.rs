@@ -6,11 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::vec::IntoIter;
 
+use super::binding::Binding;
 use super::hosts::Source;
 
 pub type Variable = (OsString, OsString);
-
-const PINNING: &str = "RINGWAY_PINNING_POLICY";
 
 #[derive(Debug, PartialEq)]
 pub enum Request {
@@ -23,8 +22,9 @@ pub enum Request {
 pub struct Job {
     pub parts: Vec<Part>,
     pub variables: Vec<Variable>,
-    /// Settings given as flags, which win over every variable.
-    pub overrides: Vec<Variable>,
+    pub binding: Binding,
+    pub report_bindings: bool,
+    pub verbose: bool,
     pub folder: Option<PathBuf>,
     pub config: Option<PathBuf>,
     pub hosts: Vec<Source>,
@@ -124,14 +124,19 @@ impl<'a> Flag<'a> {
             "config" => job.config = Some(self.value("a file")?.into()),
             "l" | "label" | "prepend-rank" | "tag-output" => job.label = true,
             "keep-mpi" => job.keep_mpi = true,
+            "v" | "verbose" => job.verbose = true,
+            "report-bindings" => job.report_bindings = true,
             "bind-to" => {
-                let policy = match self.value("`none` or `core`")? {
-                    target if target == "none" => "none",
-                    target if target == "core" => "auto",
-                    other => return Err(format!("{typed} takes `none` or `core`, not {other:?}")),
-                };
-                job.overrides.push((PINNING.into(), policy.into()));
+                job.binding.bind_to = Some(self.text("a policy, such as `core` or `none`")?)
             }
+            "map-by" => {
+                job.binding.map_by = Some(self.text("a level, such as `core` or `socket`")?)
+            }
+            old @ ("bind-to-none" | "bind-to-core" | "bind-to-socket") => {
+                job.binding.bind_to = old.strip_prefix("bind-to-").map(String::from);
+            }
+            "use-hwthread-cpus" => job.binding.map_by = Some("hwthread".into()),
+            "cpus-per-proc" | "cpus-per-rank" => job.binding.threads = Some(self.text("a number")?),
             // Other launchers must be asked for these.
             "oversubscribe" | "allow-run-as-root" | "genvall" | "envall" => {}
             name => return Err(format!("{typed} is not an option here; {}", remedy(name))),
@@ -145,6 +150,10 @@ impl<'a> Flag<'a> {
     fn value(&mut self, what: &str) -> Result<OsString, String> {
         let value = self.attached.take().or_else(|| self.rest.next());
         value.ok_or_else(|| format!("{} needs {what}", self.typed))
+    }
+
+    fn text(&mut self, what: &str) -> Result<String, String> {
+        Ok(self.value(what)?.to_string_lossy().into_owned())
     }
 
     fn count(&mut self) -> Result<usize, String> {
@@ -199,9 +208,9 @@ fn remedy(name: &str) -> &'static str {
         "mca" | "gmca" | "prtemca" | "pmixmca" | "tune" => {
             "Open MPI's parameters mean nothing to Ringway, so leave it out"
         }
-        "map-by" | "rank-by" | "cpu-set" | "cpu-list" | "binding" | "use-hwthread-cpus" => {
-            "ranks share the launcher's CPUs, so choose those with `taskset`, or give \
-             `--bind-to none`; -ppn sets the ranks for each host"
+        "rank-by" | "cpu-set" | "cpu-list" | "binding" => {
+            "ranks share the launcher's CPUs in order, so choose those with `taskset`, or give each \
+             rank its own, as in `--bind-to 0,2,4-7`; -ppn sets the ranks for each host"
         }
         "envlist" | "genvlist" | "envnone" | "genvnone" => {
             "ranks get the launcher's whole environment, so trim that with `env`"

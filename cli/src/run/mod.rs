@@ -1,6 +1,7 @@
 //! `ringway run`.
 
 mod arguments;
+pub mod binding;
 mod hosts;
 
 use std::env;
@@ -10,7 +11,8 @@ use std::path::{self, Path};
 use std::process::{ExitCode, ExitStatus};
 
 use ringway_launch::{Launch, Program};
-use ringway_tuning::Settings;
+use ringway_tuning::placement;
+use ringway_tuning::{Settings, Traced};
 
 use crate::{USAGE, VERSION, refuse, say, show};
 use arguments::{Job, Request};
@@ -35,8 +37,11 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 fn prepare(job: Job) -> Result<Launch, String> {
     let layout = hosts::lay_out(&job)?;
     let (mut programs, mut warnings, mut first) = (Vec::new(), layout.warnings, None);
+    // Settings given as flags win over every variable.
+    let overrides = job.binding.variables()?;
+    let mut pinning = placement::Request::new(&Settings::default(), None);
     for (part, ranks) in job.parts.into_iter().zip(layout.counts) {
-        let mut variables = [&job.variables[..], &part.variables, &job.overrides].concat();
+        let mut variables = [&job.variables[..], &part.variables, &overrides].concat();
         let given = variables.iter().rfind(|(name, _)| name == CONFIG);
         let named = given.map(|(_, file)| file.clone());
         let named = named.or_else(|| env::var_os(CONFIG));
@@ -45,23 +50,26 @@ fn prepare(job: Job) -> Result<Launch, String> {
             variables.push((CONFIG.into(), for_every_rank(&file)?));
         }
         let environment: Vec<_> = env::vars_os().chain(variables.clone()).collect();
-        let settings = Settings::load_under(job.config.as_deref(), environment.clone());
-        let settings = settings.map_err(|error| error.to_string())?;
-        for warning in settings.warnings() {
+        let traced = Traced::load(job.config.as_deref(), environment.clone());
+        let traced = traced.map_err(|error| error.to_string())?;
+        for warning in traced.settings.warnings() {
             if !warnings.contains(warning) {
                 warnings.push(warning.clone());
             }
         }
-        first.get_or_insert(settings);
+        // Every rank gets the room that the most demanding program needs.
+        let request = binding::request(&traced.settings, &environment);
+        pinning.threads = pinning.threads.max(request.threads);
+        pinning.progress_thread |= request.progress_thread;
         // Other hosts may lack the files.
         if !layout.hosts.is_empty() {
             if environment.iter().any(|(name, _)| name == CONFIG) {
                 variables.push((CONFIG.into(), OsString::new()));
             }
-            let filed = Settings::files_as_variables(job.config.as_deref(), environment);
-            let filed = filed.map_err(|error| error.to_string())?.into_iter();
+            let filed = traced.files_as_variables();
             variables.extend(filed.map(|(name, value)| (name.into(), value.into())));
         }
+        first.get_or_insert(traced);
 
         let mut program = Program::new(part.program).args(part.args);
         for (name, value) in variables {
@@ -75,8 +83,17 @@ fn prepare(job: Job) -> Result<Launch, String> {
     for warning in warnings {
         say(format!("warning: {warning}"));
     }
-    let settings = first.unwrap_or_default();
-    let launch = Launch::new(programs).pinning(settings.pinning_policy);
+    let traced = first.unwrap_or_default();
+    if job.verbose {
+        for row in crate::info::settings::rows(&traced, &overrides).filter(|row| row.is_set()) {
+            say(format!("{} = {}, from {}", row.key, row.shown, row.origin));
+        }
+    }
+    let settings = traced.settings;
+    pinning.policy = settings.pinning_policy;
+    let launch = Launch::new(programs).pinning(pinning);
+    let launch = launch.report_bindings(job.report_bindings || job.verbose);
+    let launch = launch.report_fabrics(job.verbose);
     let launch = launch.hosts(layout.hosts).timeout(settings.launch_timeout);
     let launch = launch.remote_shell(settings.launch_shell);
     Ok(launch.label(job.label).keep_mpi(job.keep_mpi))

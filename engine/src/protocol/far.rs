@@ -22,7 +22,10 @@ impl Leaving {
 impl<F: Fabric> Core<F> {
     #[inline(always)]
     pub(super) fn eager_limit_of(&self, link: Link) -> usize {
-        (self.fabric.stream(link)).map_or(self.eager_limit, |stream| stream.short)
+        if self.fabric.is_near(link) {
+            return self.eager_limit;
+        }
+        (self.fabric.stream(link)).map_or(self.adapter_eager_limit, |stream| stream.short)
     }
 
     /// Completes a request once the frames that its link has taken so far have left.

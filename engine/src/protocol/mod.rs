@@ -7,6 +7,7 @@
 //! `packet` lists the frames.
 
 mod callback;
+pub mod explain;
 mod far;
 mod fetch;
 mod packet;
@@ -23,7 +24,9 @@ mod wait;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ringway_fabrics::{Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach};
+use ringway_fabrics::{
+    Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally,
+};
 use ringway_tuning::{CopyMethod, Settings};
 
 use crate::matching::Posted;
@@ -93,6 +96,9 @@ pub(crate) struct Core<F> {
     /// Counts the turns in which something moved.
     moves: u32,
     eager_limit: usize,
+    adapter_eager_limit: usize,
+    chunk: Option<usize>,
+    kernel_chunk: usize,
     copy: CopyMethod,
     pub spin: Duration,
     /// How many times a blocking receive looks at its link before it posts itself.
@@ -117,6 +123,9 @@ impl<F: Fabric> Core<F> {
             any_lost: false,
             moves: 0,
             eager_limit: settings.shm_eager_limit,
+            adapter_eager_limit: settings.verbs_eager_limit,
+            chunk: (settings.shm_chunk_size).map(|it| it.max(1).next_multiple_of(Tally::UNIT)),
+            kernel_chunk: settings.shm_kernel_chunk_size.max(Tally::UNIT),
             copy: settings.shm_copy,
             spin: settings.progress_spin,
             glances: if crowded { 0 } else { 256 },
@@ -342,10 +351,10 @@ impl<F: Fabric> Core<F> {
 
     /// How many bytes either end copies directly at a time, out of `total`. Each end gets a share,
     /// and a kernel copy is large enough to be worth its system call.
-    fn direct_piece(reach: Reach, total: usize) -> usize {
+    fn direct_piece(&self, reach: Reach, total: usize) -> usize {
         match reach {
             Reach::Mapped => (total / 2).clamp(8 << 10, 128 << 10),
-            _ => (total / 2).clamp(16 << 10, 512 << 10),
+            _ => (total / 2).max(16 << 10).min(self.kernel_chunk),
         }
     }
 

@@ -14,7 +14,7 @@ use super::packet::{self, Clear, Control};
 
 /// Two cores that copy through the pool mostly beat a kernel copy, so that waits until the sender has been
 /// silent for this long.
-const ABSENCE: Duration = Duration::from_micros(100);
+pub(super) const ABSENCE: Duration = Duration::from_micros(100);
 
 /// The long receives from one peer.
 #[derive(Default)]
@@ -81,7 +81,7 @@ impl<F: Fabric> Core<F> {
         let Some(&id) = pulls.open.front() else {
             return false;
         };
-        let (request, incoming) = (&self.requests[id], &mut self.incoming[id]);
+        let incoming = &self.incoming[id];
         let holds_back = self.copy == CopyMethod::Auto && !self.crowded;
         if incoming.reach == Reach::Kernel
             && holds_back
@@ -92,7 +92,8 @@ impl<F: Fabric> Core<F> {
                 return true;
             }
         }
-        let piece = Self::direct_piece(incoming.reach, request.status.len);
+        let piece = self.direct_piece(self.incoming[id].reach, self.requests[id].status.len);
+        let (request, incoming) = (&self.requests[id], &mut self.incoming[id]);
         let claimed = self.fabric.claim(link, incoming.tally, true, piece);
         let from = incoming.back.saturating_sub(claimed).max(incoming.head);
         let len = incoming.back.min(incoming.end).saturating_sub(from);

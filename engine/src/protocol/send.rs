@@ -39,14 +39,13 @@ pub(super) struct Outgoing {
     reach: Reach,
 }
 
-/// How many bytes go in one frame, out of `total`. The receiver starts on a piece when the sender
-/// has finished it, so a message needs several; but each costs a fence and a cache miss.
-fn frame_piece(total: usize) -> usize {
-    if total < 256 << 10 {
-        16 << 10
-    } else {
-        32 << 10
-    }
+/// From this length on, a message goes in frames of the second size, and not the first.
+pub(super) const LARGE_PIECES_FROM: usize = 256 << 10;
+pub(super) const PIECES: [usize; 2] = [16 << 10, 32 << 10];
+
+/// How much of a long message leaves unasked, given the eager limit.
+pub(super) fn longest_head(eager_limit: usize) -> usize {
+    (HEAD_LIMITS * eager_limit).next_multiple_of(Tally::UNIT)
 }
 
 impl<F: Fabric> Core<F> {
@@ -116,7 +115,7 @@ impl<F: Fabric> Core<F> {
             data: label.data,
             len,
         };
-        if self.remote(to.0).allowance < self.head_of(len) + OVERHEAD {
+        if self.remote(to.0).allowance < self.head_of(to.0, len) + OVERHEAD {
             self.moves = self.moves.wrapping_add(1);
             self.drain(to.0);
             self.remote(to.0).allowance = ALLOWANCE;
@@ -146,7 +145,7 @@ impl<F: Fabric> Core<F> {
             self.send_controls(link);
             self.send_starts(link);
         }
-        let cost = self.head_of(len) + OVERHEAD;
+        let cost = self.head_of(link, len) + OVERHEAD;
         let remote = self.remote(link);
         let open = remote.starts.is_empty() && !remote.throttled && remote.lost.is_none();
         remote.allowance = if open {
@@ -160,8 +159,19 @@ impl<F: Fabric> Core<F> {
     }
 
     /// How much of a message may leave unasked.
-    fn head_of(&self, len: usize) -> usize {
-        len.min((HEAD_LIMITS * self.eager_limit).next_multiple_of(Tally::UNIT))
+    fn head_of(&self, link: Link, len: usize) -> usize {
+        let limit = self.eager_limit_of(link);
+        len.min(match self.fabric.stream(link) {
+            Some(_) => limit,
+            None => longest_head(limit),
+        })
+    }
+
+    /// How many bytes go in one frame, out of `total`. The receiver starts on a piece when the sender
+    /// has finished it, so a message needs several; but each costs a fence and a cache miss.
+    fn frame_piece(&self, link: Link, total: usize) -> usize {
+        let chosen = self.chunk.filter(|_| self.fabric.is_near(link));
+        chosen.unwrap_or(PIECES[usize::from(total >= LARGE_PIECES_FROM)])
     }
 
     /// Sends what waits on a link and has room. Returns whether anything did.
@@ -231,7 +241,7 @@ impl<F: Fabric> Core<F> {
             } else if eager {
                 len
             } else {
-                self.head_of(len)
+                self.head_of(link, len)
             };
             let outgoing = &mut self.outgoing[id];
             (outgoing.claimed, outgoing.end, outgoing.wants_clear) = (head, len, !whole);
@@ -256,8 +266,9 @@ impl<F: Fabric> Core<F> {
 
     /// Sends one frame of what the sender has claimed, if there is room, and returns its length.
     fn send_piece(&mut self, link: Link, id: u32, kind: u8) -> Option<usize> {
+        let piece = self.frame_piece(link, self.requests[id].status.len);
         let (request, outgoing) = (&self.requests[id], &mut self.outgoing[id]);
-        let wanted = (outgoing.claimed - outgoing.front).min(frame_piece(request.status.len));
+        let wanted = (outgoing.claimed - outgoing.front).min(piece);
         let len = self.fabric.room(link, wanted)?;
         let header = Header {
             kind,
@@ -357,6 +368,11 @@ impl<F: Fabric> Core<F> {
 
     /// Moves one piece and returns its length: 0 if none is left to claim, `None` without room.
     fn stream_once(&mut self, link: Link, id: u32) -> Option<usize> {
+        let total = self.requests[id].status.len;
+        let piece = match self.outgoing[id].reach {
+            Reach::Frames => self.frame_piece(link, total),
+            reach => self.direct_piece(reach, total),
+        };
         let (request, outgoing) = (&self.requests[id], &mut self.outgoing[id]);
         let left = outgoing.end - outgoing.front;
         if left == 0 {
@@ -386,9 +402,7 @@ impl<F: Fabric> Core<F> {
             // No more is claimed than can leave now, or the receiver would wait for a later call.
             let mut piece = match outgoing.reach {
                 Reach::Frames => {
-                    let frame = self
-                        .fabric
-                        .room(link, left.min(frame_piece(request.status.len)))?;
+                    let frame = self.fabric.room(link, left.min(piece))?;
                     // A claim waits for the stores before it, so one serves several frames.
                     let is_exchange = !self.remotes[link.index()].backlog.is_empty();
                     let most = if is_exchange {
@@ -398,7 +412,7 @@ impl<F: Fabric> Core<F> {
                     };
                     frame.max(self.fabric.headroom(link).min(most))
                 }
-                reach => Self::direct_piece(reach, request.status.len),
+                _ => piece,
             };
             if outgoing.tally.exists() {
                 piece = self.fabric.claim(link, outgoing.tally, false, piece);

@@ -421,15 +421,21 @@ fn settings() -> impl Strategy<Value = [Settings; DEVICES]> {
         prop::sample::select(&[CopyMethod::Auto, CopyMethod::Kernel, CopyMethod::Pipeline][..]);
     let eager_limit = prop::sample::select(&[0, 16, 100, 16 << 10][..]);
     let budget = prop::sample::select(&[0, 1000, 1 << 30][..]);
-    prop::array::uniform((copy, eager_limit, budget).prop_map(|chosen| {
-        let mut settings = Settings::default();
-        (
-            settings.shm_copy,
-            settings.shm_eager_limit,
-            settings.unexpected_budget,
-        ) = chosen;
-        settings
-    }))
+    let chunk = prop::sample::select(&[None, Some(1025), Some(32 << 10)][..]);
+    let kernel_chunk = prop::sample::select(&[16_385, 512 << 10][..]);
+    prop::array::uniform(
+        (copy, eager_limit, budget, chunk, kernel_chunk).prop_map(|chosen| {
+            let mut settings = Settings::default();
+            (
+                settings.shm_copy,
+                settings.shm_eager_limit,
+                settings.unexpected_budget,
+                settings.shm_chunk_size,
+                settings.shm_kernel_chunk_size,
+            ) = chosen;
+            settings
+        }),
+    )
 }
 
 proptest! {

@@ -12,7 +12,6 @@ use crate::{Frame, Header, Link};
 const BATCH: usize = 32;
 /// With this much undelivered from a peer, no more is taken unless it is needed to get on.
 const BUFFERED: usize = 1 << 20;
-const GONE: &str = "it has exited or closed its device";
 
 struct Remote {
     endpoint: Endpoint,
@@ -102,12 +101,21 @@ impl Streams {
         }
     }
 
+    /// A peer that looks for this device in another place cannot be told from one that has gone.
+    fn gone(&self) -> String {
+        let setting = match self.name {
+            "file" => "file.dir",
+            _ => "channel.library or channel.options",
+        };
+        format!("it has exited or closed its device, or has another {setting}")
+    }
+
     fn blame(&mut self, link: Link, action: &str, error: io::Error) {
         let endpoint = self.remotes[&link].endpoint;
         let cause = if self.channel.is_alive(endpoint) {
             format!("the {} fabric cannot {action} it: {error}", self.name)
         } else {
-            GONE.into()
+            self.gone()
         };
         self.fail(link, cause);
     }
@@ -285,7 +293,7 @@ impl Streams {
     pub fn check_lives(&mut self) {
         for link in Vec::from_iter(self.remotes.keys().copied()) {
             if !self.channel.is_alive(self.remotes[&link].endpoint) {
-                self.fail(link, GONE.into());
+                self.fail(link, self.gone());
             }
         }
     }

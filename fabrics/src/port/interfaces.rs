@@ -15,13 +15,13 @@ const INWARD: [&str; 7] = ["docker", "br-", "virbr", "cni", "podman", "lxcbr", "
 
 /// One address of an interface.
 #[derive(Clone, Debug)]
-pub(super) struct Interface {
+pub(crate) struct Interface {
     pub name: String,
     pub net: IpNet,
 }
 
 /// Every address that could serve, best first.
-pub(super) fn list() -> Result<Vec<Interface>, FabricError> {
+pub(crate) fn list() -> Result<Vec<Interface>, FabricError> {
     let mut all =
         if_addrs::get_if_addrs().map_err(FabricError::system("list the network interfaces"))?;
     // An IPv6 address that is local to its link means nothing without the peer's name for that.
@@ -54,7 +54,7 @@ pub(super) fn list() -> Result<Vec<Interface>, FabricError> {
 }
 
 /// The addresses that `tcp.interfaces` names, in its order; without it, all but loopback.
-pub(super) fn choose(all: &[Interface], wanted: &[String]) -> Result<Vec<IpAddr>, FabricError> {
+pub(crate) fn choose(all: &[Interface], wanted: &[String]) -> Result<Vec<IpAddr>, FabricError> {
     let ip = |it: &Interface| it.net.addr();
     if wanted.is_empty() {
         return Ok(all.iter().map(ip).filter(|ip| !ip.is_loopback()).collect());

@@ -5,7 +5,7 @@
 //! the higher id gives up its own call as it answers the other's. `talk` has those steps.
 
 mod handshake;
-mod interfaces;
+pub(crate) mod interfaces;
 mod listener;
 mod talk;
 #[cfg(all(test, not(loom)))]

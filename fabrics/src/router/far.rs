@@ -12,7 +12,6 @@ use crate::address::DeviceId;
 use crate::channel::{Endpoint, Streams};
 use crate::port::{Context, Outcome, Port};
 use crate::shm::Shm;
-use crate::stream::{LONG_PIECE, SHORT_PIECE};
 use crate::tcp::Tcp;
 use crate::{Address, FabricError, Frame, Header, Link, Stream, cpu};
 
@@ -83,6 +82,7 @@ pub(super) struct Far {
     pub channel: Option<Streams>,
     port: Option<Port>,
     tcp: Tcp,
+    tcp_limits: Stream,
     pub events: Events,
     fetched: Vec<(Source, EventFlags)>,
     /// The links to read in this turn.
@@ -108,6 +108,7 @@ impl Far {
             channel: None,
             port: None,
             tcp: Tcp::new(settings.tcp_timeout),
+            tcp_limits: Stream::of_tcp(settings),
             events: Events::new().map_err(FabricError::system("make an epoll set"))?,
             fetched: Vec::new(),
             ready: Vec::new(),
@@ -285,10 +286,11 @@ impl Far {
     }
 
     pub fn stream(&self, link: Link) -> Option<Stream> {
-        matches!(self.routes.get(link), Route::Tcp | Route::Channel).then_some(Stream {
-            short: SHORT_PIECE,
-            long: LONG_PIECE,
-        })
+        match self.routes.get(link) {
+            Route::Tcp => Some(self.tcp_limits),
+            Route::Channel => Some(Stream::OF_CHANNEL),
+            _ => None,
+        }
     }
 
     pub fn lend(&mut self, link: Link, header: Header, payload: *const u8, len: usize) -> bool {

@@ -57,7 +57,7 @@ impl Shm {
     fn greet(&mut self, link: Link) {
         let pair = &mut self.pairs[link.index()];
         if matches!(pair.greeting, Greeting::NotStarted) {
-            match Segment::reserved("ringway-pair", PAIR_SIZE) {
+            match Segment::reserved("ringway-pair", PAIR_SIZE, pair.node.checked_sub(1)) {
                 Ok((file, segment)) => {
                     pair.outbound = Some(segment);
                     pair.greeting = Greeting::Waiting(file);
@@ -72,6 +72,7 @@ impl Shm {
         let hello = Note::Hello {
             link: link.0,
             fences: self.fences,
+            node: self.address.node,
         };
         match self
             .socket
@@ -115,7 +116,9 @@ impl Shm {
                 Note::Hello {
                     link: theirs,
                     fences,
+                    node,
                 } => {
+                    pair.node = node;
                     if let Err(error) = self.accept(link, &files, pid, theirs, fences) {
                         self.refuse(link, "map its segments", error);
                     }

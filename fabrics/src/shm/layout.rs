@@ -1,6 +1,7 @@
 //! Where everything is in the two kinds of segment. [`crate::address::VERSION`] covers both.
 //!
-//! A **pair segment** serves one direction of one pair. Its sender makes it.
+//! A **pair segment** serves one direction of one pair. Its sender makes it, in the NUMA node of its
+//! receiver, who polls it.
 //!
 //! ```text
 //! offset  size    what                                                     written by

@@ -79,6 +79,14 @@ pub struct Shm {
 unsafe impl Send for Shm {}
 
 impl Shm {
+    /// The payload above which a frame goes through the pool, and the least pool that serves.
+    pub const STAGED: (usize, usize) = (INLINE, BLOCK);
+
+    /// The length from which this processor favours kernel copies, if it ever does.
+    pub fn kernel_from() -> Option<usize> {
+        distance::streams_slowly().then_some(BEYOND_CACHE)
+    }
+
     /// Opens a device whose pool may grow to `pool_size` bytes, which must be below 4 GiB.
     pub fn open(pool_size: usize) -> Result<Shm, FabricError> {
         let address = Address::fresh()?;
@@ -168,7 +176,9 @@ impl Fabric for Shm {
                 address.user, self.address.user
             )));
         }
-        Ok(self.link_to(address.id))
+        let link = self.link_to(address.id);
+        self.pairs[link.index()].node = address.node;
+        Ok(link)
     }
 
     #[inline(always)]

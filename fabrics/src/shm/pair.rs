@@ -68,6 +68,8 @@ pub(super) struct Pair {
     /// The lane's mileage when idle links were last looked for.
     pub mileage: usize,
     pub kernel_copy_works: bool,
+    /// As in the peer's address.
+    pub node: u16,
     /// A bit for each tally that is open, and how many have ever been.
     pub open_tallies: u16,
     pub tallies_opened: u32,
@@ -98,6 +100,7 @@ impl Pair {
             starved: false,
             mileage: 0,
             kernel_copy_works: true,
+            node: 0,
             open_tallies: 0,
             tallies_opened: 0,
             granted: 0,

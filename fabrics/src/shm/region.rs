@@ -15,7 +15,7 @@ pub struct Grant(Memfd);
 impl Shm {
     /// Makes `len` zeroed bytes.
     pub fn make_region(len: usize) -> Result<(Segment, Grant), FabricError> {
-        let (file, segment) = Segment::reserved("ringway-region", len.max(1))
+        let (file, segment) = Segment::reserved("ringway-region", len.max(1), None)
             .map_err(FabricError::system("make a shared region"))?;
         Ok((segment, Grant(file)))
     }

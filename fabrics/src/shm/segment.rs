@@ -75,13 +75,42 @@ impl Segment {
         Ok(Segment(mapping))
     }
 
-    /// Makes and maps memory whose pages are all reserved.
-    pub(super) fn reserved(name: &str, len: usize) -> io::Result<(Memfd, Segment)> {
+    /// Makes and maps memory whose pages are all reserved, in the given NUMA node if that has room.
+    pub(super) fn reserved(
+        name: &str,
+        len: usize,
+        node: Option<u16>,
+    ) -> io::Result<(Memfd, Segment)> {
         let file = Memfd::new(name, len)?;
-        file.reserve(0, len)?;
         let segment = Segment::map(&file, len)?;
+        if let Some(node) = node {
+            segment.prefer(node.into());
+        }
+        file.reserve(0, len)?;
         segment.populate(0, len);
         Ok((file, segment))
+    }
+
+    /// Asks that pages yet to be made lie in a NUMA node. Where that is refused, they lie in the
+    /// node of whoever makes them.
+    fn prefer(&self, node: usize) {
+        const BITS: usize = libc::c_ulong::BITS as usize;
+        let mut mask: Vec<libc::c_ulong> = vec![0; node / BITS + 1];
+        mask[node / BITS] = 1 << (node % BITS);
+        // The kernel reads one bit fewer than it is told.
+        let (policy, bits) = (libc::MPOL_PREFERRED as usize, mask.len() * BITS + 1);
+        // SAFETY: the range is this mapping's, whose contents do not change; the mask has those bits.
+        unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                self.base(),
+                self.size(),
+                policy,
+                mask.as_ptr(),
+                bits,
+                0_usize,
+            )
+        };
     }
 
     /// Takes a range's page faults in one call. A kernel that cannot takes them as they come.

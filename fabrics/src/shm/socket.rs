@@ -24,7 +24,7 @@ use crate::address::{DeviceId, VERSION};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Note {
     /// Comes with the sender's pair segment and device segment.
-    Hello { link: u32, fences: bool },
+    Hello { link: u32, fences: bool, node: u16 },
     /// The receiver was asleep.
     Wake,
     /// Comes with an arena of the sender's allocator, which it has mapped at `base`.
@@ -47,7 +47,9 @@ struct Datagram {
 impl Note {
     fn encode(self) -> (u32, [u64; 2]) {
         match self {
-            Note::Hello { link, fences } => (0, [link.into(), fences.into()]),
+            Note::Hello { link, fences, node } => {
+                (0, [u64::from(link) | u64::from(node) << 32, fences.into()])
+            }
             Note::Wake => (1, [0, 0]),
             Note::Arena { key, base } => (2, [key, base]),
             Note::Region { key } => (3, [key, 0]),
@@ -60,6 +62,7 @@ impl Note {
             0 => Note::Hello {
                 link: first as u32,
                 fences: second != 0,
+                node: (first >> 32) as u16,
             },
             1 => Note::Wake,
             2 => Note::Arena {

@@ -14,8 +14,9 @@ mod outbox;
 mod tests;
 
 use bytemuck::{Pod, Zeroable};
+use ringway_tuning::Settings;
 
-use crate::Header;
+use crate::{Header, Stream, Tally};
 pub(crate) use inbox::{Garbled, Inbox};
 pub(crate) use outbox::{Outbox, Part};
 
@@ -23,6 +24,22 @@ pub(crate) use outbox::{Outbox, Part};
 pub(crate) const SHORT_PIECE: usize = 64 << 10;
 /// The most in a long one. Whatever is sent after it waits for it.
 pub(crate) const LONG_PIECE: usize = 1 << 20;
+
+impl Stream {
+    /// Those of every channel.
+    pub const OF_CHANNEL: Stream = Stream {
+        short: SHORT_PIECE,
+        long: LONG_PIECE,
+    };
+
+    /// Those of TCP, which are the sender's own affair.
+    pub fn of_tcp(settings: &Settings) -> Stream {
+        Stream {
+            short: settings.tcp_eager_limit,
+            long: settings.tcp_chunk_size.clamp(Tally::UNIT, LONG_PIECE),
+        }
+    }
+}
 
 pub(crate) const PREFIX: usize = size_of::<Prefix>();
 const LONG: u32 = 1 << 27;

@@ -27,6 +27,7 @@ use ringway_tuning::Settings;
 use crate::{Link, Tally};
 pub(crate) use changes::Lasting;
 use pair::{Details, Pair, Service, State};
+pub(crate) use port::NOT_ACTIVE;
 use queues::{Hardware, Queues};
 use receive::{Arrival, REAP};
 use registry::Registry;
@@ -106,6 +107,12 @@ impl Verbs {
                 emptied: ptr::null_mut(),
             })
         }))
+    }
+
+    /// Its port, and what holds it back, if anything does.
+    pub fn condition(&self, settings: &Settings) -> (String, Option<String>) {
+        let shortage = plan::shortage(settings.verbs_buffers);
+        (self.hardware.port.describe(), shortage)
     }
 
     #[inline]

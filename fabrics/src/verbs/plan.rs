@@ -11,6 +11,7 @@ use super::sys::DeviceAttributes;
 pub(super) const SLOT_MARGIN: usize = 64;
 /// The least memory in which the slots are made.
 pub(super) const LEAST: usize = 16 << 10;
+const RAISE: &str = "raise it, best to unlimited (memlock in /etc/security/limits.conf)";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
@@ -61,6 +62,18 @@ pub(super) fn affordable(wanted: usize) -> usize {
     limit.map_or(wanted, |it| wanted.min(it / 2)).max(LEAST)
 }
 
+/// Says so if `ulimit -l` shrinks the buffers.
+pub(super) fn shortage(wanted: usize) -> Option<String> {
+    let (limit, buffers) = (lock_limit()? / 1024, affordable(wanted));
+    (buffers < wanted).then(|| {
+        format!(
+            "`ulimit -l` is {limit} KiB, which shrinks verbs.buffers to {} KiB and leaves little \
+             for long messages; {RAISE}",
+            buffers / 1024
+        )
+    })
+}
+
 /// Whether this is how the kernel refuses to lock more memory. With a limit of 0 it says `EPERM`.
 pub(super) fn is_shortage(cause: &io::Error) -> bool {
     matches!(cause.raw_os_error(), Some(libc::ENOMEM | libc::EPERM))
@@ -71,7 +84,7 @@ pub(super) fn explain(action: &str, need: usize, cause: &io::Error) -> String {
     match lock_limit() {
         Some(limit) if is_shortage(cause) => format!(
             "cannot {action}: that needs {} KiB more of locked memory, and `ulimit -l` is {} KiB \
-             in all; raise it, best to unlimited (memlock in /etc/security/limits.conf)",
+             in all; {RAISE}",
             need.div_ceil(1024),
             limit / 1024
         ),

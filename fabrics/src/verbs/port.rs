@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::net::Ipv6Addr;
-use std::{io, slice};
+use std::{fs, io, slice};
 
 use ringway_tuning::Settings;
+use ringway_tuning::placement::numa;
 
 use super::sys::{self, DeviceAttributes, GidEntry, Library, Owned, PortAttributes};
 
@@ -16,6 +17,8 @@ pub(super) struct Report {
     pub limits: DeviceAttributes,
     pub attributes: PortAttributes,
     pub gids: Vec<GidEntry>,
+    /// From the caller's NUMA node to the device's, if both are known.
+    pub distance: Option<u32>,
 }
 
 /// The port in use.
@@ -35,7 +38,30 @@ impl Port {
     pub fn is_ethernet(&self) -> bool {
         self.attributes.link_layer == sys::LINK_LAYER_ETHERNET
     }
+
+    /// Equal for ports that can be taken to reach the same hosts: an InfiniBand subnet and its
+    /// manager, or the first 24 bits of an IPv4 address, or the first 64 of an IPv6 one.
+    fn network(&self) -> impl Eq + use<> {
+        let ip = address_of(self.gid.gid).to_ipv4_mapped();
+        let manager = (!self.is_ethernet()).then_some(self.attributes.sm_lid);
+        (self.gid.gid[0], manager, ip.map(|ip| ip.to_bits() >> 8))
+    }
+
+    /// As in `mlx5_0 port 1: RoCE v2 at 192.0.2.1, 100 Gb/s, MTU 4096`.
+    pub fn describe(&self) -> String {
+        let kind = match self.gid.kind {
+            _ if !self.is_ethernet() => "InfiniBand",
+            sys::GID_TYPE_ROCE_V2 => "RoCE v2",
+            _ => "RoCE v1",
+        };
+        let (address, mtu) = (address_of(self.gid.gid).to_canonical(), 128 << self.mtu);
+        let rate = f64::from(rate(&self.attributes)) / 2.0;
+        format!("{}: {kind} at {address}, {rate} Gb/s, MTU {mtu}", self.name)
+    }
 }
+
+/// What is said of a port that is down.
+pub(crate) const NOT_ACTIVE: &str = "is not active";
 
 pub(super) fn address_of(gid: [u64; 2]) -> Ipv6Addr {
     Ipv6Addr::from(bytemuck::cast::<_, [u8; 16]>(gid))
@@ -65,7 +91,7 @@ impl Report {
 
     fn usable(&self, settings: &Settings) -> Result<Port, String> {
         if self.attributes.state != sys::PORT_ACTIVE {
-            return Err("is not active".into());
+            return Err(NOT_ACTIVE.into());
         } else if self.limits.max_srq == 0 || self.limits.max_qp_init_rd_atom == 0 {
             return Err("lacks shared receive queues or RDMA reads".into());
         }
@@ -98,7 +124,8 @@ impl Report {
     }
 }
 
-/// The best port that the settings allow, and its place among the reports. Equal hosts choose alike.
+/// The best port that the settings allow, and its place among the reports. Equal hosts choose the
+/// same network, and each rank takes the nearest of the equally good ports on it.
 pub(super) fn choose(reports: &[Report], settings: &Settings) -> Result<(usize, Port), String> {
     let (mut usable, mut reasons) = (Vec::new(), Vec::new());
     for (nth, report) in reports.iter().enumerate() {
@@ -119,10 +146,20 @@ pub(super) fn choose(reports: &[Report], settings: &Settings) -> Result<(usize, 
         // An Ethernet port with no address of its own is seldom the one that the hosts share.
         let unset = port.is_ethernet() && address_of(port.gid.gid).is_unicast_link_local();
         let rate = Reverse(rate(&port.attributes));
-        (port.is_ethernet(), unset, rate, port.name.clone())
+        (port.is_ethernet(), unset, rate)
     };
     let none = || format!("no RDMA port can be used: {}", reasons.join(", "));
-    usable.into_iter().min_by_key(rank).ok_or_else(none)
+    usable.sort_by_key(|it| (rank(it), it.1.name.clone()));
+    let best = usable.first().ok_or_else(none)?;
+    let alike = |it: &&(usize, Port)| rank(it) == rank(best) && it.1.network() == best.1.network();
+    let distance = |it: &&(usize, Port)| reports[it.0].distance.unwrap_or(u32::MAX);
+    let nearest = usable.iter().filter(alike).min_by_key(distance);
+    Ok(nearest.unwrap_or(best).clone())
+}
+
+fn distance_to(device: &str) -> Option<u32> {
+    let node = fs::read_to_string(format!("/sys/class/infiniband/{device}/device/numa_node"));
+    numa::distance(numa::home()?, node.ok()?.trim().parse().ok()?)
 }
 
 fn survey(library: &Library, context: *mut sys::Context, device: &str) -> io::Result<Vec<Report>> {
@@ -140,6 +177,7 @@ fn survey(library: &Library, context: *mut sys::Context, device: &str) -> io::Re
             limits,
             attributes,
             gids: Vec::new(),
+            distance: distance_to(device),
         });
     }
     // The kernel takes a table of less than 64 KiB.

@@ -121,6 +121,32 @@ fn the_best_port_is_active_then_infiniband_then_addressed_then_fastest() {
 }
 
 #[test]
+fn a_rank_takes_the_nearest_of_equal_ports_but_stays_on_one_network() {
+    let at = |device, gid, distance| Report {
+        distance,
+        ..report(device, &[gid])
+    };
+    let chosen = |reports: &[Report]| choose(reports, &Settings::default()).unwrap().0;
+    let mut roce = [
+        at("a", (V2, "::ffff:192.0.2.1"), Some(32)),
+        at("b", (V2, "::ffff:192.0.2.2"), None),
+        at("c", (V2, "::ffff:192.0.2.3"), Some(12)),
+        at("d", (V2, "::ffff:198.51.100.1"), Some(10)),
+    ];
+    assert_eq!(chosen(&roce), 2);
+    roce[2].attributes.width = 1;
+    assert_eq!(chosen(&roce), 0);
+
+    let mut infiniband = [
+        at("a", (0, "fe80::1"), Some(21)),
+        at("b", (0, "fe80::2"), Some(10)),
+    ];
+    assert_eq!(chosen(&infiniband), 1);
+    infiniband[1].attributes.sm_lid = 7;
+    assert_eq!(chosen(&infiniband), 0);
+}
+
+#[test]
 fn settings_override_the_choice_or_are_refused_by_name() {
     let table = [(V1, "fe80::1"), (V2, "::ffff:192.0.2.1")];
     let reports = [report("a", &table), report("b", &table)];

@@ -87,6 +87,10 @@ struct Session {
     store: String,
     /// Whether the launcher has the extensions of [`pmi`].
     extended: bool,
+    /// Whether it has bound some ranks to fewer CPUs than they number.
+    crowded: bool,
+    /// This host's name, if it asks for a report of the fabrics.
+    report: Option<Vec<u8>>,
     /// Exchanges so far. Each has its own keys.
     exchanges: u64,
 }
@@ -118,7 +122,10 @@ impl Job {
         };
         // Slurm matches this line literally.
         let hello = "cmd=init pmi_version=1 pmi_subversion=1\n";
-        let extended = field(&link.ask(hello, "response_to_init")?, pmi::EXTENSION) == Some("1");
+        let welcome = link.ask(hello, "response_to_init")?;
+        let extended = field(&welcome, pmi::EXTENSION) == Some("1");
+        let crowded = field(&welcome, pmi::CROWDED).is_some();
+        let report = field(&welcome, pmi::REPORT).and_then(|name| hex::decode(name).ok());
         link.send("cmd=get_appnum\n")?;
         let appnum = link.receive_field::<i64>("appnum", "appnum")?;
         link.send("cmd=get_my_kvsname\n")?;
@@ -142,6 +149,8 @@ impl Job {
                 link,
                 store,
                 extended,
+                crowded,
+                report,
                 exchanges: 0,
             }),
         })
@@ -177,7 +186,19 @@ impl Job {
     /// The launcher's CPUs count, since a pinned rank sees only its own share.
     pub fn crowded(&self) -> bool {
         let here = self.here.map_or(self.size, |here| here.min(self.size));
-        here > 1 && here > ringway_tuning::placement::usable_cpus(self.launcher_pid())
+        self.session.as_ref().is_some_and(|session| session.crowded)
+            || here > 1 && here > ringway_tuning::placement::usable_cpus(self.launcher_pid())
+    }
+
+    /// Each rank's host as the user named it, if the user asked to be told which fabrics join them,
+    /// as with `ringway run --verbose`. Every rank must call it, or none.
+    pub fn hosts_to_report(&mut self) -> Result<Option<Vec<String>>, JoinError> {
+        let Some(own) = self.session.as_ref().and_then(|it| it.report.clone()) else {
+            return Ok(None);
+        };
+        let names = self.exchange(&own[..own.len().min(LONGEST_CARD)])?;
+        let text = |name: &Vec<u8>| String::from_utf8_lossy(name).into_owned();
+        Ok(Some(names.iter().map(text).collect()))
     }
 
     /// Publishes `card`, of at most 400 bytes, and returns every rank's, in rank order.

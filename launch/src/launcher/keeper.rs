@@ -227,7 +227,7 @@ fn command(plan: &Plan, index: usize, mask: Mask) -> Command {
     if rank > 0 {
         command.stdin(Stdio::null());
     }
-    let cpus = plan.cpus.get(index).map(|cpus| {
+    let cpus = plan.binding.cpus.get(index).map(|cpus| {
         let mut set = CpuSet::new();
         cpus.iter().for_each(|&cpu| set.set(cpu));
         set

@@ -6,6 +6,7 @@
 //!      `- ranks   in the launcher's process group, so a terminal treats the job as one program
 //! ```
 
+mod binding;
 mod channel;
 mod connection;
 mod crew;
@@ -29,7 +30,8 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use ringway_tuning::{PinningPolicy, Settings};
+use ringway_tuning::Settings;
+use ringway_tuning::placement::Request;
 
 pub use remote::agent;
 use share::{MOST_RANKS, Recipe};
@@ -44,7 +46,7 @@ pub struct LaunchError {
 
 impl LaunchError {
     /// The status to exit with: as in a shell, 127 for a missing program and 126 for one that
-    /// cannot be run; otherwise 1.
+    /// cannot be run; 2 for a list of CPUs that does not fit the host; otherwise 1.
     pub fn status(&self) -> u8 {
         self.status
     }
@@ -115,7 +117,9 @@ impl Program {
 #[derive(Clone, Debug)]
 pub struct Launch {
     programs: Vec<Program>,
-    pinning: PinningPolicy,
+    pinning: Request,
+    report_bindings: bool,
+    report_fabrics: bool,
     label: bool,
     keep_mpi: bool,
     hosts: Vec<String>,
@@ -129,7 +133,9 @@ impl Launch {
         let usual = Settings::default();
         Launch {
             programs: programs.into_iter().collect(),
-            pinning: PinningPolicy::Auto,
+            pinning: Request::new(&usual, None),
+            report_bindings: false,
+            report_fabrics: false,
             label: false,
             keep_mpi: false,
             hosts: Vec::new(),
@@ -160,9 +166,23 @@ impl Launch {
         self
     }
 
-    /// Sets whether the calling thread's CPUs are shared out among the ranks, as by default.
-    pub fn pinning(mut self, policy: PinningPolicy) -> Launch {
-        self.pinning = policy;
+    /// Sets how ranks are bound to each host's CPUs, which here are the calling thread's. By default
+    /// they are shared out evenly.
+    pub fn pinning(mut self, request: Request) -> Launch {
+        self.pinning = request;
+        self
+    }
+
+    /// Sets whether each rank's CPUs are named on standard error, before it starts.
+    pub fn report_bindings(mut self, report: bool) -> Launch {
+        self.report_bindings = report;
+        self
+    }
+
+    /// Sets whether ranks are asked to name the fabrics between their hosts. See
+    /// [`Job::hosts_to_report`](crate::Job::hosts_to_report).
+    pub fn report_fabrics(mut self, report: bool) -> Launch {
+        self.report_fabrics = report;
         self
     }
 
@@ -191,6 +211,7 @@ impl Launch {
         match &mut places[..] {
             [only] if only.is_here => {
                 share.ranks = std::mem::take(&mut only.ranks);
+                share.host = std::mem::take(&mut only.name);
                 supervisor::run_here(&plan::Plan::new(share)?, self.label)
             }
             _ => supervisor::run_across(self, share, places),

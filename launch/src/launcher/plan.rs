@@ -10,6 +10,7 @@ use ringway_tuning::placement;
 use rustix::fs::{Access, access};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
+use super::binding::Binding;
 use super::share::{Recipe, Share};
 use super::{LaunchError, library};
 
@@ -44,15 +45,14 @@ pub(super) struct Plan {
     pub share: Share,
     /// By their place among the job's programs. Other hosts' programs need not exist here.
     executables: BTreeMap<usize, Executable>,
-    /// For each rank, its CPUs. Empty if ranks are not pinned.
-    pub cpus: Vec<Vec<usize>>,
+    pub binding: Binding,
     /// How many descriptors the launcher may need.
     pub files: u64,
     pub warnings: Vec<String>,
 }
 
 impl Plan {
-    pub(super) fn new(share: Share) -> Result<Plan, LaunchError> {
+    pub(super) fn new(mut share: Share) -> Result<Plan, LaunchError> {
         let size = share.ranks.len();
         let files = files_for(size, 0)?;
         let mut warnings = Vec::new();
@@ -66,19 +66,14 @@ impl Plan {
                 }
             }
         }
-        let cpus = match share.pinned {
-            false => Vec::new(),
-            true => placement::share(size).unwrap_or_else(|error| {
-                warnings.push(format!("ranks are not pinned to CPUs: {error}"));
-                Vec::new()
-            }),
-        };
+        let binding = Binding::new(&share, &mut warnings)?;
+        share.crowded = placement::is_crowded(&binding.cpus);
         warnings.sort();
         warnings.dedup();
         Ok(Plan {
             share,
             executables,
-            cpus,
+            binding,
             files,
             warnings,
         })

@@ -52,6 +52,8 @@ struct Client {
 pub(super) struct Server {
     name: String,
     job_size: usize,
+    /// The end of the reply to `init`.
+    extensions: String,
     clients: Vec<Client>,
     in_barrier: usize,
     /// Whether any rank of the job is in the barrier.
@@ -70,7 +72,15 @@ impl Server {
             ..Client::default()
         });
         let mapping = share.mapping.clone().map(|it| (mapping::KEY.into(), it));
+        let mut extensions = format!("{}=1", pmi::EXTENSION);
+        if share.crowded {
+            extensions += &format!(" {}=1", pmi::CROWDED);
+        }
+        if share.report_fabrics {
+            extensions += &format!(" {}={}", pmi::REPORT, hex::encode(&share.host));
+        }
         Server {
+            extensions,
             name: share.job_name.clone(),
             job_size: share.job_size,
             clients: clients.collect(),
@@ -113,9 +123,9 @@ impl Server {
                 // A client that asks for PMI-2 learns what there is, and may ask again.
                 client.joined = field(line, "pmi_version")? == "1";
                 return Some(Response::Welcome(format!(
-                    "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={} {}=1\n",
+                    "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={} {}\n",
                     u8::from(!client.joined),
-                    pmi::EXTENSION,
+                    self.extensions,
                 )));
             }
             "get_maxes" => "maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024".into(),

@@ -7,9 +7,9 @@ use std::iter::repeat_n;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
 
-use ringway_tuning::PinningPolicy;
 use serde::{Deserialize, Serialize};
 
+use super::binding::Wish;
 use super::plan::Environment;
 use super::{Launch, LaunchError, output};
 use crate::mapping;
@@ -40,11 +40,16 @@ pub(super) struct Share {
     pub job_name: String,
     pub job_size: usize,
     pub mapping: Option<String>,
+    /// This host, as the user named it.
+    pub host: String,
     /// This host's ranks, in order.
     pub ranks: Vec<Seat>,
     pub programs: Vec<Recipe>,
     pub environment: Environment,
-    pub pinned: bool,
+    pub pinning: Wish,
+    /// Whether some ranks are bound to fewer CPUs than they number. The host finds that out.
+    pub crowded: bool,
+    pub report_fabrics: bool,
     pub keep_mpi: bool,
     /// Whether standard output and error are one destination.
     pub merged: bool,
@@ -101,10 +106,13 @@ pub(super) fn divide(launch: &Launch) -> Result<(Share, Vec<Place>), LaunchError
         job_name: format!("ringway_{}_{}", std::process::id(), time.as_nanos()),
         job_size: size,
         mapping: mapping::encode(&hosts),
+        host: String::new(),
         ranks: Vec::new(),
         programs: programs.map(|program| program.recipe.clone()).collect(),
         environment: env::vars_os().collect(),
-        pinned: launch.pinning == PinningPolicy::Auto,
+        pinning: Wish::new(&launch.pinning, launch.report_bindings),
+        crowded: false,
+        report_fabrics: launch.report_fabrics,
         keep_mpi: launch.keep_mpi,
         merged: output::is_merged(),
     };

@@ -91,6 +91,10 @@ pub(super) fn run_here(plan: &Plan, label: bool) -> Result<ExitStatus, LaunchErr
     for warning in &plan.warnings {
         output::say(&format!("warning: {warning}"));
     }
+    plan.binding
+        .report
+        .iter()
+        .for_each(|line| output::say(line));
     let signals = Signals::take(false).map_err(LaunchError::system)?;
     let local = Local::start(plan, signals.earlier, &mut None).map_err(LaunchError::system)?;
     let mut supervisor = Supervisor::new(local, signals);

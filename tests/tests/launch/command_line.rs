@@ -102,9 +102,10 @@ fn a_wrong_command_line_gets_its_cause_and_a_remedy() {
         ("-genv A", "a value for A"),
         ("-x -n 2 echo", "a variable's name"),
         ("--label=yes echo", "takes no value"),
-        ("--bind-to socket echo", "`none` or `core`"),
+        ("--bind-to shelf echo", "auto, compact"),
         ("--mca btl self echo", "leave it out"),
-        ("--map-by core echo", "taskset"),
+        ("--map-by node echo", "-ppn"),
+        ("--cpu-set 0-3 echo", "taskset"),
         ("--frobnicate echo", "--help"),
         ("- echo", "--help"),
     ] {

@@ -3,6 +3,7 @@
 mod breaking;
 mod counts;
 mod hosts;
+mod info;
 mod memory;
 mod traffic;
 

@@ -8,27 +8,23 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::kind::KIB;
-use super::{Entry, Settings, SettingsError, Variables};
+use super::{Declaration, Origin, SettingsError, Traced};
 
+/// What a file may give as its `version`. A change in the meaning of any key takes a new number.
+pub const FORMAT_VERSION: u32 = 1;
 /// Every rank reads the file, so a wrong path such as a data set's must fail at once.
 pub(super) const LIMIT_KIB: usize = 256;
 const SHOWN_CHARS: usize = 80;
 
-impl Settings {
-    /// Returns what the file sets, as variables.
-    pub(super) fn read_file(&mut self, path: &Path) -> Result<Variables, SettingsError> {
+impl Traced {
+    pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
         let bytes = read_bounded(path)?;
-        let place = |offset: usize| {
-            let line = 1 + bytes.iter().take(offset).filter(|&&b| b == b'\n').count();
-            format!("{}, line {line}", path.display())
-        };
-        let text = str::from_utf8(&bytes).map_err(|error| {
-            let place = place(error.valid_up_to());
-            SettingsError(format!("{place}: not UTF-8; save the file as UTF-8"))
-        })?;
+        let text = &quote_bare_values(&encoding_rs::UTF_8.decode(&bytes).0);
+        let line_of = |offset: usize| 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
+        let place = |line: usize| format!("{}, line {line}", path.display());
         let table = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let (place, line) = (place(offset), show_line(text, offset));
+            let (place, line) = (place(line_of(offset)), show_line(text, offset));
             SettingsError(format!(
                 "{place}: not TOML: {} in <{line}>; a line looks like \
                  shm.eager_limit = \"16KiB\", quotes included",
@@ -39,29 +35,73 @@ impl Settings {
         let mut pairs = Vec::new();
         flatten("", table.get_ref(), &mut pairs);
         pairs.sort_by_key(|(_, value)| value.span().start);
-        let mut seen = Variables::new();
+        let mut seen = Vec::new();
         for (key, value) in pairs {
-            let place = place(value.span().start);
-            let entry = match Entry::find(&key) {
+            let (line, written) = (line_of(value.span().start), &text[value.span()]);
+            let (place, plain) = (place(line), as_text(value.get_ref()));
+            if key.eq_ignore_ascii_case("version") {
+                if plain != Some(FORMAT_VERSION.to_string()) {
+                    return Err(SettingsError(format!(
+                        "{place}: the file has version {written}, and this release of Ringway reads \
+                         version {FORMAT_VERSION}; make it again with `ringway tune`, or upgrade"
+                    )));
+                }
+                continue;
+            }
+            let entry = match Declaration::find(&key) {
                 Ok(entry) => entry,
                 Err(why) => {
-                    self.warnings.push(format!("{place}: ignored: {why}"));
+                    let warning = format!("{place}: ignored: {why}");
+                    self.settings.warnings.push(warning);
                     continue;
                 }
             };
             let subject = format!("{place}: {}", entry.key);
-            if seen.contains_key(&entry.variable()) {
+            if seen.contains(&entry.key) {
                 return Err(SettingsError(format!("{subject} is set twice; keep one")));
+            } else if written.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(SettingsError(format!(
+                    "{subject} is not UTF-8; save the file as UTF-8"
+                )));
             }
-            let written = &text[value.span()];
-            let plain = as_text(value.get_ref())
-                .filter(|plain| (entry.assign)(self, plain.trim()).is_some())
+            seen.push(entry.key);
+            let plain = plain
+                .filter(|plain| (entry.assign)(&mut self.settings, plain.trim()).is_some())
                 .ok_or_else(|| entry.refuse(&subject, written))?;
-            // An empty variable would count as unset.
-            seen.insert(entry.variable(), format!("{plain:1}"));
+            let origin = Origin::File {
+                path: path.into(),
+                line,
+                written: written.into(),
+                plain,
+            };
+            self.origins.insert(entry.key, origin);
         }
-        Ok(seen)
+        self.files.push(path.into());
+        Ok(())
     }
+}
+
+/// People write `eager_limit = 13k` and `copy = kernel`, as they would in a variable. That is not
+/// TOML, but has only one meaning. Text that is TOML already is left as it is.
+fn quote_bare_values(text: &str) -> String {
+    // Within a string of several lines, anything may look like a setting.
+    if text.contains("\"\"\"") || text.contains("'''") {
+        return text.into();
+    }
+    let mend = |line: &str| {
+        let (key, rest) = line.split_once('=')?;
+        let value = rest.split('#').next()?.trim();
+        let is_plain = |c: char| c.is_alphanumeric() || " ._,+-/".contains(c);
+        let is_bare = !value.is_empty() && value.chars().all(is_plain);
+        // In a comment, a bracket or a string, the sign is not the line's own.
+        let is_own = !key.contains(['#', '[', '{']) && key.matches(['"', '\'']).count() % 2 == 0;
+        (is_own && is_bare && DeValue::parse(value).is_err())
+            .then(|| format!("{key}={}", rest.replacen(value, &format!("\"{value}\""), 1)))
+    };
+    let lines = text.split_inclusive('\n');
+    lines
+        .map(|line| mend(line).unwrap_or_else(|| line.into()))
+        .collect()
 }
 
 /// The start of the line that holds `offset`. Whatever is invisible, or only looks like ASCII, is

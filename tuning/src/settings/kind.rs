@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::PinningPolicy;
+
 pub(super) const KIB: usize = 1 << 10;
 pub(super) const MIB: usize = 1 << 20;
 pub(super) const GIB: usize = 1 << 30;
@@ -71,6 +73,15 @@ pub fn parse_size(text: &str) -> Option<usize> {
     usize::try_from(parse_quantity(text, BYTES)?).ok()
 }
 
+/// Writes a number of bytes in the largest unit that divides it, as in `16 KiB` or `16385 B`.
+pub fn show_size(bytes: usize) -> String {
+    let divides = |worth: u64| worth == 1 || bytes > 0 && (bytes as u64).is_multiple_of(worth);
+    let unit = BYTES.iter().find(|(worth, _)| divides(*worth));
+    unit.map_or_else(String::new, |(worth, names)| {
+        format!("{} {}", bytes as u64 / worth, names[0])
+    })
+}
+
 /// A number of bytes.
 pub(super) struct Size(pub RangeInclusive<usize>);
 
@@ -88,6 +99,50 @@ impl Kind for Size {
 
     fn show(&self, value: &usize) -> String {
         show_quantity(*value as u64, BYTES)
+    }
+}
+
+/// A number of bytes, or `auto`.
+pub(super) struct AutoSize(pub Size);
+
+impl Kind for AutoSize {
+    type Value = Option<usize>;
+
+    fn parse(&self, text: &str) -> Option<Option<usize>> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Some(None);
+        }
+        self.0.parse(text).map(Some)
+    }
+
+    fn allowed(&self) -> String {
+        format!("\"auto\", or {}", self.0.allowed())
+    }
+
+    fn show(&self, value: &Option<usize>) -> String {
+        value.map_or("\"auto\"".into(), |it| self.0.show(&it))
+    }
+}
+
+/// The name of a pinning policy, or a list of CPUs.
+pub(super) struct Policy;
+
+impl Kind for Policy {
+    type Value = PinningPolicy;
+
+    fn parse(&self, text: &str) -> Option<PinningPolicy> {
+        PinningPolicy::parse(text)
+    }
+
+    fn allowed(&self) -> String {
+        let names = PinningPolicy::NAMES
+            .map(|(name, _)| format!("{name:?}"))
+            .join(", ");
+        format!("one of {names}, or each rank's CPUs, as in \"0,1\" or \"0-3+8-11,4-7+12-15\"")
+    }
+
+    fn show(&self, value: &PinningPolicy) -> String {
+        format!("\"{value}\"")
     }
 }
 
@@ -127,7 +182,11 @@ impl Kind for CommandLine {
     }
 
     fn show(&self, value: &Vec<String>) -> String {
-        format!("{:?}", value.join(" "))
+        let quote = |word: &String| match word.contains([' ', '\'', '"', '\\']) || word.is_empty() {
+            true => shlex::try_quote(word).unwrap_or_default().into_owned(),
+            false => word.clone(),
+        };
+        format!("{:?}", Vec::from_iter(value.iter().map(quote)).join(" "))
     }
 }
 

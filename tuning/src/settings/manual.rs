@@ -3,17 +3,10 @@
 use std::{env, fs};
 
 use super::file::LIMIT_KIB;
-use super::{SYSTEM_FILE, Settings, TABLE};
+use super::{FORMAT_VERSION, SYSTEM_FILE, Settings, TABLE};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/settings.md");
 const REGENERATE: &str = "UPDATE_DOCS=1 cargo test -p ringway-tuning";
-
-/// What the manual says about one setting.
-pub(super) struct Entry {
-    pub help: &'static [&'static str],
-    pub memory: &'static str,
-    pub default: fn() -> String,
-}
 
 fn page() -> String {
     let mut page = format!(
@@ -44,7 +37,10 @@ Later sources win, key by key.
 5. `RINGWAY_*` variables. An empty one counts as unset.
 6. Command-line flags.
 
-A file is UTF-8, with Unix or Windows line ends, and at most {LIMIT_KIB} KiB.
+`ringway info` shows each value and its source. [Tuning](tuning.md) says which to change, and when.
+
+A file is UTF-8, or UTF-16 with a byte-order mark, with Unix or Windows line ends, and at most {LIMIT_KIB} KiB.
+It may start with `version = {FORMAT_VERSION}`, as profiles do; a file of any other version is refused.
 
 A value that is not allowed stops the job, with a message that names the file and line, or the
 variable. An unknown key or `RINGWAY_*` variable is ignored, and `ringway` warns of it and gives the
@@ -59,21 +55,28 @@ nearest real name.
 | Name | `"auto"` | `auto` | |
 | List | `["shm"]` | `shm` | A variable separates names with commas. |
 
-Keys, units and names may be in either case.
+Keys, units and names may be in either case. A simple value needs no quotes, as in `eager_limit = 13k`.
+
+## Across ranks
+
+The launcher passes its settings on to other hosts, which need not have its files. A host's own files
+give the keys that the launcher leaves unset. Ranks whose settings differ still talk correctly, as long as
+they have a fabric in common, and the same `file.dir` or `channel.library` where they use one. Otherwise
+the job fails with a message that names the setting.
 
 ## Reference
 "#
     );
     for entry in TABLE {
-        let help: Vec<_> = entry.manual.help.iter().map(|line| line.trim()).collect();
+        let help: Vec<_> = entry.help.iter().map(|line| line.trim()).collect();
         page += &format!(
             "\n### `{}`\n\n{}\n\n- Variable: `{}`\n- Default: `{}`\n- Allowed: {}.\n- Memory: {}\n",
             entry.key,
             help.join("\n"),
             entry.variable(),
-            (entry.manual.default)(),
+            (entry.show)(&Settings::default()),
             (entry.allowed)(),
-            entry.manual.memory,
+            entry.memory,
         );
     }
     page
@@ -90,7 +93,9 @@ fn the_manual_page_is_current() {
 
 #[test]
 fn a_file_of_the_documented_defaults_changes_nothing() {
-    let line = |entry: &super::Entry| format!("{} = {}\n", entry.key, (entry.manual.default)());
+    let defaults = Settings::default();
+    let line =
+        |entry: &super::Declaration| format!("{} = {}\n", entry.key, (entry.show)(&defaults));
     let loaded = super::tests::from_file(TABLE.iter().map(line).collect::<String>());
     assert_eq!(loaded.unwrap(), Settings::default());
 }

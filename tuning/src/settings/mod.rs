@@ -15,15 +15,43 @@ use std::path::{Path, PathBuf};
 
 use strsim::sorensen_dice;
 
-pub use kind::parse_size;
-pub use table::{CopyMethod, FabricName, PinningPolicy, Settings};
-use table::{Entry, TABLE};
+pub use file::FORMAT_VERSION;
+pub use kind::{parse_size, show_size};
+use table::TABLE;
+pub use table::{CopyMethod, Declaration, FabricName, Settings};
 
 const SYSTEM_FILE: &str = "/etc/ringway/ringway.toml";
 const PREFIX: &str = "RINGWAY_";
 const CONFIG_VARIABLE: &str = "RINGWAY_CONFIG";
 
-type Variables = BTreeMap<String, String>;
+/// Where a value came from, if not from the defaults.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    /// A settings file.
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The line, from 1.
+        line: usize,
+        /// The value in TOML, as it stands there.
+        written: String,
+        /// The value as a variable would hold it.
+        plain: String,
+    },
+    /// The setting's variable.
+    Variable,
+}
+
+/// Settings, with where each came from.
+#[derive(Clone, Debug, Default)]
+pub struct Traced {
+    /// The values.
+    pub settings: Settings,
+    /// By key. A setting that is not here has its default.
+    pub origins: BTreeMap<&'static str, Origin>,
+    /// The files that were read, in order.
+    pub files: Vec<PathBuf>,
+}
 
 /// A setting that cannot be used. Its message names the place, the cause and what is allowed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -49,16 +77,7 @@ impl Settings {
         config: Option<&Path>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Settings, SettingsError> {
-        Ok(Self::gather(Path::new(SYSTEM_FILE), config, environment)?.0)
-    }
-
-    /// The variables that, added to `environment`, give the settings of [`Settings::load_under`]
-    /// on a host that has none of the files.
-    pub fn files_as_variables(
-        config: Option<&Path>,
-        environment: impl IntoIterator<Item = (OsString, OsString)>,
-    ) -> Result<BTreeMap<String, String>, SettingsError> {
-        Ok(Self::gather(Path::new(SYSTEM_FILE), config, environment)?.1)
+        Ok(Traced::load(config, environment)?.settings)
     }
 
     /// Changes one setting, given as it would be in a variable.
@@ -70,7 +89,7 @@ impl Settings {
     /// # Ok::<(), ringway_tuning::SettingsError>(())
     /// ```
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), SettingsError> {
-        let entry = Entry::find(key).map_err(SettingsError)?;
+        let entry = Declaration::find(key).map_err(SettingsError)?;
         self.assign(entry, entry.key, text)
     }
 
@@ -80,65 +99,105 @@ impl Settings {
         &self.warnings
     }
 
-    /// Also returns those of the files' values that count.
+    /// `subject` is how the user named the setting, with the place where they did.
+    fn assign(
+        &mut self,
+        entry: &Declaration,
+        subject: &str,
+        text: &str,
+    ) -> Result<(), SettingsError> {
+        (entry.assign)(self, text.trim()).ok_or_else(|| entry.refuse(subject, &format!("{text:?}")))
+    }
+}
+
+/// The user's own settings file, which need not exist, given a way to read variables.
+pub fn user_file(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf> {
+    let path_in = |name| {
+        variable(name)
+            .filter(|it| !it.is_empty())
+            .map(PathBuf::from)
+    };
+    path_in("XDG_CONFIG_HOME")
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(path_in("HOME")?.join(".config")))
+        .map(|folder| folder.join("ringway/ringway.toml"))
+}
+
+impl Traced {
+    /// As [`Settings::load_under`].
+    pub fn load(
+        config: Option<&Path>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Traced, SettingsError> {
+        Self::gather(Path::new(SYSTEM_FILE), config, environment)
+    }
+
+    /// The variables that, added to the environment, give the same settings on a host that has none
+    /// of the files.
+    pub fn files_as_variables(&self) -> impl Iterator<Item = (String, String)> {
+        TABLE
+            .iter()
+            .filter_map(|entry| match self.origins.get(entry.key)? {
+                // An empty variable would count as unset.
+                Origin::File { plain, .. } => Some((entry.variable(), format!("{plain:1}"))),
+                Origin::Variable => None,
+            })
+    }
+
     fn gather(
         system_file: &Path,
         config: Option<&Path>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
-    ) -> Result<(Settings, Variables), SettingsError> {
+    ) -> Result<Traced, SettingsError> {
         let mut variables: BTreeMap<String, OsString> = environment
             .into_iter()
             .map(|(name, value)| (name.to_string_lossy().into_owned(), value))
             .collect();
         // Scripts clear a variable by emptying it.
         variables.retain(|_, value| !value.is_empty());
-        let path_in = |name: &str| variables.get(name).map(PathBuf::from);
-        let user_file = path_in("XDG_CONFIG_HOME")
-            .filter(|folder| folder.is_absolute())
-            .or_else(|| Some(path_in("HOME")?.join(".config")))
-            .map(|folder| folder.join("ringway/ringway.toml"));
+        let user_file = user_file(|name| variables.get(name).cloned());
 
-        let (mut settings, mut filed) = (Settings::default(), Variables::new());
+        let mut traced = Traced::default();
         let usual = [Some(system_file), user_file.as_deref()];
         for path in usual.into_iter().flatten().filter(|path| path.exists()) {
-            filed.extend(settings.read_file(path)?);
+            traced.read_file(path)?;
         }
         if let Some(path) = config {
-            filed.extend(settings.read_file(path)?);
-        } else if let Some(path) = path_in(CONFIG_VARIABLE) {
+            traced.read_file(path)?;
+        } else if let Some(path) = variables.get(CONFIG_VARIABLE) {
             let blame = |error| SettingsError(format!("{CONFIG_VARIABLE}: {error}"));
-            filed.extend(settings.read_file(&path).map_err(blame)?);
+            traced.read_file(path.as_ref()).map_err(blame)?;
         }
         for (name, value) in &variables {
             if name.starts_with(PREFIX) && name != CONFIG_VARIABLE {
-                settings.read_variable(name, &value.to_string_lossy())?;
+                traced.read_variable(name, &value.to_string_lossy())?;
             }
         }
-        filed.retain(|name, _| !variables.contains_key(name));
-        Ok((settings, filed))
+        Ok(traced)
     }
 
     fn read_variable(&mut self, name: &str, text: &str) -> Result<(), SettingsError> {
         if let Some(entry) = TABLE.iter().find(|entry| entry.variable() == name) {
-            return self.assign(entry, name, text);
+            self.origins.insert(entry.key, Origin::Variable);
+            return self.settings.assign(entry, name, text);
         }
-        let known = TABLE.iter().map(Entry::variable);
+        let known = TABLE.iter().map(Declaration::variable);
         let nearest = nearest(&name.to_uppercase(), known.chain([CONFIG_VARIABLE.into()]));
-        self.warnings.push(format!(
+        self.settings.warnings.push(format!(
             "{name} is not a setting and is ignored; the nearest is {nearest}"
         ));
         Ok(())
     }
-
-    /// `subject` is how the user named the setting, with the place where they did.
-    fn assign(&mut self, entry: &Entry, subject: &str, text: &str) -> Result<(), SettingsError> {
-        (entry.assign)(self, text.trim()).ok_or_else(|| entry.refuse(subject, &format!("{text:?}")))
-    }
 }
 
-impl Entry {
-    /// The entry for a key in any case, with `-` or a space for `_`; or why there is none.
-    fn find(key: &str) -> Result<&'static Entry, String> {
+impl Declaration {
+    /// Every setting, in the manual's order.
+    pub fn all() -> &'static [Declaration] {
+        TABLE
+    }
+
+    /// The one for a key in any case, with `-` or a space for `_`; or why there is none.
+    pub fn find(key: &str) -> Result<&'static Declaration, String> {
         let plain = key.trim().to_lowercase().replace(['-', ' '], "_");
         TABLE
             .iter()
@@ -149,7 +208,8 @@ impl Entry {
             })
     }
 
-    fn variable(&self) -> String {
+    /// As in `RINGWAY_SHM_EAGER_LIMIT`.
+    pub fn variable(&self) -> String {
         format!("{PREFIX}{}", self.key.to_uppercase().replace('.', "_"))
     }
 
@@ -160,6 +220,7 @@ impl Entry {
 }
 
 /// Compares pairs of letters. The last word counts twice, for a key under the wrong section.
+/// Of equals, the first wins.
 fn nearest(name: &str, known: impl Iterator<Item = String>) -> String {
     fn last_word(name: &str) -> &str {
         name.rsplit(['.', '_']).next().unwrap_or(name)
@@ -168,6 +229,6 @@ fn nearest(name: &str, known: impl Iterator<Item = String>) -> String {
         sorensen_dice(name, other) + sorensen_dice(last_word(name), last_word(other))
     };
     known
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .min_by(|a, b| likeness(b).total_cmp(&likeness(a)))
         .unwrap_or_default()
 }

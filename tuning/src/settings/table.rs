@@ -1,12 +1,13 @@
-//! Every setting, declared once. The struct, its defaults, both parsers and `docs/settings.md`
-//! follow from these declarations.
+//! Every setting, declared once. The struct, its defaults, both parsers, `ringway info` and
+//! `docs/settings.md` follow from these declarations.
 
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Size, Switch, Text, Time,
-    Words,
+    AutoOr, AutoSize, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Policy, Size,
+    Switch, Text, Time, Words,
 };
+use crate::PinningPolicy;
 
 /// A way of moving bytes between two devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,23 +36,20 @@ pub enum CopyMethod {
     Pipeline,
 }
 
-/// Whether the launcher binds ranks to CPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PinningPolicy {
-    /// Each rank gets its share of the allowed CPUs.
-    Auto,
-    /// Each rank may run on all of them.
-    None,
-}
-
-/// One setting with its type erased, for the parsers and the manual.
-pub(super) struct Entry {
+/// One setting with its type erased, for the parsers, `ringway info` and the manual.
+pub struct Declaration {
+    /// As in `shm.eager_limit`.
     pub key: &'static str,
     /// Leaves the settings alone and returns `None` when the text is not allowed.
-    pub assign: fn(&mut Settings, &str) -> Option<()>,
+    pub(super) assign: fn(&mut Settings, &str) -> Option<()>,
+    /// Completes the sentence "it must be ...".
     pub allowed: fn() -> String,
-    #[cfg(test)]
-    pub manual: super::manual::Entry,
+    /// Its value, as a file would have it.
+    pub show: fn(&Settings) -> String,
+    /// What it does. Each line starts with a space.
+    pub help: &'static [&'static str],
+    /// What it costs.
+    pub memory: &'static str,
 }
 
 macro_rules! settings {
@@ -82,17 +80,14 @@ macro_rules! settings {
             }
         }
 
-        pub(super) static TABLE: &[Entry] = &[$(
-            Entry {
+        pub(super) static TABLE: &[Declaration] = &[$(
+            Declaration {
                 key: $key,
                 assign: |settings, text| $kind.parse(text).map(|value| settings.$field = value),
                 allowed: || $kind.allowed(),
-                #[cfg(test)]
-                manual: super::manual::Entry {
-                    help: &[$($help),+],
-                    memory: $memory,
-                    default: || $kind.show(&$default),
-                },
+                show: |settings| $kind.show(&settings.$field),
+                help: &[$($help),+],
+                memory: $memory,
             },
         )+];
     };
@@ -147,6 +142,43 @@ settings! {
         memory: "none of its own.",
     }
 
+    /// How much of a long message goes through shared memory at a time. Smaller chunks let the
+    /// receiver start sooner, and larger ones cost less each. `auto` is 16 KiB, and 32 KiB for
+    /// messages from 256 KiB.
+    shm_chunk_size: Option<usize> {
+        key: "shm.chunk_size",
+        kind: AutoSize(Size(KIB..=32 * KIB)),
+        default: None,
+        memory: "none of its own.",
+    }
+
+    /// The most that the kernel copies in one system call. Each end takes at most half of a message
+    /// at a time, so that both have work.
+    shm_kernel_chunk_size: usize {
+        key: "shm.kernel_chunk_size",
+        kind: Size(16 * KIB..=64 * MIB),
+        default: 512 * KIB,
+        memory: "none.",
+    }
+
+    /// The largest message that goes over TCP without waiting for its receive to be posted. A
+    /// larger one waits, and then passes between the socket and the program's buffer uncopied.
+    tcp_eager_limit: usize {
+        key: "tcp.eager_limit",
+        kind: Size(0..=MIB),
+        default: 64 * KIB,
+        memory: "none of its own; these messages use `unexpected.budget`.",
+    }
+
+    /// How much of a long message goes over TCP at a time. Other messages to the same peer pass
+    /// between the chunks.
+    tcp_chunk_size: usize {
+        key: "tcp.chunk_size",
+        kind: Size(4 * KIB..=MIB),
+        default: MIB,
+        memory: "none.",
+    }
+
     /// The network interfaces at which peers on other hosts reach a rank, best first: names such as
     /// `eth1`, or networks such as `10.1.0.0/16`. Each host must match one. With an empty list, all
     /// are offered.
@@ -167,7 +199,7 @@ settings! {
     }
 
     /// The RDMA device to use, as `ibv_devices` names it. With none, Ringway takes the best active
-    /// port: InfiniBand before RoCE, and then the fastest.
+    /// port: InfiniBand before RoCE, then the fastest, and then the nearest to the rank's CPUs.
     verbs_device: String {
         key: "verbs.device",
         kind: DeviceName,
@@ -223,6 +255,15 @@ settings! {
         kind: AutoOr(0..=255),
         default: None,
         memory: "none.",
+    }
+
+    /// The largest message that is copied through `verbs.buffers`, without waiting for its receive
+    /// to be posted. A larger one is read by the receiver's adapter, straight from the sender.
+    verbs_eager_limit: usize {
+        key: "verbs.eager_limit",
+        kind: Size(0..=MIB),
+        default: 16 * KIB,
+        memory: "none of its own; these messages use `verbs.buffers` and `unexpected.budget`.",
     }
 
     /// The buffers through which short messages are sent and received over verbs. They shrink to
@@ -313,12 +354,22 @@ settings! {
         memory: "none.",
     }
 
-    /// With `auto`, the launcher gives each rank an even share of the CPUs that it may use itself,
-    /// keeping the threads of a core together. With `none`, every rank may run on all of them.
+    /// How the launcher binds ranks to the CPUs that it may use itself. With `auto`, each rank gets
+    /// an even share. `compact` and `spread` give it only a core for each of its threads, close to
+    /// the other ranks or far from them. With `none`, it may run on all. A list such as `0-3,4-7`
+    /// gives the CPUs of each of a host's ranks in turn.
     pinning_policy: PinningPolicy {
         key: "pinning.policy",
-        kind: OneOf(&[("auto", PinningPolicy::Auto), ("none", PinningPolicy::None)]),
+        kind: Policy,
         default: PinningPolicy::Auto,
+        memory: "none.",
+    }
+
+    /// How many threads of each rank compute, and so need a core. `auto` is `OMP_NUM_THREADS`, or 1.
+    pinning_threads: Option<u8> {
+        key: "pinning.threads",
+        kind: AutoOr(1..=255),
+        default: None,
         memory: "none.",
     }
 }

@@ -11,7 +11,7 @@ fn gather(
     variables: &[(&str, &str)],
 ) -> Result<Settings, SettingsError> {
     let pairs = variables.iter().map(|&(k, v)| (k.into(), v.into()));
-    Ok(Settings::gather(system, config, pairs)?.0)
+    Ok(Traced::gather(system, config, pairs)?.settings)
 }
 
 fn from_variables(variables: &[(&str, &str)]) -> Result<Settings, SettingsError> {
@@ -89,26 +89,80 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         "shm.eager_limit = 0x3400\n\t\"shm.copy\"=' kernel '",
         "shm = { eager-limit = '13 kib', copy = 'kernel' }",
         "[shm] \r\n   \neager_limit = '13\u{a0}KiB'\u{20}\ncopy = 'kernel'\r\n\n\n",
+        "version = 1\n[shm]\neager_limit = 13k\r\ncopy=kernel # as in a = b\n",
+        "shm.eager_limit = 13 kib\nshm.copy = Kernel",
         "[SHM]\n'Eager Limit' = 13_312\nCopy = 'KERNEL'\n[progress]\n",
     ] {
         assert_eq!(from_file(text).unwrap(), expected, "{text:?}");
     }
     assert_eq!(from_file("").unwrap(), Settings::default());
+
+    let text = "\u{feff}[shm]\r\neager_limit = '13KiB'\r\ncopy = 'kernel'\r\n";
+    let powershell = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(from_file(powershell).unwrap(), expected);
+    let ansi = b"# gr\xf6\xdfer\r\nshm.eager_limit = 13312\r\nshm.copy = 'kernel'";
+    assert_eq!(from_file(ansi).unwrap(), expected);
+}
+
+#[test]
+fn what_only_looks_like_a_bare_value_is_left_alone() {
+    for (text, options) in [
+        ("channel.options = '''\na = 1k\n'''", "a = 1k"),
+        ("channel.options = [\n'a = 1k # b',\n]", "a = 1k # b"),
+    ] {
+        assert_eq!(from_file(text).unwrap().channel_options, options);
+    }
+}
+
+#[test]
+fn each_value_is_traced_to_its_last_source() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("a");
+    fs::write(
+        &path,
+        "progress.spin = 0\nshm.copy = 'kernel'\nfabrics = []",
+    )
+    .unwrap();
+    let variables = [("RINGWAY_PROGRESS_SPIN".into(), "1s".into())];
+    let traced = Traced::gather(&path, None, variables).unwrap();
+    let copy = Origin::File {
+        path,
+        line: 2,
+        written: "'kernel'".into(),
+        plain: "kernel".into(),
+    };
+    assert_eq!(traced.origins["shm.copy"], copy);
+    assert_eq!(traced.origins["progress.spin"], Origin::Variable);
+    assert_eq!(traced.origins.len(), 3);
+    let passed_on = [("RINGWAY_FABRICS", " "), ("RINGWAY_SHM_COPY", "kernel")];
+    let passed_on = passed_on.map(|(name, value)| (name.into(), value.into()));
+    assert_eq!(Vec::from_iter(traced.files_as_variables()), passed_on);
+}
+
+#[test]
+fn every_sample_profile_loads_with_no_warning_and_changes_something() {
+    for name in ["latency", "throughput", "shared"] {
+        let path = format!("{}/profiles/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+        let settings = from_file(fs::read(path).unwrap()).unwrap();
+        assert_eq!(settings.warnings(), [""; 0]);
+        assert_ne!(settings, Settings::default());
+    }
 }
 
 #[test]
 fn a_bad_file_is_refused_with_its_name_and_line() {
-    let cases: [(&[u8], &[&str]); 7] = [
+    let cases: [(&[u8], &[&str]); 8] = [
         (b"[shm]\r\n\r\ncopy = 'dma'", &["line 3", "'dma'", "kernel"]),
         (b"\xef\xbb\xbf\nshm.copy = 7", &["line 2", "cannot be 7;"]),
         (b"\nshm.eager_limit = 1.5", &["line 2", "1.5", "a size"]),
-        (b"\nshm.eager_limit = 13k", &["line 2", "quotes"]),
+        (b"\nshm.eager_limit: 13k", &["line 2", "quotes"]),
+        (b"version = 2", &["line 1", "version 2", "reads version 1"]),
         (b"shm.copy='auto'\nSHM.copy='auto'", &["line 2", "twice"]),
         (
             b"shm.copy='auto'\nshm.copy='auto'",
             &["line 2", "duplicate"],
         ),
-        (b"\xff\xfe[\0s\0", &["line 1", "UTF-8"]),
+        (b"file.dir = '/caf\xe9'", &["line 1", "UTF-8"]),
     ];
     for (content, parts) in cases {
         assert_refused(from_file(content), &[parts, &["my settings.toml"]].concat());

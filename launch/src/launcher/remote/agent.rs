@@ -178,7 +178,8 @@ impl Agent {
                 (self.assigned, self.timeout) = (true, assignment.timeout);
                 let mut plan = prepare(*assignment).map_err(End::Refused)?;
                 let warnings = std::mem::take(&mut plan.warnings);
-                self.wire.send(&ToLauncher::Ready { warnings });
+                let bindings = std::mem::take(&mut plan.binding.report);
+                self.wire.send(&ToLauncher::Ready { warnings, bindings });
                 self.plan = Some(plan);
                 return Ok(());
             }

@@ -50,6 +50,8 @@ pub(in crate::launcher) struct Fleet {
     killed_at: Option<Instant>,
     /// Each warning, with the first host that gave it and how many did.
     warnings: BTreeMap<String, (usize, usize)>,
+    /// Each host's report of its ranks' CPUs.
+    bindings: BTreeMap<usize, Vec<String>>,
     barrier_begun: bool,
     /// What each host that is wholly in the barrier has put.
     arrivals: Vec<Puts>,
@@ -116,6 +118,7 @@ impl Fleet {
             started: false,
             killed_at: None,
             warnings: BTreeMap::new(),
+            bindings: BTreeMap::new(),
             barrier_begun: false,
             arrivals: Vec::new(),
             troubles: Vec::new(),
@@ -154,6 +157,7 @@ impl Fleet {
         host.stage = Stage::Assigned;
         host.send(&ToAgent::Assign(Box::new(Assignment {
             share: Share {
+                host: host.place.name.clone(),
                 ranks: host.place.ranks.clone(),
                 ..self.common.clone()
             },
@@ -167,7 +171,8 @@ impl Fleet {
         let host = &mut self.hosts[index];
         match message {
             ToLauncher::Pulse => {}
-            ToLauncher::Ready { warnings } => {
+            ToLauncher::Ready { warnings, bindings } => {
+                self.bindings.insert(index, bindings);
                 host.stage = Stage::Ready;
                 for warning in warnings {
                     self.warnings.entry(warning).or_insert((index, 0)).1 += 1;
@@ -213,6 +218,8 @@ impl Fleet {
                 more => format!("warning: on host {name} and {more} more: {warning}"),
             });
         }
+        let bindings = self.bindings.values().flatten();
+        bindings.for_each(|line| output::say(line));
         self.started = true;
         self.input = Some(Input::new()?);
         self.tell_all(&ToAgent::Start);

@@ -23,7 +23,7 @@ use crate::launcher::share::Share;
 /// It is followed by [`VERSION`] and a newline.
 pub(super) const GREETING: &str = "\u{1}ringway agent ";
 /// Both ends must have the same. The number in brackets counts changes to the messages.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (1)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (2)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
@@ -68,6 +68,8 @@ pub(super) enum ToLauncher {
     /// The programs have been found.
     Ready {
         warnings: Vec<String>,
+        /// A line for each rank, if the user asked.
+        bindings: Vec<String>,
     },
     Pulse,
     /// Streams are numbered through a host's ranks. No bytes means the end.

@@ -1,0 +1,71 @@
+//! `ringway run --verbose`: which fabric each pair of hosts got.
+//!
+//! Only a connection settles that, so the first rank of each host greets the first of every other,
+//! and the second of its own.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use ringway::{Address, Device, Filter};
+use ringway_launch::Job;
+
+use crate::error::Result;
+
+/// Any will do: the greeting is the first message from its sender, and is taken at once.
+const TAG: u64 = u64::MAX;
+
+/// Does nothing unless the launcher asks. `cards` has each rank's address.
+pub(crate) fn report(job: &mut Job, device: &Device, cards: &[Vec<u8>]) -> Result {
+    let Some(hosts) = job.hosts_to_report()? else {
+        return Ok(());
+    };
+    let mut residents = BTreeMap::<&str, Vec<usize>>::new();
+    for (rank, host) in hosts.iter().enumerate() {
+        residents.entry(host).or_default().push(rank);
+    }
+    let (rank, home) = (job.rank(), &*hosts[job.rank()]);
+    let mut partners = match residents[home][..] {
+        [first, ..] if first == rank => {
+            let others = residents.values().map(|ranks| ranks[0]);
+            let second = residents[home].get(1).copied();
+            others
+                .filter(|&other| other != rank)
+                .chain(second)
+                .collect()
+        }
+        [first, second, ..] if second == rank => vec![first],
+        _ => Vec::new(),
+    };
+    partners.sort_unstable();
+    let peers = (partners.iter())
+        .map(|&other| Ok(device.add_peer(&Address::from_bytes(&cards[other])?)?))
+        .collect::<Result<Vec<_>>>()?;
+    for &peer in &peers {
+        device.send(peer, TAG.into(), &[])?;
+    }
+    let (mut text, mut reached) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+    for (other, peer) in partners.into_iter().zip(peers) {
+        let filter = Filter {
+            from: Some(peer),
+            tag: TAG,
+            ignore: 0,
+        };
+        device.receive(filter, &mut [])?;
+        let fabric = device.fabric_of(peer).unwrap_or("nothing");
+        match &*hosts[other] {
+            _ if other < rank => {}
+            host if host == home => text += &format!("ringway: within {home}: {fabric}\n"),
+            host => reached.entry(fabric).or_default().push(host),
+        }
+    }
+    for (fabric, hosts) in reached {
+        text += &format!(
+            "ringway: between {home} and {}: {fabric}\n",
+            hosts.join(", ")
+        );
+    }
+    // There is nowhere to report that standard error has failed.
+    let _ = io::stderr().write_all(text.as_bytes());
+    // A partner that left now would have no fabric to name.
+    Ok(job.barrier(|| device.progress())?)
+}

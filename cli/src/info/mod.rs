@@ -1,0 +1,149 @@
+//! `ringway info`.
+
+mod job;
+mod machine;
+pub mod settings;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use lexopt::{Arg, Parser, ValueExt};
+use ringway_fabrics::survey::survey;
+use ringway_tuning::placement::{self, Source, Topology};
+use ringway_tuning::{Declaration, Traced};
+use serde_json::json;
+
+use crate::run::binding::{self, Binding};
+use crate::{USAGE, VERSION, refuse, say, show};
+use job::Forecast;
+
+const HELP: &str = "\
+Usage: ringway info [OPTIONS] [SETTING]
+
+Shows each setting's value and where it came from, the CPUs that a job started
+here may use, and each fabric, with the remedy for any that is unusable or slow.
+With SETTING, such as shm.eager_limit, it explains that one alone.
+
+  -n N              Also show where N ranks would run, and the protocol at each size.
+  --bind-to POLICY  Place them as `ringway run` would with this option,
+  --map-by LEVEL    or with this one.
+  --config FILE     Read settings from FILE.
+  --json            Print JSON.
+";
+
+/// The launcher's limit.
+const MOST_RANKS: usize = 16384;
+
+#[derive(Default)]
+struct Options {
+    ranks: Option<usize>,
+    binding: Binding,
+    config: Option<PathBuf>,
+    json: bool,
+    setting: Option<String>,
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    match parse(args) {
+        Ok(Some(options)) => match describe(options) {
+            Ok(text) => show(&text),
+            Err((status, message)) => refuse(status, message),
+        },
+        Ok(None) => show(HELP),
+        Err(error) => refuse(USAGE, format!("{error}; see `ringway info --help`")),
+    }
+}
+
+/// `None` asks for help.
+fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
+    // As `mpiexec` has them, with one dash.
+    let usual = |word: OsString| match word.to_str() {
+        Some("-np" | "--np") => "-n".into(),
+        Some(flag @ ("-bind-to" | "-map-by")) => format!("-{flag}").into(),
+        _ => word,
+    };
+    let (mut parser, mut options) = (
+        Parser::from_args(args.into_iter().map(usual)),
+        Options::default(),
+    );
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Arg::Short('h') | Arg::Long("help") => return Ok(None),
+            Arg::Short('n') => {
+                let text = parser.value()?.string()?;
+                let ranks = text.trim().parse().ok();
+                let ranks = ranks.filter(|ranks| (1..=MOST_RANKS).contains(ranks));
+                let wrong =
+                    format!("-n needs a number of ranks from 1 to {MOST_RANKS}, not {text:?}");
+                options.ranks = Some(ranks.ok_or(wrong)?);
+            }
+            Arg::Long("bind-to") => options.binding.bind_to = Some(parser.value()?.string()?),
+            Arg::Long("map-by") => options.binding.map_by = Some(parser.value()?.string()?),
+            Arg::Long("config") => options.config = Some(parser.value()?.into()),
+            Arg::Long("json") => options.json = true,
+            Arg::Value(key) if options.setting.is_none() => options.setting = Some(key.string()?),
+            _ => return Err(arg.unexpected()),
+        }
+    }
+    Ok(Some(options))
+}
+
+/// The text to print, or a status and its reason.
+fn describe(options: Options) -> Result<String, (u8, String)> {
+    let wrong = |message| (USAGE, message);
+    let flags = options.binding.variables().map_err(wrong)?;
+    let environment = Vec::from_iter(env::vars_os().chain(flags.clone()));
+    let traced = Traced::load(options.config.as_deref(), environment.clone());
+    let traced = traced.map_err(|error| wrong(error.to_string()))?;
+    let settings = &traced.settings;
+    for warning in settings.warnings() {
+        say(format!("warning: {warning}"));
+    }
+    let mut rows = Vec::from_iter(settings::rows(&traced, &flags));
+    if let Some(key) = &options.setting {
+        let key = Declaration::find(key).map_err(wrong)?.key;
+        rows.retain(|row| row.key == key);
+        return Ok(match options.json {
+            true => format!("{:#}\n", json!(rows[0])),
+            false => rows[0].explain(),
+        });
+    }
+
+    let topology = Topology::allowed();
+    let topology = topology.map_err(|error| (1, format!("cannot list the CPUs: {error}")))?;
+    let usable = match topology.source {
+        Source::Imagined => topology.cpus.len(),
+        _ => placement::usable_cpus(None),
+    };
+    let findings = survey(settings);
+    let forecast = options.ranks.map(|ranks| {
+        let request = binding::request(settings, &environment);
+        Forecast::new(ranks, request, (&topology, usable), (&findings, settings))
+    });
+    let forecast = forecast.transpose().map_err(wrong)?;
+
+    if options.json {
+        let fabrics = findings.iter().map(|it| machine::fabric_json(it, settings));
+        let all = json!({
+            "format": 1,
+            "version": env!("CARGO_PKG_VERSION"),
+            "files": Vec::from_iter(traced.files.iter().map(|it| it.to_string_lossy())),
+            "warnings": settings.warnings(),
+            "settings": rows,
+            "topology": machine::topology_json(&topology, usable),
+            "fabrics": Vec::from_iter(fabrics),
+            "job": forecast.as_ref().map(Forecast::json),
+        });
+        return Ok(format!("{all:#}\n"));
+    }
+    let mut sections = vec![
+        VERSION.into(),
+        format!("Settings\n{}", settings::show(&rows)),
+        format!("Topology\n{}", machine::show_topology(&topology, usable)),
+        format!("Fabrics\n{}", machine::show_fabrics(&findings, settings)),
+    ];
+    sections.extend(forecast.as_ref().map(Forecast::show));
+    Ok(sections.join("\n"))
+}

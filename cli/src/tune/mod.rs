@@ -1,0 +1,228 @@
+//! `ringway tune`.
+
+mod destination;
+mod jobs;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use lexopt::{Arg, Parser, ValueExt};
+use ringway_tuner::{Choice, Findings, Reach, Timing};
+use ringway_tuning::placement::Topology;
+use ringway_tuning::{Declaration, Origin, Traced};
+use serde_json::json;
+
+use crate::progress::Progress;
+use crate::table::table;
+use crate::{USAGE, refuse, say, show};
+use destination::Destination;
+pub use jobs::{RANK, rank};
+
+const HELP: &str = "\
+Usage: ringway tune [OPTIONS]
+
+Measures which eager limit, chunk sizes, copy method and spin time are fastest on
+this machine, which should be otherwise idle, and writes them as a profile. A value
+is kept only if it beats the default by more than the noise.
+
+The profile becomes ~/.config/ringway/ringway.toml, which every job reads. If you
+have that file already, the profile goes beside it.
+
+  --hosts A,B     Measure on A, and also the network from A to B. One name is B.
+  --seconds S     Take about this long, from 0 to 3600 (default 60).
+  --output FILE   Write the profile to FILE.
+  --force         Replace the file if it exists. Settings that are not tuned stay.
+  --config FILE   Start from the settings in FILE.
+  --json          Print JSON in place of the tables.
+";
+
+#[derive(Default)]
+struct Options {
+    hosts: Option<String>,
+    time: Duration,
+    output: Option<PathBuf>,
+    force: bool,
+    config: Option<PathBuf>,
+    json: bool,
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    match parse(args).map(|options| options.map(tune)) {
+        Ok(Some(Ok(status))) => status,
+        Ok(Some(Err((status, Some(message))))) => refuse(status, message),
+        Ok(Some(Err((status, None)))) => ExitCode::from(status),
+        Ok(None) => show(HELP),
+        Err(error) => refuse(USAGE, format!("{error}; see `ringway tune --help`")),
+    }
+}
+
+/// `None` asks for help.
+fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
+    let mut parser = Parser::from_args(args);
+    let mut options = Options {
+        time: Duration::from_secs(60),
+        ..Options::default()
+    };
+    // `--output --force` has forgotten a name.
+    let value = |parser: &mut Parser, name: &str| match parser.value()? {
+        value if value.is_empty() || value.as_encoded_bytes().starts_with(b"--") => {
+            Err(lexopt::Error::from(format!("{name} needs a value")))
+        }
+        value => Ok(value),
+    };
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Arg::Short('h') | Arg::Long("help") => return Ok(None),
+            Arg::Long("hosts") => {
+                let hosts = value(&mut parser, "--hosts")?.string()?;
+                let names = hosts.split(',').flat_map(str::split_whitespace);
+                options.hosts = Some(match Vec::from_iter(names)[..] {
+                    [other] => format!("localhost,{other}"),
+                    [first, second] => format!("{first},{second}"),
+                    _ => return Err(format!("--hosts takes one host or two, not {hosts:?}").into()),
+                });
+            }
+            Arg::Long("seconds") => {
+                let text = value(&mut parser, "--seconds")?.string()?;
+                let Ok(seconds @ 0.0..=3600.0) = text.trim().trim_end_matches('s').parse::<f64>()
+                else {
+                    return Err(
+                        format!("--seconds is {text:?}, not a number from 0 to 3600").into(),
+                    );
+                };
+                options.time = Duration::from_secs_f64(seconds.abs());
+            }
+            Arg::Short('o') | Arg::Long("output") => {
+                options.output = Some(value(&mut parser, "--output")?.into());
+            }
+            Arg::Long("config") => options.config = Some(value(&mut parser, "--config")?.into()),
+            Arg::Long("force") => options.force = true,
+            Arg::Long("json") => options.json = true,
+            _ => return Err(arg.unexpected()),
+        }
+    }
+    Ok(Some(options))
+}
+
+/// The error is a status, with its reason unless that has been given.
+fn tune(options: Options) -> Result<ExitCode, (u8, Option<String>)> {
+    let config = options.config.as_deref();
+    let wrong = |error: ringway_tuning::SettingsError| (USAGE, Some(error.to_string()));
+    let traced = Traced::load(config, env::vars_os()).map_err(wrong)?;
+    // What the files say, even where a variable hides it for now.
+    let is_setting = |name: &OsString| Declaration::all().iter().any(|it| *name == *it.variable());
+    let filed = Traced::load(config, env::vars_os().filter(|(name, _)| !is_setting(name)));
+    let filed = filed.map_err(wrong)?;
+    let destination = Destination::choose(options.output, options.force);
+    let destination = destination.map_err(|message| (1, Some(message)))?;
+
+    // The network comes first, since that is what may turn out not to work.
+    let reaches = match options.hosts {
+        Some(_) => &[Reach::Far, Reach::Near][..],
+        None => &[Reach::Near],
+    };
+    let (hosts, each) = (
+        options.hosts.as_deref(),
+        options.time / reaches.len() as u32,
+    );
+    let (mut progress, mut findings) = (Progress::new(io::stderr().is_terminal()), Vec::new());
+    for (nth, &reach) in reaches.iter().enumerate() {
+        let advance = |part| progress.show((nth as f64 + part) / reaches.len() as f64);
+        findings.insert(0, jobs::measure((reach, hosts), config, each, advance)?);
+    }
+    progress.show(1.0);
+
+    let machine = hosts.map_or_else(this_machine, |hosts| format!("the hosts {hosts}"));
+    let profile = ringway_tuner::profile(&findings, &filed, &machine);
+    let written = destination.write(&profile);
+    let printed = show(&match options.json {
+        true => {
+            let path = written.is_ok().then(|| destination.path.to_string_lossy());
+            format!(
+                "{:#}\n",
+                json!({"format": 1, "profile": path, "fabrics": findings})
+            )
+        }
+        false => String::from_iter(findings.iter().map(tables)),
+    });
+    warn(&findings, &traced);
+    match written {
+        Ok(()) if options.json => Ok(printed),
+        Ok(()) => Ok(show(&format!("{}\n", destination.advice()))),
+        Err(why) => Err((1, Some(format!("{why}; the profile is this:\n{profile}")))),
+    }
+}
+
+fn this_machine() -> String {
+    let system = rustix::system::uname();
+    let cpus = Topology::allowed().map_or_else(|_| "its CPUs".into(), |it| it.describe());
+    format!("{}, with {cpus}", system.nodename().to_string_lossy())
+}
+
+fn warn(findings: &[Findings], traced: &Traced) {
+    if findings.iter().any(|it| it.crowded) {
+        say("warning: the two ranks had to share one CPU, so the profile suits only jobs that do");
+    }
+    let is_tuned = |key| {
+        findings
+            .iter()
+            .flat_map(|it| &it.settings)
+            .any(|it| it.key == key)
+    };
+    for setting in Declaration::all() {
+        if is_tuned(setting.key) && traced.origins.get(setting.key) == Some(&Origin::Variable) {
+            say(format!(
+                "warning: {} wins over the profile; unset it",
+                setting.variable()
+            ));
+        }
+    }
+}
+
+fn tables(findings: &Findings) -> String {
+    let choice = |it: &Choice| {
+        [
+            it.key.clone(),
+            it.before.clone(),
+            it.after.clone(),
+            it.verdict.to_string(),
+        ]
+    };
+    let heading = ["setting", "before", "after", "why"].map(String::from);
+    let choices = table(
+        [heading]
+            .into_iter()
+            .chain(findings.settings.iter().map(choice)),
+        4,
+    );
+
+    let timing = |it: &Timing| {
+        let [before, defaults, after] =
+            [it.before_ns, it.defaults_ns, it.after_ns].map(|ns| format!("{:.2}", ns / 1000.0));
+        let speedup = format!("{:.2}x", it.before_ns / it.after_ns);
+        let noise = it
+            .noise_percent
+            .map_or("?".into(), |it| format!("{it:.0}%"));
+        [it.workload.clone(), before, defaults, after, speedup, noise]
+    };
+    let heading = [
+        "microseconds",
+        "before",
+        "defaults",
+        "after",
+        "speed-up",
+        "noise",
+    ]
+    .map(String::from);
+    let timings = table(
+        [heading]
+            .into_iter()
+            .chain(findings.timings.iter().map(timing)),
+        1,
+    );
+    format!("Over {}\n\n{choices}\n{timings}\n", findings.fabric)
+}

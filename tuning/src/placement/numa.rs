@@ -1,0 +1,66 @@
+//! What a rank needs to know of NUMA nodes. Where there is one node, that costs one small read.
+
+use std::fs;
+use std::path::Path;
+
+use super::list::parse_cpus;
+
+const NODES: &str = "/sys/devices/system/node";
+
+/// The node that has all of the calling thread's CPUs, on a machine with several.
+pub fn home() -> Option<usize> {
+    home_of(Path::new(NODES), &super::allowed(None).ok()?)
+}
+
+/// How far one node is from another, as the firmware has it: 10 from itself, and more otherwise.
+pub fn distance(from: usize, to: usize) -> Option<u32> {
+    distance_in(Path::new(NODES), from, to)
+}
+
+fn read_list(path: &Path) -> Option<Vec<usize>> {
+    parse_cpus(&fs::read_to_string(path).ok()?, ',')
+}
+
+fn home_of(sysfs: &Path, cpus: &[usize]) -> Option<usize> {
+    let nodes = read_list(&sysfs.join("online")).filter(|nodes| nodes.len() > 1)?;
+    nodes.into_iter().find(|node| {
+        let own = read_list(&sysfs.join(format!("node{node}/cpulist")));
+        own.is_some_and(|own| cpus.iter().all(|cpu| own.contains(cpu)))
+    })
+}
+
+fn distance_in(sysfs: &Path, from: usize, to: usize) -> Option<u32> {
+    let nodes = read_list(&sysfs.join("online"))?;
+    let row = fs::read_to_string(sysfs.join(format!("node{from}/distance"))).ok()?;
+    let mut row = nodes.into_iter().zip(row.split_whitespace());
+    row.find(|&(node, _)| node == to)?.1.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_is_at_home_only_in_a_node_that_has_all_its_cpus() {
+        let sysfs = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let path = sysfs.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        // Node 1 is memory alone, and there is no node 2.
+        write("online", "0-1,3\n");
+        write("node0/cpulist", "0-3,8-11\n");
+        write("node1/cpulist", "\n");
+        write("node3/cpulist", "4-7,12-15\n");
+        write("node3/distance", "21 32 10\n");
+        let home = |cpus: &[usize]| home_of(sysfs.path(), cpus);
+        assert_eq!(home(&[1, 9]), Some(0));
+        assert_eq!(home(&[4, 15]), Some(3));
+        assert_eq!(home(&[3, 4]), None);
+        let distances = [0, 1, 2, 3].map(|to| distance_in(sysfs.path(), 3, to));
+        assert_eq!(distances, [Some(21), Some(32), None, Some(10)]);
+        write("online", "0\n");
+        assert_eq!(home(&[1]), None);
+    }
+}

@@ -1,0 +1,187 @@
+//! What a user may ask of placement, and what each rank then gets.
+
+use std::{fmt, io};
+
+use super::deal::{deal, fastest_first};
+use super::list::parse_cpus;
+use super::{Cpu, Level, Topology, show_cpus};
+use crate::Settings;
+
+/// How the launcher binds ranks to CPUs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PinningPolicy {
+    /// Each rank gets its share of the allowed CPUs.
+    Auto,
+    /// Each gets a core for each of its threads, next to the rank before.
+    Compact,
+    /// Each gets a core for each of its threads, far from the other ranks.
+    Spread,
+    /// Each may run on all of the allowed CPUs.
+    None,
+    /// Each gets a hardware thread for each of its threads, next to the rank before.
+    HardwareThread,
+    /// Each gets all the CPUs of one package, node or cache, and may share them.
+    Whole(Level),
+    /// The CPUs of each of a host's ranks.
+    List(Vec<Vec<usize>>),
+}
+
+impl PinningPolicy {
+    pub(crate) const NAMES: [(&str, PinningPolicy); 9] = [
+        ("auto", Self::Auto),
+        ("compact", Self::Compact),
+        ("spread", Self::Spread),
+        ("none", Self::None),
+        ("hwthread", Self::HardwareThread),
+        ("l2cache", Self::Whole(Level::L2)),
+        ("l3cache", Self::Whole(Level::L3)),
+        ("numa", Self::Whole(Level::Numa)),
+        ("package", Self::Whole(Level::Package)),
+    ];
+
+    /// Reads it as the setting `pinning.policy` has it, which is also how it is displayed.
+    pub fn parse(text: &str) -> Option<PinningPolicy> {
+        let mut names = Self::NAMES.into_iter();
+        let named = names.find(|(name, _)| name.eq_ignore_ascii_case(text));
+        named.map(|(_, policy)| policy).or_else(|| {
+            let ranks = text.split(',').map(|rank| parse_cpus(rank, '+'));
+            ranks.collect::<Option<_>>().map(Self::List)
+        })
+    }
+}
+
+impl fmt::Display for PinningPolicy {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::List(ranks) = self {
+            let rank = |cpus: &Vec<usize>| show_cpus(cpus.clone()).replace(',', "+");
+            return out.write_str(&Vec::from_iter(ranks.iter().map(rank)).join(","));
+        }
+        let named = Self::NAMES.into_iter().find(|(_, policy)| policy == self);
+        out.write_str(named.map_or("compact", |(name, _)| name))
+    }
+}
+
+/// What a job asks of placement.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The policy.
+    pub policy: PinningPolicy,
+    /// How many of a rank's threads compute, from 1.
+    pub threads: usize,
+    /// Whether each rank also has a progress thread.
+    pub progress_thread: bool,
+}
+
+impl Request {
+    /// What a rank with these settings asks for, given its `OMP_NUM_THREADS`.
+    pub fn new(settings: &Settings, openmp: Option<&str>) -> Request {
+        // Nested teams are a list, whose numbers multiply.
+        let teams = openmp.into_iter().flat_map(|text| text.split(','));
+        let teams = teams.filter_map(|it| it.trim().parse::<u16>().ok());
+        let openmp = teams.fold(1, u16::saturating_mul).max(1);
+        Request {
+            policy: settings.pinning_policy.clone(),
+            threads: settings.pinning_threads.map_or(openmp.into(), usize::from),
+            progress_thread: settings.progress_thread,
+        }
+    }
+
+    /// As much of this host's topology as placing `ranks` ranks takes. A lone rank keeps every CPU
+    /// and two CPUs can be parted in only one way, so those jobs start without hwloc.
+    pub fn survey(&self, ranks: usize) -> io::Result<Topology> {
+        let flat = Topology::flat()?;
+        match self.policy {
+            PinningPolicy::Auto if ranks == 1 || flat.cpus.len() <= 2 => Ok(flat),
+            PinningPolicy::None | PinningPolicy::List(_) => Ok(flat),
+            _ => Topology::allowed(),
+        }
+    }
+
+    /// The CPUs of each of a host's ranks, or why the policy's list cannot be followed.
+    pub fn place(&self, topology: &Topology, ranks: usize) -> Result<Vec<Vec<usize>>, String> {
+        let cpus = &topology.cpus[..];
+        let even = || deal(cpus, ranks, self);
+        let shares = match &self.policy {
+            PinningPolicy::Auto => even(),
+            PinningPolicy::None => vec![cpus.to_vec(); ranks],
+            PinningPolicy::List(list) => return self.follow(list, cpus, ranks),
+            PinningPolicy::Compact => {
+                let cpus = fastest_first(cpus);
+                (self.pack(cpus.chunk_by(Cpu::is_sibling), ranks)).unwrap_or_else(even)
+            }
+            PinningPolicy::HardwareThread => self.pack(cpus.chunks(1), ranks).unwrap_or_else(even),
+            // Ranks that outnumber the CPUs have common shares, and would all take the first CPU.
+            PinningPolicy::Spread if ranks > cpus.len() => even(),
+            PinningPolicy::Spread => {
+                let trim = |share: Vec<Cpu>| {
+                    let trimmed = self.pack(share.chunk_by(Cpu::is_sibling), 1);
+                    trimmed.map_or(share, |one| one.concat())
+                };
+                even().into_iter().map(trim).collect()
+            }
+            &PinningPolicy::Whole(level) => {
+                let around = |rank: usize| {
+                    let own = cpus[rank * cpus.len() / ranks].within(level);
+                    Vec::from_iter(cpus.iter().copied().filter(|it| it.within(level) == own))
+                };
+                (0..ranks).map(around).collect()
+            }
+        };
+        let numbers = |share: Vec<Cpu>| {
+            let mut numbers = Vec::from_iter(share.iter().map(|cpu| cpu.number));
+            numbers.sort_unstable();
+            numbers
+        };
+        Ok(shares.into_iter().map(numbers).collect())
+    }
+
+    /// Gives each rank in turn a unit for each thread, if there are enough. A progress thread gets
+    /// a unit of its own only where those have no spare CPU, and every rank can have one.
+    fn pack<'a>(
+        &self,
+        units: impl Iterator<Item = &'a [Cpu]> + Clone,
+        ranks: usize,
+    ) -> Option<Vec<Vec<Cpu>>> {
+        let attempt = |spare: bool| {
+            let mut units = units.clone();
+            let share = |_| {
+                let mut share = Vec::new();
+                for _ in 0..self.threads {
+                    share.extend(units.next()?);
+                }
+                if spare && share.len() == self.threads {
+                    share.extend(units.next()?);
+                }
+                Some(share)
+            };
+            (0..ranks).map(share).collect::<Option<Vec<_>>>()
+        };
+        attempt(self.progress_thread).or_else(|| attempt(false))
+    }
+
+    fn follow(
+        &self,
+        list: &[Vec<usize>],
+        cpus: &[Cpu],
+        ranks: usize,
+    ) -> Result<Vec<Vec<usize>>, String> {
+        let policy = &self.policy;
+        let Some(list) = list.get(..ranks) else {
+            return Err(format!(
+                "pinning.policy is \"{policy}\", which places {} of this host's {ranks} ranks; \
+                 give each rank its CPUs, between commas, as in \"0,1\" or \"0-3,4-7\"",
+                list.len()
+            ));
+        };
+        let allowed = Vec::from_iter(cpus.iter().map(|cpu| cpu.number));
+        match list.iter().flatten().find(|cpu| !allowed.contains(cpu)) {
+            Some(cpu) => Err(format!(
+                "pinning.policy is \"{policy}\", but CPU {cpu} is not among those that this job \
+                 may use, which are {}",
+                show_cpus(allowed)
+            )),
+            None => Ok(list.to_vec()),
+        }
+    }
+}

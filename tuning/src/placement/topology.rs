@@ -1,0 +1,161 @@
+//! The CPUs that a job was given, and what each shares with the others.
+
+use std::path::Path;
+use std::{fs, io};
+
+use super::cache::Cache;
+use super::{allowed, hwloc, show_cpus};
+
+/// Something that CPUs share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// A socket.
+    Package,
+    /// The nearest memory.
+    Numa,
+    /// A third-level cache.
+    L3,
+    /// A second-level cache.
+    L2,
+    /// A core, whose CPUs are its hardware threads.
+    Core,
+}
+
+/// One hardware thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cpu {
+    /// As the kernel and `taskset` number it.
+    pub number: usize,
+    /// Where cores are of several kinds, higher for a faster one.
+    pub speed: usize,
+    pub(super) within: [Option<usize>; 5],
+}
+
+impl Cpu {
+    pub(super) fn alone(number: usize) -> Cpu {
+        Cpu {
+            number,
+            speed: 0,
+            within: [None; _],
+        }
+    }
+
+    /// Which one of that level it belongs to, if the machine has any.
+    pub fn within(&self, level: Level) -> Option<usize> {
+        self.within[level as usize]
+    }
+
+    pub(super) fn is_sibling(&self, other: &Cpu) -> bool {
+        let core = self.within(Level::Core);
+        core.is_some() && core == other.within(Level::Core)
+    }
+}
+
+/// Where a topology was learnt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// From hwloc.
+    Hwloc,
+    /// From hwloc, which was told to describe some other machine.
+    Imagined,
+    /// Cores and packages alone, from the kernel. This says why hwloc could not be used.
+    Kernel(String),
+}
+
+/// Some of a machine's CPUs. Those that share anything are next to each other.
+#[derive(Clone, Debug)]
+pub struct Topology {
+    /// There is at least one.
+    pub cpus: Vec<Cpu>,
+    /// Where this was learnt.
+    pub source: Source,
+}
+
+impl Topology {
+    /// The CPUs that the calling thread may use. Fails on a machine with more than 1,024.
+    pub fn allowed() -> io::Result<Topology> {
+        let (allowed, cache) = (allowed(None)?, Cache::of_this_user());
+        let found = match cache.as_ref().and_then(Cache::read) {
+            Some(cpus) => Ok((cpus, true)),
+            None => hwloc::discover(None).inspect(|(cpus, _)| {
+                cache.inspect(|cache| cache.write(cpus));
+            }),
+        };
+        let why = match found {
+            Ok((cpus, false)) => return Ok(Topology::new(cpus, Source::Imagined)),
+            Ok((mut cpus, true)) => {
+                cpus.retain(|cpu| allowed.contains(&cpu.number));
+                if cpus.len() == allowed.len() {
+                    return Ok(Topology::new(cpus, Source::Hwloc));
+                }
+                format!(
+                    "hwloc does not know all of CPUs {}",
+                    show_cpus(allowed.clone())
+                )
+            }
+            Err(why) => why,
+        };
+        let cpus = from_kernel(Path::new("/sys/devices/system/cpu"), &allowed);
+        Ok(Topology::new(cpus, Source::Kernel(why)))
+    }
+
+    /// The same CPUs, as if they shared nothing.
+    pub(super) fn flat() -> io::Result<Topology> {
+        let cpus = allowed(None)?.into_iter().map(Cpu::alone).collect();
+        Ok(Topology::new(
+            cpus,
+            Source::Kernel("it was not needed".into()),
+        ))
+    }
+
+    fn new(cpus: Vec<Cpu>, source: Source) -> Topology {
+        Topology { cpus, source }
+    }
+
+    /// The CPUs of each core.
+    pub fn cores(&self) -> impl Iterator<Item = &[Cpu]> {
+        self.cpus.chunk_by(Cpu::is_sibling)
+    }
+
+    /// The part of it that has these numbers.
+    pub fn part(&self, numbers: &[usize]) -> Topology {
+        let cpus = self.cpus.iter().filter(|it| numbers.contains(&it.number));
+        Topology::new(cpus.copied().collect(), self.source.clone())
+    }
+
+    /// As in `CPUs 0-3,8-11 (4 cores, L3 0, NUMA node 0, package 0)`.
+    pub fn describe(&self) -> String {
+        let plural = |count| if count == 1 { "" } else { "s" };
+        let cores = self.cores().count();
+        let mut facts = vec![format!("{cores} core{}", plural(cores))];
+        for (level, name) in [
+            (Level::L3, "L3"),
+            (Level::Numa, "NUMA node"),
+            (Level::Package, "package"),
+        ] {
+            let ids = show_cpus(self.cpus.iter().filter_map(|cpu| cpu.within(level)));
+            facts.extend((!ids.is_empty()).then(|| format!("{name} {ids}")));
+        }
+        let numbers = show_cpus(self.cpus.iter().map(|cpu| cpu.number));
+        let facts = facts.join(", ");
+        format!("CPU{} {numbers} ({facts})", plural(self.cpus.len()))
+    }
+}
+
+/// Without sysfs, each CPU counts as a core.
+pub(super) fn from_kernel(sysfs: &Path, numbers: &[usize]) -> Vec<Cpu> {
+    let cpu = |&number: &usize| {
+        let first_number = |name: &str| {
+            let file = sysfs.join(format!("cpu{number}/topology/{name}"));
+            let text = fs::read_to_string(file).ok()?;
+            text.trim().split([',', '-']).next()?.parse().ok()
+        };
+        let mut cpu = Cpu::alone(number);
+        cpu.within[Level::Core as usize] = first_number("thread_siblings_list");
+        cpu.within[Level::Package as usize] = first_number("physical_package_id");
+        cpu
+    };
+    let mut cpus = Vec::from_iter(numbers.iter().map(cpu));
+    cpus.sort_by_key(|cpu| cpu.within);
+    cpus
+}

@@ -1,0 +1,62 @@
+//! Telling a gain from noise.
+//!
+//! Two configurations are timed side by side in each of many rounds, so whatever slows a round slows
+//! both. The ratios of those pairs are judged by their median, which a disturbed round cannot move.
+
+/// With fewer rounds, the spread itself is not known well enough to trust anything.
+pub const FEWEST_ROUNDS: usize = 7;
+/// How many standard errors a difference must exceed.
+const ERRORS: f64 = 3.0;
+/// The standard error of a median is this many median deviations, over the root of the count.
+const ERROR_PER_DEVIATION: f64 = 1.858;
+/// A mean gain below this is not worth leaving the default for, however sure it is.
+const LEAST_GAIN: f64 = 0.02;
+/// A sure loss beyond this, in any workload, rules a value out.
+const MOST_LOSS: f64 = 0.03;
+
+/// One configuration's times: for each round, one for each workload.
+pub type Rounds = Vec<Vec<f64>>;
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+/// How much faster one configuration is than another, as the logarithm of the ratio of their times.
+#[derive(Clone, Copy, Debug)]
+pub struct Difference {
+    pub gain: f64,
+    pub noise: f64,
+}
+
+impl Difference {
+    /// Over some of the workloads, each of which counts alike.
+    pub fn between(old: &Rounds, new: &Rounds, workloads: &[usize]) -> Difference {
+        let gain = |(old, new): (&Vec<f64>, &Vec<f64>)| {
+            let each = workloads.iter().map(|&nth| (old[nth] / new[nth]).ln());
+            each.sum::<f64>() / workloads.len() as f64
+        };
+        let gains = Vec::from_iter(old.iter().zip(new).map(gain));
+        let gain = median(gains.iter().copied());
+        let deviation = median(gains.iter().map(|it| (it - gain).abs()));
+        let noise = match gains.len() {
+            ..FEWEST_ROUNDS => f64::INFINITY,
+            rounds => ERRORS * ERROR_PER_DEVIATION * deviation / (rounds as f64).sqrt(),
+        };
+        Difference { gain, noise }
+    }
+
+    pub fn is_gain(self) -> bool {
+        self.gain > self.noise.max(LEAST_GAIN)
+    }
+
+    fn is_loss(self) -> bool {
+        -self.gain > self.noise.max(MOST_LOSS)
+    }
+}
+
+/// Whether `new` is surely slower than `old` in some workload.
+pub fn costs_anywhere(old: &Rounds, new: &Rounds) -> bool {
+    (0..old[0].len()).any(|nth| Difference::between(old, new, &[nth]).is_loss())
+}

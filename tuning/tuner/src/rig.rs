@@ -1,0 +1,157 @@
+//! Timing settings between two real ranks. Each trial has a new device at each end.
+
+use std::time::{Duration, Instant};
+
+use ringway::{Address, Device, Filter, Peer, Settings, ThreadLevel};
+use ringway_launch::Job;
+use ringway_tuning::FabricName;
+use serde::{Deserialize, Serialize};
+
+use crate::search::{Rig, Values, search};
+use crate::workload::{Buffers, End, Workload};
+use crate::{Error, Findings, knobs};
+
+/// A new pool takes its page faults in this, and a new connection opens its window.
+const WARM_UP: Workload = Workload::Exchange(1 << 20);
+const LONGEST_ORDER: usize = 4096;
+
+/// Where the two ranks are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// On one host, where shared memory is tuned.
+    Near,
+    /// On two, where whichever fabric joins them is.
+    Far,
+}
+
+/// What rank 0 asks of rank 1.
+#[derive(Serialize, Deserialize)]
+struct Trial {
+    values: Values,
+    workloads: Vec<Workload>,
+}
+
+/// Tunes for about `time`, from the user's settings. Rank 0 gets the findings, and calls `progress`
+/// now and then with the part that is done, from 0 to 1.
+pub fn measure(
+    job: &mut Job,
+    reach: Reach,
+    time: Duration,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Option<Findings>, Error> {
+    if job.size() != 2 {
+        return Err(format!("tuning takes 2 ranks, not {}", job.size()).into());
+    } else if reach == Reach::Far && !job.spans_hosts() {
+        return Err(
+            "--hosts needs two different hosts, to measure the network between them".into(),
+        );
+    }
+    let mut settings = Settings::load()?;
+    if reach == Reach::Near {
+        settings.fabrics = vec![FabricName::Shm];
+    }
+    let control = open(job, settings.clone())?;
+    let addresses = job.exchange(control.address().as_bytes())?;
+    let peer = control.add_peer(&Address::from_bytes(&addresses[1 - job.rank()])?)?;
+    let mut pair = Pair {
+        job,
+        control,
+        peer,
+        settings: settings.clone(),
+        buffers: Buffers::new(),
+        start: Instant::now(),
+        time,
+        progress,
+    };
+    if pair.job.rank() == 1 {
+        pair.swap(&[])?;
+        while let Some(trial) = serde_json::from_slice(&pair.swap(&[])?)? {
+            pair.run(&trial)?;
+        }
+        return Ok(None);
+    }
+    // Which fabric they get is settled once they have spoken.
+    pair.swap(&[])?;
+    let fabric = pair.control.fabric_of(peer).unwrap_or_default();
+    if reach == Reach::Far && (fabric == "shm" || knobs::of(fabric).is_empty()) {
+        return Err(format!(
+            "the hosts are joined by {fabric}; only tcp and verbs are tuned between hosts"
+        )
+        .into());
+    }
+    let mut findings = search(&mut pair, fabric, &settings)?;
+    findings.crowded = pair.job.crowded();
+    pair.swap(&serde_json::to_vec(&None::<Trial>)?)?;
+    Ok(Some(findings))
+}
+
+fn open(job: &Job, settings: Settings) -> Result<Device, Error> {
+    let prepared = ringway::pre_init_with(ThreadLevel::Single, settings);
+    let mut prepared = prepared
+        .crowded(job.crowded())
+        .across_hosts(job.spans_hosts());
+    if let Some(pid) = job.launcher_pid() {
+        prepared = prepared.launched_by(pid);
+    }
+    Ok(ringway::init(prepared)?)
+}
+
+struct Pair<'a> {
+    job: &'a Job,
+    /// Carries the orders and the addresses.
+    control: Device,
+    peer: Peer,
+    settings: Settings,
+    buffers: Buffers,
+    start: Instant,
+    time: Duration,
+    progress: &'a mut dyn FnMut(f64),
+}
+
+impl Pair<'_> {
+    /// Sends these bytes, and returns the other rank's.
+    fn swap(&self, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+        let receive = self
+            .control
+            .start_receive(Filter::any(), vec![0; LONGEST_ORDER]);
+        self.control.send(self.peer, 0.into(), bytes)?;
+        let (status, mut theirs) = receive.wait();
+        theirs.truncate(status?.len);
+        Ok(theirs)
+    }
+
+    fn run(&mut self, trial: &Trial) -> Result<Vec<f64>, Error> {
+        let mut settings = self.settings.clone();
+        for (key, value) in &trial.values {
+            settings.set(key, value)?;
+        }
+        let device = &open(self.job, settings)?;
+        let theirs = Address::from_bytes(&self.swap(device.address().as_bytes())?)?;
+        let mut end = End {
+            device,
+            peer: device.add_peer(&theirs)?,
+            leads: self.job.rank() == 0,
+            buffers: &mut self.buffers,
+        };
+        end.time(WARM_UP)?;
+        trial.workloads.iter().map(|&it| end.time(it)).collect()
+    }
+}
+
+impl Rig for Pair<'_> {
+    fn time(&mut self, values: &Values, workloads: &[Workload]) -> Result<Vec<f64>, Error> {
+        // The last round ends a little late.
+        let part = self.spent().min(0.99);
+        (self.progress)(part);
+        let trial = Trial {
+            values: values.clone(),
+            workloads: workloads.into(),
+        };
+        self.swap(&serde_json::to_vec(&trial)?)?;
+        self.run(&trial)
+    }
+
+    fn spent(&self) -> f64 {
+        self.start.elapsed().div_duration_f64(self.time)
+    }
+}
