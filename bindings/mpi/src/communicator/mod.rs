@@ -256,6 +256,13 @@ pub fn free<A: Abi>(comm: Out<CommHandle<A>>) -> Result {
     Ok(())
 }
 
+/// Frees it once every rank has come.
+pub fn disconnect<A: Abi>(comm: Out<CommHandle<A>>) -> Result {
+    let meet = |comm: &Communicator| Assembly::of(comm).greatest(Vec::new());
+    with(comm.check("comm")?.get(), meet)?;
+    free(comm)
+}
+
 pub fn compare<A: Abi>(first: CommHandle<A>, second: CommHandle<A>, result: Out<c_int>) -> Result {
     let (first, second) = (find("comm1", first)?, find("comm2", second)?);
     let local = group::likeness(&first.own_side().peers, &second.own_side().peers);

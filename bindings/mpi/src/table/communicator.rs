@@ -47,6 +47,7 @@ macro_rules! communicator_functions {
             fn Comm_set_info(comm: MPI_Comm, info: MPI_Info) = communicator::set_info;
             fn Comm_get_info(comm: MPI_Comm, info_used: Out<MPI_Info>) = communicator::info;
             fn Comm_free(comm: Out<MPI_Comm>) = communicator::free;
+            fn Comm_disconnect(comm: Out<MPI_Comm>) = communicator::disconnect;
             fn Comm_compare(comm1: MPI_Comm, comm2: MPI_Comm, result: Out<int>)
                 = communicator::compare;
             fn Comm_get_name(comm: MPI_Comm, comm_name: Text, resultlen: Out<int>)

@@ -1,5 +1,6 @@
 //! `MPI_Dims_create`: the most even way to write a number as a product.
 
+use std::cmp::Reverse;
 use std::ffi::c_int;
 
 use super::{length, read};
@@ -24,7 +25,9 @@ impl Search {
         let left = (self.factors.len() - index) as u32;
         if rest == 1 || left == 1 {
             self.factors[index..].fill(rest);
-            if spread(&self.factors) < spread(&self.best) {
+            // Of two that are equally even, MPICH takes the one with the greater factors.
+            let merit = |factors: &[u32]| (Reverse(spread(factors)), factors[0]);
+            if merit(&self.factors) > merit(&self.best) {
                 self.best.clone_from(&self.factors);
             }
             return;
@@ -35,7 +38,7 @@ impl Search {
             self.factors[index] = factor;
             // It is the greatest of those left, and no spread is below its distance from the first.
             let fits = rest.is_multiple_of(factor) && factor.saturating_pow(left) >= rest;
-            if fits && spread(&self.factors[..=index]) < spread(&self.best) {
+            if fits && spread(&self.factors[..=index]) <= spread(&self.best) {
                 self.extend(index + 1, rest / factor);
             }
         }
