@@ -175,7 +175,7 @@ settings! {
     tcp_chunk_size: usize {
         key: "tcp.chunk_size",
         kind: Size(4 * KIB..=MIB),
-        default: MIB,
+        default: 256 * KIB,
         memory: "none.",
     }
 
