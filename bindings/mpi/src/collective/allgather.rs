@@ -1,7 +1,7 @@
 //! Allgather, by doubling runs of pieces where they lie.
 
 use super::blocks::Blocks;
-use super::board::ROUND;
+use super::board::{Board, ROUND};
 use super::hosts::Levels;
 use super::pieces::{self, Pieces};
 use super::schedule::Schedule;
@@ -17,20 +17,29 @@ const SMALL: usize = 8 << 10;
 const MOST_STAGED: usize = 16 << 20;
 
 /// Blocks of one size.
-#[inline(always)]
 pub(super) fn run(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {
-    let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
     match schedule.board() {
-        _ if block == 0 => Ok(()),
-        Some(board) if block <= ROUND => {
-            let round = board.offer(block, |offset, room| own.pack(offset, room))?;
-            all.block(block, rank).copy_from(own);
-            board.meet(round)?;
-            let mut others = (0..size).filter(|&other| other != rank);
-            others.try_for_each(|other| board.copy(round, other, 0, &all.block(block, other)))
-        }
+        _ if own.len() == 0 => Ok(()),
+        Some(board) if fits(own.len()) => on_board(board, own, all),
         _ => by_messages(schedule, own, all),
     }
+}
+
+#[inline(always)]
+pub(super) fn fits(block: usize) -> bool {
+    block <= ROUND
+}
+
+#[inline(always)]
+pub(super) fn on_board(board: &Board, own: &Data, all: &Data) -> Result {
+    let (rank, block) = (board.rank(), own.len());
+    let round = board.offer(block, |offset, room| own.pack(offset, room))?;
+    all.block(block, rank).copy_from(own);
+    board.meet(round)?;
+    for other in (0..board.size()).filter(|&other| other != rank) {
+        board.copy(round, other, 0, &all.block(block, other))?;
+    }
+    Ok(())
 }
 
 fn by_messages(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {

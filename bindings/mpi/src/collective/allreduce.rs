@@ -18,29 +18,22 @@ const SMALL: usize = fold::LONGEST;
 const SEGMENT: usize = 256 << 10;
 
 /// `output` may be `input`.
-#[inline(always)]
 pub(super) fn run(schedule: &mut Schedule, op: &Reduction, input: Span, output: Span) -> Result {
     match schedule.board() {
         _ if input.len() == 0 => Ok(()),
         Some(board) if fold::fits(op, schedule.size(), input.len()) => {
-            on_board(board, schedule, op, input, output)
+            on_board(board, op, input, output)
         }
         _ => by_messages(schedule, op, input, output),
     }
 }
 
 #[inline(always)]
-fn on_board(
-    board: &Board,
-    schedule: &Schedule,
-    op: &Reduction,
-    input: Span,
-    output: Span,
-) -> Result {
+pub(super) fn on_board(board: &Board, op: &Reduction, input: Span, output: Span) -> Result {
     let fill = |offset, room: Span| room.copy_from(input.part(offset..offset + room.len()));
     let round = board.offer(input.len(), fill)?;
     board.meet(round)?;
-    let (rank, size) = (schedule.rank(), schedule.size());
+    let (rank, size) = (board.rank(), board.size());
     if size == 2 {
         let side = if rank == 0 { Side::Right } else { Side::Left };
         return fold::pair((board, round), (rank ^ 1, side), op, input, output);

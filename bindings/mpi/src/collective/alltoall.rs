@@ -1,7 +1,7 @@
 //! All to all.
 
 use super::blocks::Blocks;
-use super::board::ROUND;
+use super::board::{Board, ROUND};
 use super::gather::{self, pack_others, place_among_others};
 use super::hosts::Levels;
 use super::schedule::Schedule;
@@ -22,23 +22,31 @@ const SMALL: usize = 256;
 const MOST_POOLED: usize = 1 << 20;
 
 /// Blocks of one size. `input` may be `output`.
-#[inline(always)]
 pub(super) fn run(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
-    let (rank, size) = (schedule.rank(), schedule.size());
     match schedule.board() {
         _ if block == 0 => Ok(()),
-        Some(board) if output.len() - block <= ROUND => {
-            let fill = |offset, room| pack_others(input, block, rank, offset, room);
-            let round = board.offer(output.len() - block, fill)?;
-            (output.block(block, rank)).copy_from(&input.block(block, rank));
-            board.meet(round)?;
-            (0..size).filter(|&it| it != rank).try_for_each(|other| {
-                let offset = place_among_others(rank, other) * block;
-                board.copy(round, other, offset, &output.block(block, other))
-            })
-        }
+        Some(board) if fits(board, block) => on_board(board, input, output, block),
         _ => by_messages(schedule, input, output, block),
     }
+}
+
+#[inline(always)]
+pub(super) fn fits(board: &Board, block: usize) -> bool {
+    block.saturating_mul(board.size() - 1) <= ROUND
+}
+
+#[inline(always)]
+pub(super) fn on_board(board: &Board, input: &Data, output: &Data, block: usize) -> Result {
+    let rank = board.rank();
+    let fill = |offset, room| pack_others(input, block, rank, offset, room);
+    let round = board.offer(output.len() - block, fill)?;
+    (output.block(block, rank)).copy_from(&input.block(block, rank));
+    board.meet(round)?;
+    for other in (0..board.size()).filter(|&other| other != rank) {
+        let offset = place_among_others(rank, other) * block;
+        board.copy(round, other, offset, &output.block(block, other))?;
+    }
+    Ok(())
 }
 
 fn by_messages(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {

@@ -1,17 +1,18 @@
 //! The dissemination barrier: after round `k`, a rank has heard of the `2^k` before it.
 
+use super::board::Board;
 use super::schedule::Schedule;
 use crate::error::Result;
 
 #[inline(always)]
-pub(super) fn run(schedule: &mut Schedule) -> Result {
-    match schedule.board() {
-        Some(board) => board.meet(board.offer(0, |_, _| {})?),
-        None => by_messages(schedule),
-    }
+pub(super) fn on_board(board: &Board) -> Result {
+    board.meet(board.offer(0, |_, _| {})?)
 }
 
-fn by_messages(schedule: &mut Schedule) -> Result {
+pub(super) fn run(schedule: &mut Schedule) -> Result {
+    if let Some(board) = schedule.board() {
+        return on_board(board);
+    }
     if let Some(levels) = schedule.levels() {
         schedule.locally(levels, run)?;
         if let Some(leaders) = levels.leaders() {

@@ -15,19 +15,23 @@ const SMALL: usize = 128 << 10;
 /// With no more ranks than this, the tree alone sends no message more than twice either.
 const FEW: usize = 4;
 
-#[inline(always)]
 pub(super) fn run(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
     match schedule.board() {
         _ if data.len() == 0 => Ok(()),
-        Some(board) if data.len() <= ROUND => on_board(board, schedule.rank(), data, root),
+        Some(board) if fits(data.len()) => on_board(board, data, root),
         _ => at_length(schedule, data, root),
     }
 }
 
 #[inline(always)]
-fn on_board(board: &Board, rank: usize, data: &Data, root: usize) -> Result {
+pub(super) fn fits(len: usize) -> bool {
+    len <= ROUND
+}
+
+#[inline(always)]
+pub(super) fn on_board(board: &Board, data: &Data, root: usize) -> Result {
     let round = board.round(data.len());
-    match rank == root {
+    match board.rank() == root {
         true => board.pin(round, data),
         false => board.copy(round, root, 0, data),
     }
@@ -52,7 +56,7 @@ fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
         } else if size > 2 && len <= SMALL {
             // One copy in serves every reader.
             let mut parts = segments(len, ROUND);
-            return parts.try_for_each(|bytes| on_board(board, rank, &data.part(bytes), root));
+            return parts.try_for_each(|bytes| on_board(board, &data.part(bytes), root));
         }
     }
     if len > SMALL && size > FEW {

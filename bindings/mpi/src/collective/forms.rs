@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use super::blocks::{Spread, Types};
 use super::movements::{self, Direction, ForNeighbours, Many};
+use super::quick;
 use super::reductions::{self, Operands, Shares};
 use super::scan::Scan;
 use super::schedule::Form;
@@ -67,10 +68,10 @@ macro_rules! forms {
 }
 
 forms! {
-    barrier<>() = movements::barrier();
+    barrier<>() = quick::barrier();
 
     bcast<C>(buffer: Buffer, count: C, datatype: DatatypeHandle<A>, root: c_int)
-        = movements::broadcast(Items(buffer, count, datatype).wide(), root);
+        = quick::broadcast(Items(buffer, count, datatype).wide(), root);
 
     gather<C>(sendbuf: Buffer, sendcount: C, sendtype: DatatypeHandle<A>, recvbuf: Buffer,
         recvcount: C, recvtype: DatatypeHandle<A>, root: c_int)
@@ -95,7 +96,7 @@ forms! {
 
     allgather<C>(sendbuf: Buffer, sendcount: C, sendtype: DatatypeHandle<A>, recvbuf: Buffer,
         recvcount: C, recvtype: DatatypeHandle<A>)
-        = movements::allgather(Items(sendbuf, sendcount, sendtype).wide(),
+        = quick::allgather(Items(sendbuf, sendcount, sendtype).wide(),
             Items(recvbuf, recvcount, recvtype).wide());
 
     allgatherv<C, D>(sendbuf: Buffer, sendcount: C, sendtype: DatatypeHandle<A>, recvbuf: Buffer,
@@ -105,7 +106,7 @@ forms! {
 
     alltoall<C>(sendbuf: Buffer, sendcount: C, sendtype: DatatypeHandle<A>, recvbuf: Buffer,
         recvcount: C, recvtype: DatatypeHandle<A>)
-        = movements::alltoall(Items(sendbuf, sendcount, sendtype).wide(),
+        = quick::alltoall(Items(sendbuf, sendcount, sendtype).wide(),
             Items(recvbuf, recvcount, recvtype).wide());
 
     alltoallv<C, D>(sendbuf: Buffer, sendcounts: Array<C>, sdispls: Array<D>,
@@ -124,11 +125,11 @@ forms! {
 
     reduce<C>(sendbuf: Buffer, recvbuf: Buffer, count: C, datatype: DatatypeHandle<A>,
         op: OpHandle<A>, root: c_int)
-        = reductions::reduce(Operands { sendbuf, recvbuf, datatype, op }, count.wide(), root);
+        = quick::reduce(Operands { sendbuf, recvbuf, datatype, op }, count.wide(), root);
 
     allreduce<C>(sendbuf: Buffer, recvbuf: Buffer, count: C, datatype: DatatypeHandle<A>,
         op: OpHandle<A>)
-        = reductions::allreduce(Operands { sendbuf, recvbuf, datatype, op }, count.wide());
+        = quick::allreduce(Operands { sendbuf, recvbuf, datatype, op }, count.wide());
 
     reduce_scatter_block<C>(sendbuf: Buffer, recvbuf: Buffer, recvcount: C,
         datatype: DatatypeHandle<A>, op: OpHandle<A>)

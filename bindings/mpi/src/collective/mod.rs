@@ -3,7 +3,7 @@
 //! | Part | Modules |
 //! |---|---|
 //! | The three forms of each call | [`forms`] |
-//! | Checking arguments | `movements`, `reductions` |
+//! | Checking arguments | `movements`, `reductions`, and `quick` for the commonest calls |
 //! | Algorithms | `barrier`, `broadcast`, `gather` and so on, and `inter` between groups |
 //! | Steps, and carrying them out | `schedule`, `runner`, `program` |
 //! | Shared memory | `board`, `hosts` |
@@ -30,6 +30,7 @@ mod movements;
 mod neighbours;
 mod pieces;
 mod program;
+mod quick;
 mod reduce;
 mod reduce_scatter;
 mod reductions;
@@ -100,7 +101,7 @@ impl Shared {
 
 /// The barrier, on any communicator.
 pub(crate) fn synchronise(comm: &Communicator) -> Result {
-    movements::barrier((comm, Form::Blocking)).map(drop)
+    quick::barrier((comm, Form::Blocking)).map(drop)
 }
 
 /// The greatest of an intracommunicator's values.

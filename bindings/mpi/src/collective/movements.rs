@@ -98,7 +98,6 @@ fn own_block<A: Abi>(
     }
 }
 
-#[inline(never)]
 pub(super) fn barrier((comm, form): (&Communicator, Form)) -> Result<Request> {
     let terms = Terms::new(Kind::Barrier, 0, 0);
     Schedule::run(comm, form, terms, |it| match comm.local {

@@ -18,7 +18,6 @@ const SEGMENT: usize = 256 << 10;
 const LARGE: usize = 64 << 10;
 
 /// `output` matters only at the root, where it may be `input`.
-#[inline(always)]
 pub(super) fn run(
     schedule: &mut Schedule,
     op: &Reduction,
@@ -28,7 +27,7 @@ pub(super) fn run(
     match schedule.board() {
         _ if input.len() == 0 => Ok(()),
         Some(board) if fold::fits(op, schedule.size(), input.len()) => {
-            on_board(board, schedule, op, (input, output), root)
+            on_board(board, op, (input, output), root)
         }
         _ => at_length(schedule, op, (input, output), root),
     }
@@ -41,25 +40,24 @@ fn top(op: &Reduction, root: usize) -> usize {
 }
 
 #[inline(always)]
-fn on_board(
+pub(super) fn on_board(
     board: &Board,
-    schedule: &Schedule,
     op: &Reduction,
     (input, output): (Span, Span),
     root: usize,
 ) -> Result {
     let (round, top) = (board.round(input.len()), top(op, root));
-    if schedule.rank() != root {
+    if board.rank() != root {
         return board.pin(round, &input.into());
-    } else if schedule.size() == 2 {
+    } else if board.size() == 2 {
         let side = if top == root { Side::Right } else { Side::Left };
         return fold::pair((board, round), (root ^ 1, side), op, input, output);
     }
     // The output is working room, and may be the input.
     board.pin(round, &input.into())?;
     board.meet(round)?;
-    let leaf = |place, _| board.note(round, schedule.after(top, place));
-    fold::tree(op, 0..schedule.size(), &leaf, output);
+    let leaf = |place, _| board.note(round, (top + place) % board.size());
+    fold::tree(op, 0..board.size(), &leaf, output);
     Ok(())
 }
 

@@ -103,7 +103,6 @@ impl<'a> Schedule<'a> {
         result.map(|()| Request::Null)
     }
 
-    #[inline(always)]
     pub fn new(comm: &'a Communicator, tag: Tag, terms: Terms, board: Option<&'a Board>) -> Self {
         let side = comm.own_side();
         let mut team = Team::new(&side.peers, side.rank());
@@ -124,7 +123,6 @@ impl<'a> Schedule<'a> {
     }
 
     /// Ends a blocking call, whose algorithm gave `named`.
-    #[inline(always)]
     pub fn finish(&mut self, named: Result) -> Result {
         match named {
             Ok(()) if self.runner.is_idle() => Ok(()),

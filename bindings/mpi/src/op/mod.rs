@@ -71,11 +71,15 @@ impl Kernel {
     /// Fails where MPI does not define it. `MPI_REPLACE` gives `a`, and `MPI_NO_OP` gives `b`.
     #[inline(always)]
     pub fn of(op: Op, element: Builtin) -> Result<Kernel> {
-        let (sweep, unit) = match kernel::find(op, element.scalar()) {
-            Some(sweep) => (sweep, element.size()),
-            None => (kernel::choice(op).ok_or_else(|| undefined(op, element))?, 1),
-        };
-        Ok(Kernel { sweep, unit })
+        let choice = || kernel::choice(op).map(|sweep| Kernel { sweep, unit: 1 });
+        (Kernel::reducing(op, element).or_else(choice)).ok_or_else(|| undefined(op, element))
+    }
+
+    /// The same, of the operations that a collective takes.
+    #[inline(always)]
+    pub fn reducing(op: Op, element: Builtin) -> Option<Kernel> {
+        let (sweep, unit) = (kernel::find(op, element.scalar())?, element.size());
+        Some(Kernel { sweep, unit })
     }
 
     /// `out = a op b`, element by element. `out` may be `a` or `b`.
@@ -124,10 +128,8 @@ impl Reduction {
 
     #[inline(always)]
     fn of(op: Op, element: Builtin) -> Result<Reduction> {
-        match op {
-            Op::Replace | Op::NoOp => Err(undefined(op, element)),
-            _ => Kernel::of(op, element).map(Reduction::Predefined),
-        }
+        let kernel = Kernel::reducing(op, element).ok_or_else(|| undefined(op, element))?;
+        Ok(Reduction::Predefined(kernel))
     }
 
     #[inline(never)]

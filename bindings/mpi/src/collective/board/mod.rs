@@ -99,6 +99,16 @@ impl Round {
 
 impl Board {
     #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.peers.len()
+    }
+
+    #[inline(always)]
     fn at(&self, offset: usize) -> *mut u8 {
         self.region.as_ptr().wrapping_add(offset)
     }
