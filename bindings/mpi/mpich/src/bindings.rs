@@ -67,8 +67,8 @@ functions! {
     fn Delete_error_code(code: int) = error_code::remove_code;
     fn Delete_error_string(code: int) = error_code::remove_string;
     fn GPU_query_support(kind: int, is_supported: Out<int>) = ringway_mpi::memory::gpu_support;
-    fn Op_create_x(function: op::user::Closure<u32>, destructor: errhandler::Destructor, commute: int,
-        state: Pointer, op: Out<OpHandle<A>>) = op::user::create_closure::<A>;
+    fn Op_create_x(function: Option<op::user::Closure<u32>>, destructor: errhandler::Destructor,
+        commute: int, state: Pointer, op: Out<OpHandle<A>>) = op::user::create_closure::<A>;
 }
 
 /// Defines functions that cannot fail, under both of their names.

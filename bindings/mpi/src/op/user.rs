@@ -17,7 +17,7 @@ use crate::span::{Span, segments};
 pub type Function<C> = Option<unsafe extern "C" fn(*mut u8, *mut u8, *mut C, *mut c_void)>;
 
 /// `MPIX_User_function_x`, where `H` is a handle.
-pub type Closure<H> = Option<unsafe extern "C" fn(*mut u8, *mut u8, i64, H, *mut c_void)>;
+pub type Closure<H> = unsafe extern "C" fn(*mut u8, *mut u8, i64, H, *mut c_void);
 
 /// Takes `invec`, `inoutvec`, a count that fits an `int`, and the address of a datatype's handle.
 type Callback = dyn Fn(*mut u8, *mut u8, usize, *mut c_void);
@@ -173,20 +173,22 @@ pub fn create<A: Abi, C: Integer>(
     register(callback, (None, ptr::null_mut()), commute, op)
 }
 
+fn with_state<H: Copy + 'static>(function: Closure<H>, state: *mut c_void) -> Box<Callback> {
+    // SAFETY: as in `create`, and `bind` stored a handle.
+    Box::new(move |input, output, count, datatype| unsafe {
+        function(input, output, count as i64, *datatype.cast(), state)
+    })
+}
+
 /// `MPIX_Op_create_x`, by which MPICH's Fortran bindings make an operation.
 pub fn create_closure<A: Abi>(
-    function: Closure<A::Handle>,
+    function: Option<Closure<A::Handle>>,
     destructor: Destructor,
     commute: c_int,
     state: *mut c_void,
     op: Out<OpHandle<A>>,
 ) -> Result {
-    let callback = function.map(|function| -> Box<Callback> {
-        // SAFETY: as in `create`, and `bind` stored a handle.
-        Box::new(move |input, output, count, datatype| unsafe {
-            function(input, output, count as i64, *datatype.cast(), state)
-        })
-    });
+    let callback = function.map(|function| with_state(function, state));
     register(callback, (destructor, state), commute, op)
 }
 
