@@ -13,7 +13,7 @@ help: ## this list
 
 build: ## the program and the libraries, optimised
 	@scripts/need build
-	cargo build --release -p ringway-cli -p ringway-mpich -p ringway-audit
+	cargo build --release -p ringway-cli -p ringway-mpich -p ringway-audit -p ringway-ofi -p ringway-c
 
 bench: ## measure this machine; ARGS go to `ringway bench`
 	@scripts/need build

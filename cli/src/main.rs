@@ -2,13 +2,13 @@
 
 mod bench;
 mod conform;
+mod env;
 mod info;
 mod progress;
 mod run;
 mod table;
 mod tune;
 
-use std::env;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -25,6 +25,7 @@ const COMMANDS: &[(&str, Main, &str)] = &[
     ("info", info::main, "Show the settings, the CPUs and the fabrics, and what a job would get"),
     ("tune", tune::main, "Measure the best settings for this machine, and write them as a profile"),
     ("conform", conform::main, "Run the conformance suite on a fabric, such as a new channel"),
+    ("env", env::main, "Make a stock MPICH or Open MPI run over Ringway"),
 ];
 
 /// The status for a command line that makes no sense.
@@ -32,7 +33,7 @@ const USAGE: u8 = 2;
 const VERSION: &str = concat!("Ringway ", env!("CARGO_PKG_VERSION"), "\n");
 
 fn main() -> ExitCode {
-    let mut args = env::args_os();
+    let mut args = std::env::args_os();
     let called = args.next().unwrap_or_default();
     // The stem, so that a packager's `mpiexec.ringway` works too.
     let called = Path::new(&called).file_stem().unwrap_or_default();

@@ -1,16 +1,17 @@
 //! The device, and its blocking calls.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
+use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::{fmt, ptr};
 
-use ringway_fabrics::{Fabric, Router};
+use ringway_fabrics::{Fabric, Lookout, Router};
 
 use crate::active::Handler;
 use crate::protocol::{Core, Waiter};
 use crate::raw::{Chore, Claim, Raw};
 use crate::request::Orphans;
 use crate::shared::Threads;
+use crate::tasks::Tasks;
 use crate::{Address, Error, Filter, Label, Peer, Status};
 
 /// One end of any number of connections. It may move between threads, and one uses it at a time;
@@ -28,6 +29,8 @@ pub struct Device {
     pub(crate) threads: Cell<*const Threads>,
     /// A message longer than this calls the progress thread.
     pub(crate) background_from: Cell<usize>,
+    pub(crate) lookout: OnceCell<Lookout>,
+    pub(crate) tasks: Tasks,
 }
 
 // SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
@@ -44,6 +47,8 @@ impl Device {
             chore: Cell::default(),
             threads: Cell::new(ptr::null()),
             background_from: Cell::new(usize::MAX),
+            lookout: OnceCell::new(),
+            tasks: Tasks::default(),
         }
     }
 
@@ -148,6 +153,7 @@ impl Device {
     pub(crate) fn between_turns(&self) {
         self.handle_active();
         self.do_chore();
+        self.mind_tasks();
     }
 
     fn set_aside(&self, message: u32) -> Message<'_> {

@@ -29,6 +29,13 @@ impl Address {
     }
 }
 
+/// Tells devices apart in a log. It leaves out the secret, so no device can be reached by it.
+impl fmt::Display for Address {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:?}", self.0)
+    }
+}
+
 /// Another device, as one device knows it. It means nothing to any other, which may panic on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Peer(pub(crate) Link);

@@ -24,6 +24,7 @@
 //!
 //! Messages move while some call on the device runs. A call that waits polls at first, and then
 //! sleeps. A [`Shared`] device serves many threads, and may have a progress thread of its own.
+//! A [`Request`] can also be [awaited](Awaited), and an event loop can [wait for](Device::arm) a device.
 
 mod active;
 pub mod channel;
@@ -32,6 +33,7 @@ pub mod conformance;
 mod device;
 mod envelope;
 mod error;
+mod event_loop;
 #[doc(hidden)]
 pub mod matching;
 mod memory;
@@ -39,9 +41,11 @@ mod place;
 mod protocol;
 pub mod raw;
 mod region;
+mod report;
 mod request;
 mod shared;
 mod start;
+mod tasks;
 mod window;
 
 pub use device::{Device, Message};
@@ -55,4 +59,5 @@ pub use request::{Buffer, Request, Scope};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};
+pub use tasks::Awaited;
 pub use window::{Atomics, RemoteWindow, Window};

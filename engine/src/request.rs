@@ -42,7 +42,8 @@ pub(crate) enum State {
     Sent(Status),
 }
 
-/// A send or a receive in progress. If it is dropped, a send goes on and a receive is cancelled.
+/// A send or a receive in progress, to wait for or to [await](crate::Awaited). If it is dropped, a
+/// send goes on and a receive is cancelled.
 #[must_use = "wait for it, to learn the result and get the buffer back"]
 pub struct Request<'a, B> {
     device: &'a Device,
@@ -59,6 +60,13 @@ impl<B> Request<'_, B> {
         match self.state {
             State::Pending(ticket) => self.device.raw().is_done(ticket),
             State::Sent(_) => true,
+        }
+    }
+
+    pub(crate) fn ticket(&self) -> Option<(&Device, Ticket)> {
+        match self.state {
+            State::Pending(ticket) => Some((self.device, ticket)),
+            State::Sent(_) => None,
         }
     }
 
@@ -165,6 +173,9 @@ impl Device {
 
     #[inline]
     pub(crate) fn owning<B: Buffer>(&self, state: State, buffer: B) -> Request<'_, B> {
+        if let State::Pending(_) = state {
+            self.rouse_tasks();
+        }
         let guardian = Guardian::Device(|buffer| Box::new(buffer));
         Request {
             device: self,

@@ -82,6 +82,16 @@ impl Mpi {
         command
     }
 
+    /// Likewise, in a network namespace that has nothing but loopback.
+    pub fn isolated(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.tool("unshare");
+        command
+            .args(["--map-root-user", "--net", "sh", "-c"])
+            .arg(r#"PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" "$@""#)
+            .arg(program);
+        command
+    }
+
     /// Its launcher, ready for the program of `ranks` ranks, and kept to loopback.
     pub fn mpiexec(&self, ranks: usize) -> Command {
         let mut command = self.command("mpiexec");
@@ -89,12 +99,8 @@ impl Mpi {
             "ringway" => {}
             // It takes loopback only where there is nothing else, so it gets a network of its own.
             "ompi" => {
-                command = self.tool("unshare");
-                command
-                    .args(["--map-root-user", "--net", "sh", "-c"])
-                    .arg(r#"PATH=$PATH:/usr/sbin ip link set lo up && exec "$0" "$@""#)
-                    .arg(self.prefix.join("bin/mpiexec"))
-                    .args(["--allow-run-as-root", "--oversubscribe"]);
+                command = self.isolated(self.prefix.join("bin/mpiexec"));
+                command.args(["--allow-run-as-root", "--oversubscribe"]);
             }
             _ => {
                 command.args(["-localhost", "127.0.0.1"]);

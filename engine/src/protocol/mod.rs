@@ -140,6 +140,11 @@ impl<F: Fabric> Core<F> {
     }
 
     #[inline(always)]
+    pub fn peer(&self, index: u32) -> Option<Peer> {
+        (self.remotes.get(index as usize)).map(|_| Peer(Link(index)))
+    }
+
+    #[inline(always)]
     fn meet_new_links(&mut self) {
         if self.remotes.len() < self.fabric.links() {
             self.remotes
@@ -446,6 +451,16 @@ impl<F: Fabric> Core<F> {
             )),
             _ => self.loss_of(request.status.peer),
         }
+    }
+
+    /// Frees a send of which nothing has left. Returns whether it was one.
+    pub fn withdraw(&mut self, id: u32) -> bool {
+        let is_queued = self.requests[id].stage == Stage::Queued;
+        if is_queued {
+            self.cancel_send(id);
+            self.requests.release(id);
+        }
+        is_queued
     }
 
     pub fn cancel(&mut self, id: u32) {

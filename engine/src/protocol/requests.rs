@@ -1,5 +1,6 @@
 //! The table of sends and receives. A request's number is its place in it.
 
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use ringway_fabrics::Link;
@@ -27,13 +28,23 @@ pub(crate) enum Stage {
     Lost,
 }
 
+/// What happens to a request when it is done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// It stays until its holder asks for the result.
+    Held,
+    /// Likewise, and its number is queued.
+    Reported,
+    /// Nobody will ask for the result.
+    Detached,
+}
+
 pub(crate) struct Request {
     pub stage: Stage,
     pub is_send: bool,
     /// Its bytes pass through a callback, and it has no buffer.
     pub has_callback: bool,
-    /// Nobody will ask for the result.
-    detached: bool,
+    fate: Fate,
     pub status: Status,
     pub buffer: *mut u8,
     pub capacity: usize,
@@ -56,6 +67,8 @@ pub(crate) struct Requests {
     free: u32,
     /// How many are not yet done.
     pending: usize,
+    /// In the order in which they ended. Some may have been freed since.
+    reports: VecDeque<u32>,
 }
 
 impl Requests {
@@ -64,6 +77,7 @@ impl Requests {
             table: Vec::new(),
             free: u32::MAX,
             pending: 0,
+            reports: VecDeque::new(),
         }
     }
 
@@ -80,7 +94,7 @@ impl Requests {
             stage,
             is_send,
             has_callback: false,
-            detached: false,
+            fate: Fate::Held,
             status,
             buffer,
             capacity,
@@ -107,7 +121,7 @@ impl Requests {
             stage: Stage::Free,
             is_send: false,
             has_callback: false,
-            detached: false,
+            fate: Fate::Held,
             status: Status {
                 peer: Peer(Link(0)),
                 tag: 0,
@@ -126,8 +140,17 @@ impl Requests {
         self.pending -= 1;
         let request = &mut self[id];
         request.stage = outcome;
-        if request.detached {
-            self.release(id);
+        if request.fate != Fate::Held {
+            self.meet_fate(id);
+        }
+    }
+
+    #[inline(never)]
+    fn meet_fate(&mut self, id: u32) {
+        match self[id].fate {
+            Fate::Held => {}
+            Fate::Reported => self.reports.push_back(id),
+            Fate::Detached => self.release(id),
         }
     }
 
@@ -163,9 +186,30 @@ impl Requests {
 
     pub fn detach(&mut self, id: u32) {
         assert!(self.is_held(id), "the ticket is stale");
-        self[id].detached = true;
+        self[id].fate = Fate::Detached;
         if self[id].is_done() {
             self.release(id);
+        }
+    }
+
+    #[inline(always)]
+    pub fn report(&mut self, id: u32) {
+        assert!(self.is_held(id), "the ticket is stale");
+        self[id].fate = Fate::Reported;
+        if self[id].is_done() {
+            self.meet_fate(id);
+        }
+    }
+
+    #[inline(always)]
+    pub fn next_reported(&mut self) -> Option<u32> {
+        loop {
+            let id = self.reports.pop_front()?;
+            let request = &mut self[id];
+            if request.is_done() && request.fate == Fate::Reported {
+                request.fate = Fate::Held;
+                return Some(id);
+            }
         }
     }
 
@@ -173,18 +217,18 @@ impl Requests {
     /// is in use, whatever was done with a copy of its ticket.
     pub fn hold(&mut self, id: u32) {
         assert!(self[id].is_pending(), "the ticket is stale");
-        self[id].detached = false;
+        self[id].fate = Fate::Held;
     }
 
     pub fn is_detached_send(&self, id: u32) -> bool {
-        self[id].is_send && self[id].is_pending() && self[id].detached
+        self[id].is_send && self[id].is_pending() && self[id].fate == Fate::Detached
     }
 
     /// Whether a caller has a ticket with this number.
     #[inline(always)]
     pub fn is_held(&self, id: u32) -> bool {
         self.get(id)
-            .is_some_and(|request| request.stage != Stage::Free && !request.detached)
+            .is_some_and(|request| request.stage != Stage::Free && request.fate != Fate::Detached)
     }
 
     #[inline(always)]

@@ -144,14 +144,17 @@ impl Both {
     }
 }
 
-/// The thread inherits the caller's CPUs, and a mask that blocks every signal.
 fn start_progress_thread(both: Arc<Both>) -> io::Result<JoinHandle<()>> {
-    let run = move || {
+    spawn_deaf(move || {
         let threads = &both.threads;
         both.with(|device| {
             Wait::new(device, threads, &mut || threads.is_closing.get(), true).run()
         });
-    };
+    })
+}
+
+/// The thread inherits the caller's CPUs, and a mask that blocks every signal.
+pub(crate) fn spawn_deaf(run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read, and with these arguments no call can fail.
     unsafe {

@@ -90,13 +90,18 @@ static void reduce(int len, int root, int in_place) {
 
 static void allreduce(int len, int root, int in_place) { reduce(len, -1, in_place); }
 
+/* MPI does not promise that ranks agree on a maximum of NaNs, and MPICH's do not across hosts. */
+#ifndef ODD_VALUE
+#define ODD_VALUE __builtin_nan("")
+#endif
+
 /* Rounding makes these sums depend on their order, and NaNs do that to a maximum. */
 static void same_bits(int len, int root, int in_place) {
     int count = len / 8;
     double *own = malloc(len + 1), *result = malloc(len + 1), *again = malloc(len + 1);
     for (int i = 0; i < count; i++) {
         uint64_t bits = scramble(block(me, 0) << 24 ^ i);
-        own[i] = bits % 16 ? (double)(int64_t)bits / (1 + (bits >> 8) % 100000) : __builtin_nan("");
+        own[i] = bits % 16 ? (double)(int64_t)bits / (1 + (bits >> 8) % 100000) : ODD_VALUE;
     }
     MPI_Op op = in_place ? MPI_MAX : MPI_SUM;
     MPI_Allreduce(own, result, count, MPI_DOUBLE, op, comm);

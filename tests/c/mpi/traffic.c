@@ -14,7 +14,7 @@
 
 #include "check.h"
 
-enum { MOST = 400, COMMS = 3, TAGS = 3, GUARD = 64, KiB = 1 << 10, NEVER_SENT = 1 << 30 };
+enum { MOST = 400, COMMS = 3, TAGS = 3, GUARD = 64, KiB = 1 << 10, NEVER_SENT = 1000 };
 
 /* `from` and `to` are ranks of the world. */
 typedef struct { int from, to, comm, tag, len, taken; uint64_t name; } Message;
@@ -25,7 +25,7 @@ typedef struct { Buffer buffer; Message *expected; MPI_Status status; } Pending;
 static uint64_t common, own, names;
 static MPI_Comm comms[COMMS];
 static Message plan[MOST];
-static int planned, pendings;
+static int planned, pendings, *largest_tag;
 static Pending pending[2 * MOST];
 static MPI_Request requests[2 * MOST];
 
@@ -57,7 +57,7 @@ static void make_plan(void) {
             m->to = replies ? m[-1].from : m[-1].to;
         }
         m->comm = below(&common, 2) ? 0 : below(&common, COMMS);
-        m->tag = below(&common, TAGS) * 0x3fffffff;
+        m->tag = below(&common, TAGS) * (*largest_tag / (TAGS - 1));
     }
 }
 
@@ -303,6 +303,7 @@ int main(int argc, char **argv) {
     start();
     common = scramble(atoi(argv[1]));
     own = scramble(common + rank + 1);
+    MPI_Comm_get_attr(WORLD, MPI_TAG_UB, &largest_tag, &(int){0});
     comms[0] = WORLD;
     MPI_Comm_dup(WORLD, &comms[1]);
     MPI_Comm_split(WORLD, 0, -rank, &comms[2]);

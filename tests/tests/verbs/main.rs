@@ -5,6 +5,7 @@ mod counts;
 mod hosts;
 mod info;
 mod memory;
+mod provider;
 mod traffic;
 
 use std::collections::BTreeMap;

@@ -1,0 +1,316 @@
+//! The device: addresses, progress, memory and closing.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ffi::{c_int, c_void};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ringway::{Address, Device, Memory, Peer, Prepared, Shared, ThreadLevel};
+
+use crate::error::{Outcome, RINGWAY_ERR_ARGUMENT, RINGWAY_ERR_BUSY, bytes, fail, given, guard};
+
+/// Another device, as one device knows it. Peers are numbered from 0 as the device learns of them.
+pub type ringway_peer = u32;
+
+/// Stands for the sender in a receive or a probe that takes any peer's message.
+pub const RINGWAY_ANY_PEER: ringway_peer = 0xffff_ffff;
+/// The most bytes in an address.
+pub const RINGWAY_ADDRESS_MAX: usize = 64;
+
+#[expect(clippy::large_enum_variant, reason = "the whole is boxed")]
+enum Owner {
+    Alone(Device),
+    Shared(Shared),
+}
+
+/// One end of any number of connections.
+pub struct ringway_device {
+    /// It is dropped first, since its progress thread may use the rest.
+    owner: Owner,
+    /// By its first byte. It is touched only within [`enter`].
+    memory: RefCell<HashMap<usize, Memory>>,
+    /// Its windows, and the callbacks that are running.
+    users: AtomicUsize,
+}
+
+/// Keeps a device from closing.
+pub(crate) struct User(&'static ringway_device);
+
+impl User {
+    /// # Safety
+    /// The device is open.
+    pub(crate) unsafe fn of(device: *const ringway_device) -> User {
+        // SAFETY: the caller's, and it stays open while it has users.
+        let device = unsafe { &*device };
+        // Relaxed, here and below: whoever closes a device must have ordered that after its use.
+        device.users.fetch_add(1, Ordering::Relaxed);
+        User(device)
+    }
+
+    pub(crate) fn device(&self) -> *const ringway_device {
+        self.0
+    }
+}
+
+impl Drop for User {
+    fn drop(&mut self) {
+        self.0.users.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl ringway_device {
+    pub(crate) fn open(prepared: Prepared) -> Outcome<ringway_device> {
+        let has_threads =
+            prepared.thread_level() == ThreadLevel::Multiple || prepared.settings().progress_thread;
+        Ok(ringway_device {
+            owner: match has_threads {
+                true => Owner::Shared(ringway::init_shared(prepared)?),
+                false => Owner::Alone(ringway::init(prepared)?),
+            },
+            memory: RefCell::default(),
+            users: AtomicUsize::new(0),
+        })
+    }
+}
+
+/// Runs the body of a call on a device, under its lock if it has one.
+///
+/// # Safety
+/// The device is null or open. The reference is used only within such calls, and before it closes.
+#[inline(always)]
+pub(crate) unsafe fn enter(
+    device: *const ringway_device,
+    work: impl FnOnce(&'static Device) -> Outcome,
+) -> c_int {
+    #[inline(never)]
+    fn locked(shared: &'static Shared, work: impl FnOnce(&'static Device) -> Outcome) -> Outcome {
+        // SAFETY: it is within `with`.
+        shared.with(|_| work(unsafe { shared.device() }))
+    }
+    guard(
+        #[inline(always)]
+        // SAFETY: the caller's.
+        || match &unsafe { given(device, "device")?.as_ref() }.owner {
+            Owner::Alone(device) => work(device),
+            Owner::Shared(shared) => locked(shared, work),
+        },
+    )
+}
+
+#[inline(always)]
+pub(crate) fn peer_at(device: &Device, peer: ringway_peer) -> Outcome<Peer> {
+    device.raw().peer(peer).ok_or_else(|| unknown("peer", peer))
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn unknown(noun: &str, number: u32) -> crate::error::Code {
+    fail(
+        RINGWAY_ERR_ARGUMENT,
+        format_args!("this device has no {noun} {number}"),
+    )
+}
+
+/// Copies bytes to a buffer whose room `len` gives, and puts their length there.
+///
+/// # Safety
+/// The pointers are null, or as that says.
+pub(crate) unsafe fn copy_out(from: &[u8], into: *mut c_void, len: *mut usize) -> Outcome {
+    // SAFETY: the caller's.
+    unsafe {
+        let (due, room) = (from.len(), given(len, "len")?.replace(from.len()));
+        let Some(into) = bytes(into, room)?.as_mut().get_mut(..due) else {
+            let text = format!("{due} bytes do not fit in {room}; set `*len` to the buffer's size");
+            return Err(fail(RINGWAY_ERR_ARGUMENT, text));
+        };
+        into.copy_from_slice(from);
+    }
+    Ok(())
+}
+
+/// Closes a device, which may be NULL, and frees its memory. Completed sends still arrive, and
+/// unfinished ones fail at their receivers. It fails while the device has windows, or in a callback.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_close(device: *mut ringway_device) -> c_int {
+    // SAFETY: the caller's.
+    guard(|| unsafe {
+        let Some(open) = device.as_ref() else {
+            return Ok(());
+        };
+        let users = || open.users.load(Ordering::Relaxed);
+        let users = match &open.owner {
+            Owner::Alone(_) => users(),
+            Owner::Shared(shared) => shared.with(|device| {
+                let users = users();
+                if users == 0 {
+                    // The progress thread is not to call the program with a device that is closing.
+                    device.on_active(|_, _, _| {});
+                }
+                users
+            }),
+        };
+        if users != 0 {
+            let text =
+                "the device has windows, or this is one of its callbacks; release them first";
+            return Err(fail(RINGWAY_ERR_BUSY, text));
+        }
+        drop(Box::from_raw(device));
+        Ok(())
+    })
+}
+
+/// Gives the bytes by which others reach this device; hand them over by any means, and only to those
+/// whom you trust. `*len` is the buffer's size before, and the address's after.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_address(
+    device: *mut ringway_device,
+    address: *mut c_void,
+    len: *mut usize,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            copy_out(device.address().as_bytes(), address, len)
+        })
+    }
+}
+
+/// Gives the peer at an address, which may be the device's own. It is the same each time, and the
+/// same that messages from there name. Nothing is connected until the first send.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_add_peer(
+    device: *mut ringway_device,
+    address: *const c_void,
+    len: usize,
+    peer: *mut ringway_peer,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            let address = Address::from_bytes(bytes(address, len)?.as_ref())?;
+            given(peer, "peer")?.write(device.add_peer(&address)?.index() as ringway_peer);
+            Ok(())
+        })
+    }
+}
+
+/// Fails if the peer is known to be lost. Progress keeps that knowledge up to date.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_check_peer(
+    device: *mut ringway_device,
+    peer: ringway_peer,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            Ok(device.check_peer(peer_at(device, peer)?)?)
+        })
+    }
+}
+
+/// Moves what can be moved now, without waiting.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_progress(device: *mut ringway_device) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            device.progress();
+            Ok(())
+        })
+    }
+}
+
+/// Makes progress until `is_done`, which may call the device, returns other than 0. It sleeps when
+/// nothing moves, so a change that no message brings is seen up to 0.1 s late.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_wait_until(
+    device: *mut ringway_device,
+    is_done: Option<unsafe extern "C" fn(context: *mut c_void) -> c_int>,
+    context: *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |inner| {
+            let is_done = is_done.ok_or_else(|| fail(RINGWAY_ERR_ARGUMENT, "`is_done` is NULL"))?;
+            let _user = User::of(device);
+            inner.wait_until(|| is_done(context) != 0);
+            Ok(())
+        })
+    }
+}
+
+/// Gives a descriptor for your own event loop to wait on, for reading, after `ringway_arm`. It is
+/// the same each time. Neither read it nor close it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_descriptor(
+    device: *mut ringway_device,
+    descriptor: *mut c_int,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            given(descriptor, "descriptor")?.write(device.descriptor()?.as_raw_fd());
+            Ok(())
+        })
+    }
+}
+
+/// Makes progress, and gives the longest time for which you may then wait on the descriptor. It is 0
+/// if something has moved: look at your requests, and come back. It must be the last call on the
+/// device before each wait.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_arm(device: *mut ringway_device, timeout_ms: *mut c_int) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |device| {
+            given(timeout_ms, "timeout_ms")?
+                .write(device.arm().as_micros().div_ceil(1000) as c_int);
+            Ok(())
+        })
+    }
+}
+
+/// Allocates zeroed memory, aligned to 64 bytes, that peers on this host can map. A message to or
+/// from it that is too large for the caches is copied once, with no system call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_allocate(
+    device: *mut ringway_device,
+    len: usize,
+    memory: *mut *mut c_void,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |inner| {
+            let (into, mut memory) = (given(memory, "memory")?, inner.allocate(len)?);
+            into.write(memory.as_mut_ptr().cast());
+            (*device)
+                .memory
+                .borrow_mut()
+                .insert(memory.as_ptr().addr(), memory);
+            Ok(())
+        })
+    }
+}
+
+/// Frees what `ringway_allocate` gave. It may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_free(device: *mut ringway_device, memory: *mut c_void) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |_| {
+            if (*device)
+                .memory
+                .borrow_mut()
+                .remove(&memory.addr())
+                .is_none()
+                && !memory.is_null()
+            {
+                let text =
+                    format!("{memory:p} is not from this device's ringway_allocate, or is free");
+                return Err(fail(RINGWAY_ERR_ARGUMENT, text));
+            }
+            Ok(())
+        })
+    }
+}

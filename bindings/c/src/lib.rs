@@ -1,0 +1,38 @@
+//! Ringway's C API. `include/ringway.h` is generated from it, comments included, and opens with the
+//! rules that all its calls share.
+
+#![expect(non_camel_case_types, reason = "the names are C's")]
+#![expect(clippy::missing_safety_doc, reason = "the header has the rules, once")]
+
+pub mod active;
+pub mod device;
+pub mod error;
+pub mod message;
+pub mod request;
+pub mod start;
+pub mod window;
+
+#[cfg(test)]
+#[test]
+fn the_committed_header_is_current() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
+    let builder = [
+        "error", "start", "device", "message", "request", "active", "window",
+    ]
+    .iter()
+    .fold(
+        cbindgen::Builder::new().with_config(config),
+        |builder, module| builder.with_src(folder.join(format!("src/{module}.rs"))),
+    );
+    let mut text = Vec::new();
+    builder.generate().unwrap().write(&mut text);
+    let path = folder.join("include/ringway.h");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, &text).unwrap();
+    }
+    assert!(
+        std::fs::read(path).is_ok_and(|committed| committed == text),
+        "ringway.h is out of date; run `UPDATE_DOCS=1 cargo test -p ringway-c`"
+    );
+}

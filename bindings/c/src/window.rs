@@ -1,0 +1,222 @@
+//! One-sided operations.
+
+use std::ffi::{c_int, c_void};
+
+use ringway::{Atomics, RemoteWindow, Window};
+
+use crate::device::{User, copy_out, enter, peer_at, ringway_device, ringway_peer};
+use crate::error::{Outcome, RINGWAY_ERR_ARGUMENT, RINGWAY_OK, bytes, fail, given, guard};
+use crate::request::{number_of, ringway_request};
+
+/// The most bytes in a window's key.
+pub const RINGWAY_KEY_MAX: usize = 64;
+/// A window's atomics are processors'. From another host, they need a call at the owner.
+pub const RINGWAY_ATOMICS_PROCESSOR: c_int = 0;
+/// They are the owner's RDMA adapter's, if it has one. Only peers on verbs may then use them.
+pub const RINGWAY_ATOMICS_ADAPTER: c_int = 1;
+
+/// Memory that a device has exposed.
+pub struct ringway_window(Window<'static>, User);
+/// A peer's window.
+pub struct ringway_remote(RemoteWindow<'static>, User);
+
+/// Makes `len` zeroed bytes that peers can reach, and gives the first of them in `*start`. Peers
+/// may write them at any time. `atomics` is one of `RINGWAY_ATOMICS_`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_expose(
+    device: *mut ringway_device,
+    len: usize,
+    atomics: c_int,
+    start: *mut *mut c_void,
+    window: *mut *mut ringway_window,
+) -> c_int {
+    // SAFETY: the caller's, and the window is a user of its device.
+    unsafe {
+        enter(device, |inner| {
+            let atomics = match atomics {
+                RINGWAY_ATOMICS_PROCESSOR => Atomics::Processor,
+                RINGWAY_ATOMICS_ADAPTER => Atomics::Adapter,
+                _ => {
+                    return Err(fail(
+                        RINGWAY_ERR_ARGUMENT,
+                        "`atomics` is not one of RINGWAY_ATOMICS_",
+                    ));
+                }
+            };
+            let (start, into) = (given(start, "start")?, given(window, "window")?);
+            let window = inner.expose(len, atomics)?;
+            start.write(window.as_ptr().cast());
+            into.write(Box::into_raw(Box::new(ringway_window(
+                window,
+                User::of(device),
+            ))));
+            Ok(())
+        })
+    }
+}
+
+/// Gives the bytes with which one peer, which may be the device itself, can attach the window once.
+/// `*len` is the buffer's size before, and the key's after.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_key_for(
+    window: *mut ringway_window,
+    peer: ringway_peer,
+    key: *mut c_void,
+    len: *mut usize,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        let Some(ringway_window(window, user)) = window.as_ref() else {
+            return guard(|| given(window, "window").map(drop));
+        };
+        enter(user.device(), |device| {
+            copy_out(&window.key_for(peer_at(device, peer)?)?, key, len)
+        })
+    }
+}
+
+/// Frees a window, which may be NULL. Peers should have finished with it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_withdraw(window: *mut ringway_window) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        window
+            .as_ref()
+            .map(|it| it.1.device())
+            .map_or(RINGWAY_OK, |it| free(it, window))
+    }
+}
+
+/// # Safety
+/// The object is a box of the device's, which nothing else uses.
+unsafe fn free<T>(device: *const ringway_device, object: *mut T) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(device, |_| {
+            drop(Box::from_raw(object));
+            Ok(())
+        })
+    }
+}
+
+/// Reaches a peer's window by the key that it made for this device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_attach(
+    device: *mut ringway_device,
+    peer: ringway_peer,
+    key: *const c_void,
+    len: usize,
+    remote: *mut *mut ringway_remote,
+) -> c_int {
+    // SAFETY: the caller's, and the window is a user of its device.
+    unsafe {
+        enter(device, |inner| {
+            let into = given(remote, "remote")?;
+            let remote = inner.attach(peer_at(inner, peer)?, bytes(key, len)?.as_ref())?;
+            into.write(Box::into_raw(Box::new(ringway_remote(
+                remote,
+                User::of(device),
+            ))));
+            Ok(())
+        })
+    }
+}
+
+/// Frees what `ringway_attach` gave. It may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_detach(remote: *mut ringway_remote) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        remote
+            .as_ref()
+            .map(|it| it.1.device())
+            .map_or(RINGWAY_OK, |it| free(it, remote))
+    }
+}
+
+/// # Safety
+/// The window is null or attached.
+#[inline(always)]
+unsafe fn reach(remote: *mut ringway_remote, work: impl FnOnce(&RemoteWindow) -> Outcome) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        match remote.as_ref() {
+            Some(ringway_remote(remote, user)) => enter(user.device(), |_| work(remote)),
+            None => guard(|| given(remote, "remote").map(drop)),
+        }
+    }
+}
+
+/// Starts to write bytes at an offset. Once the request has ended, anyone can see them there.
+/// Operations in progress have no order among themselves, and cannot be cancelled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_start_put(
+    remote: *mut ringway_remote,
+    offset: usize,
+    buffer: *const c_void,
+    len: usize,
+    request: *mut ringway_request,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        reach(remote, |remote| {
+            let (request, start) = (given(request, "request")?, bytes(buffer, len)?.as_ptr());
+            request.write(number_of(remote.post_put(offset, start.cast(), len)?));
+            Ok(())
+        })
+    }
+}
+
+/// Starts to read bytes from an offset.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_start_get(
+    remote: *mut ringway_remote,
+    offset: usize,
+    buffer: *mut c_void,
+    len: usize,
+    request: *mut ringway_request,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        reach(remote, |remote| {
+            let (request, start) = (given(request, "request")?, bytes(buffer, len)?.as_ptr());
+            request.write(number_of(remote.post_get(offset, start.cast(), len)?));
+            Ok(())
+        })
+    }
+}
+
+/// Adds to the word at a multiple of 8, wrapping round, and gives what it was.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_fetch_add(
+    remote: *mut ringway_remote,
+    offset: usize,
+    value: u64,
+    old: *mut u64,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        reach(remote, |remote| {
+            given(old, "old")?.write(remote.fetch_add(offset, value)?);
+            Ok(())
+        })
+    }
+}
+
+/// Makes such a word `value` if it is `expected`, and gives what it was.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_compare_swap(
+    remote: *mut ringway_remote,
+    offset: usize,
+    expected: u64,
+    value: u64,
+    old: *mut u64,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        reach(remote, |remote| {
+            given(old, "old")?.write(remote.compare_swap(offset, expected, value)?);
+            Ok(())
+        })
+    }
+}

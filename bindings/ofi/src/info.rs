@@ -1,0 +1,273 @@
+//! `fi_getinfo`: what the provider can do, and whether that meets a program's hints.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::{mem, ptr};
+
+use crate::object::{Outcome, plain};
+use crate::sys::*;
+use crate::transfer::{INJECT_SIZE, IOV_LIMIT, SEND_FLAGS, TAG_BITS};
+use crate::{NAME, log};
+
+const KINDS: u64 = FI_MSG | FI_TAGGED;
+const DIRECTIONS: u64 = FI_SEND | FI_RECV;
+const REACH: u64 = FI_LOCAL_COMM | FI_REMOTE_COMM;
+const SEND_CAPS: u64 = KINDS | FI_SEND;
+const RECEIVE_CAPS: u64 = KINDS | FI_RECV | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE;
+/// `FI_REMOTE_CQ_DATA` is a flag of operations, but some programs ask for it here.
+const CAPS: u64 = SEND_CAPS | RECEIVE_CAPS | REACH | FI_REMOTE_CQ_DATA;
+pub const DEFAULT_RECEIVE_FLAGS: u64 = FI_COMPLETION | FI_MULTI_RECV;
+const PROTOCOL: u32 = FI_PROV_SPECIFIC | 0x5257;
+/// Queues grow as needed, and objects are bounded by the process's descriptors and memory.
+const MANY: usize = 1 << 16;
+
+/// A program's hints, or the `fi_info` that it opens an object with. What it left out is zero.
+pub struct Hints {
+    pub info: fi_info,
+    pub tx: fi_tx_attr,
+    pub rx: fi_rx_attr,
+    pub ep: fi_ep_attr,
+    pub domain: fi_domain_attr,
+    pub fabric: fi_fabric_attr,
+}
+
+/// # Safety
+/// The pointer is null or readable, and zero bytes are a `T`.
+unsafe fn or_zero<T: Copy>(pointer: *const T) -> T {
+    // SAFETY: the caller's.
+    unsafe { pointer.as_ref().copied().unwrap_or(mem::zeroed()) }
+}
+
+impl Hints {
+    /// Fails, and logs why, unless the provider can meet them.
+    ///
+    /// # Safety
+    /// `info` is null or a whole `fi_info`.
+    pub unsafe fn read(info: *const fi_info) -> Outcome<Hints> {
+        // SAFETY: the caller's, and these hold only numbers and raw pointers.
+        let (hints, unmet) = unsafe {
+            let info = or_zero(info);
+            let hints = Hints {
+                info,
+                tx: or_zero(info.tx_attr),
+                rx: or_zero(info.rx_attr),
+                ep: or_zero(info.ep_attr),
+                domain: or_zero(info.domain_attr),
+                fabric: or_zero(info.fabric_attr),
+            };
+            let unmet = hints.unmet();
+            (hints, unmet)
+        };
+        let Some((what, asked)) = unmet else {
+            return Ok(hints);
+        };
+        log::note(
+            FI_LOG_INFO,
+            format_args!("cannot meet the hint {what} ({asked:#x})"),
+        );
+        Err(FI_ENODATA)
+    }
+
+    /// The first hint that cannot be met: its name, and its value or the bits that are too many.
+    unsafe fn unmet(&self) -> Option<(&'static str, u64)> {
+        let Hints {
+            info,
+            tx,
+            rx,
+            ep,
+            domain,
+            fabric,
+        } = self;
+        macro_rules! check {
+            ($hint:expr, within $bits:expr) => {
+                if $hint & !$bits != 0 {
+                    return Some((stringify!($hint), $hint & !$bits));
+                }
+            };
+            ($hint:expr, $($allowed:tt)+) => {
+                if !matches!($hint, $($allowed)+) {
+                    return Some((stringify!($hint), $hint as u64));
+                }
+            };
+        }
+        check!(ep.r#type, 0 | FI_EP_RDM);
+        check!(info.caps, within CAPS);
+        check!(info.addr_format, 0);
+        check!(info.src_addrlen, 0);
+        check!(info.dest_addrlen, 0 | FI_NAME_MAX);
+        check!(tx.caps, within CAPS);
+        check!(tx.op_flags, within SEND_FLAGS);
+        check!(tx.msg_order, within FI_ORDER_SAS);
+        check!(tx.comp_order, 0);
+        check!(tx.inject_size, 0..=INJECT_SIZE);
+        check!(tx.iov_limit, 0..=IOV_LIMIT);
+        check!(tx.rma_iov_limit, 0);
+        check!(rx.caps, within CAPS);
+        check!(rx.op_flags, within DEFAULT_RECEIVE_FLAGS);
+        check!(rx.msg_order, within FI_ORDER_SAS);
+        check!(rx.comp_order, 0);
+        check!(rx.iov_limit, 0..=IOV_LIMIT);
+        check!(ep.protocol, 0 | PROTOCOL);
+        check!(ep.protocol_version, 0..=1);
+        check!(ep.max_order_raw_size, 0);
+        check!(ep.max_order_war_size, 0);
+        check!(ep.max_order_waw_size, 0);
+        check!(ep.mem_tag_format, within TAG_BITS);
+        check!(ep.tx_ctx_cnt, 0..=1);
+        check!(ep.rx_ctx_cnt, 0..=1);
+        check!(ep.auth_key_size, 0);
+        check!(domain.data_progress, 0 | FI_PROGRESS_MANUAL);
+        check!(domain.av_type, 0..=FI_AV_TABLE);
+        check!(domain.cq_data_size, 0..=4);
+        check!(domain.max_ep_tx_ctx, 0..=1);
+        check!(domain.max_ep_rx_ctx, 0..=1);
+        check!(domain.max_ep_stx_ctx, 0);
+        check!(domain.max_ep_srx_ctx, 0);
+        check!(domain.caps, within REACH);
+        check!(domain.auth_key_size, 0);
+        // SAFETY: a name is null or a C string.
+        let is_another =
+            |it: *mut c_char| u8::from(!it.is_null() && unsafe { CStr::from_ptr(it) } != NAME);
+        check!(is_another(domain.name), 0);
+        check!(is_another(fabric.name), 0);
+        None
+    }
+
+    /// Those asked for, and all of each group of which none was.
+    pub fn caps(&self) -> u64 {
+        let asked = self.info.caps;
+        if asked == 0 {
+            return CAPS & !FI_REMOTE_CQ_DATA;
+        }
+        let groups = [KINDS, DIRECTIONS, REACH].into_iter();
+        let caps = groups.fold(asked, |caps, all| {
+            caps | if asked & all == 0 { all } else { 0 }
+        });
+        caps | self.domain.caps
+    }
+
+    /// A program that does not say gets the level that is safe.
+    pub fn threading(&self) -> c_int {
+        chosen(self.domain.threading, FI_THREAD_SAFE)
+    }
+
+    /// # Safety
+    /// The hints' destination is null or as long as they say.
+    unsafe fn answer(&self) -> *mut fi_info {
+        let Hints {
+            info,
+            tx,
+            rx,
+            ep,
+            domain,
+            fabric,
+        } = self;
+        let caps = self.caps();
+        // SAFETY: zero bytes are a value of each; and the caller's.
+        unsafe {
+            let has_destination = !info.dest_addr.is_null() && info.dest_addrlen != 0;
+            let destination = has_destination.then(|| info.dest_addr.cast::<[u8; FI_NAME_MAX]>());
+            give(fi_info {
+                caps,
+                dest_addrlen: destination.map_or(0, |_| FI_NAME_MAX),
+                dest_addr: destination.map_or(ptr::null_mut(), |it| give(*it).cast()),
+                tx_attr: give(fi_tx_attr {
+                    caps: caps & SEND_CAPS,
+                    op_flags: tx.op_flags,
+                    msg_order: FI_ORDER_SAS,
+                    inject_size: INJECT_SIZE,
+                    size: tx.size.max(MANY),
+                    iov_limit: IOV_LIMIT,
+                    ..mem::zeroed()
+                }),
+                rx_attr: give(fi_rx_attr {
+                    caps: caps & RECEIVE_CAPS,
+                    op_flags: rx.op_flags,
+                    msg_order: FI_ORDER_SAS,
+                    size: rx.size.max(MANY),
+                    iov_limit: IOV_LIMIT,
+                    ..mem::zeroed()
+                }),
+                ep_attr: give(fi_ep_attr {
+                    r#type: FI_EP_RDM,
+                    protocol: PROTOCOL,
+                    protocol_version: 1,
+                    max_msg_size: ep.max_msg_size.max(isize::MAX as usize),
+                    mem_tag_format: chosen(ep.mem_tag_format, TAG_BITS & 0xAAAA_AAAA_AAAA_AAAA),
+                    tx_ctx_cnt: 1,
+                    rx_ctx_cnt: 1,
+                    ..mem::zeroed()
+                }),
+                domain_attr: give(fi_domain_attr {
+                    domain: domain.domain,
+                    name: libc::strdup(NAME.as_ptr()),
+                    threading: self.threading(),
+                    control_progress: chosen(domain.control_progress, FI_PROGRESS_AUTO),
+                    data_progress: FI_PROGRESS_MANUAL,
+                    resource_mgmt: FI_RM_ENABLED,
+                    av_type: chosen(domain.av_type, FI_AV_TABLE),
+                    mr_key_size: 8,
+                    cq_data_size: 4,
+                    cq_cnt: domain.cq_cnt.max(MANY),
+                    ep_cnt: domain.ep_cnt.max(MANY),
+                    tx_ctx_cnt: domain.tx_ctx_cnt.max(MANY),
+                    rx_ctx_cnt: domain.rx_ctx_cnt.max(MANY),
+                    max_ep_tx_ctx: 1,
+                    max_ep_rx_ctx: 1,
+                    cntr_cnt: domain.cntr_cnt.max(MANY),
+                    mr_iov_limit: domain.mr_iov_limit.max(IOV_LIMIT),
+                    caps: caps & REACH,
+                    mr_cnt: domain.mr_cnt.max(MANY),
+                    ..mem::zeroed()
+                }),
+                fabric_attr: give(fi_fabric_attr {
+                    fabric: fabric.fabric,
+                    name: libc::strdup(NAME.as_ptr()),
+                    ..mem::zeroed()
+                }),
+                ..mem::zeroed()
+            })
+        }
+    }
+}
+
+fn chosen<T: Default + PartialEq>(hint: T, otherwise: T) -> T {
+    if hint == T::default() {
+        otherwise
+    } else {
+        hint
+    }
+}
+
+/// Copies a value to memory that libfabric will `free`. Zeros follow it, because a later libfabric
+/// reads and writes the fields that it has appended.
+fn give<T>(value: T) -> *mut T {
+    // SAFETY: the block is checked, and is large and aligned enough.
+    unsafe {
+        let block = libc::calloc(1, size_of::<T>() + 512).cast::<T>();
+        assert!(!block.is_null(), "out of memory");
+        block.write(value);
+        block
+    }
+}
+
+pub unsafe extern "C" fn get(
+    _version: u32,
+    node: *const c_char,
+    service: *const c_char,
+    _flags: u64,
+    hints: *const fi_info,
+    answer: *mut *mut fi_info,
+) -> c_int {
+    plain(|| {
+        if !(node.is_null() && service.is_null()) {
+            log::note(
+                FI_LOG_INFO,
+                "cannot resolve a node or a service; addresses come from fi_getname",
+            );
+            return Err(FI_ENODATA);
+        }
+        // SAFETY: libfabric's.
+        unsafe { answer.write(Hints::read(hints)?.answer()) };
+        Ok(())
+    })
+}

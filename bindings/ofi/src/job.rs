@@ -1,0 +1,37 @@
+//! Opening an endpoint's device. libfabric says nothing of the job, so its launcher's variables do.
+
+use std::env;
+use std::os::unix::process::parent_id;
+
+use ringway::{Device, Error, ThreadLevel};
+use ringway_tuning::placement::usable_cpus;
+
+use crate::log;
+
+/// The variables that count the ranks on this host and in all: Hydra's, and Open MPI's.
+const COUNTS: [[&str; 2]; 2] = [
+    ["MPI_LOCALNRANKS", "PMI_SIZE"],
+    ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"],
+];
+
+pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
+    let mut prepared = ringway::pre_init(ThreadLevel::Serialized)?;
+    prepared
+        .settings()
+        .warnings()
+        .iter()
+        .for_each(log::complain);
+    let number = |name| env::var(name).ok()?.parse::<usize>().ok();
+    let counts = (COUNTS.iter()).find_map(|[here, all]| number(here).zip(number(all)));
+    if let Some((here, _)) = counts {
+        // The launcher may have bound this rank to one CPU, and is itself not bound.
+        let launcher = parent_id();
+        let crowded = here > usable_cpus(Some(launcher));
+        prepared = prepared.crowded(crowded).launched_by(launcher);
+    }
+    // Otherwise it is left unsaid, so that the `fabrics` setting can still open a way to other jobs.
+    if !reaches_other_hosts || counts.is_none_or(|(here, all)| here < all) {
+        prepared = prepared.across_hosts(reaches_other_hosts);
+    }
+    ringway::init(prepared)
+}

@@ -1,0 +1,82 @@
+//! What the provider has to say.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::fmt::Display;
+use std::io::Write;
+use std::mem::transmute;
+use std::sync::LazyLock;
+
+use ringway::Error;
+
+use crate::sys::*;
+
+type Enabled = unsafe extern "C" fn(*mut c_void, c_int, c_int) -> c_int;
+type Log =
+    unsafe extern "C" fn(*mut c_void, c_int, c_int, *const c_char, c_int, *const c_char, ...);
+
+/// They are looked up in whichever libfabric has loaded the provider. It may be private to an MPI
+/// library, where the loader would not find it by itself.
+static CORE: LazyLock<Option<(Enabled, Log)>> = LazyLock::new(|| {
+    // SAFETY: the symbols have these types, and their library outlasts its providers.
+    unsafe {
+        let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+        let core = libc::dlopen(c"libfabric.so.1".as_ptr(), flags);
+        if core.is_null() {
+            return None;
+        }
+        let [enabled, log] =
+            [c"fi_log_enabled", c"fi_log"].map(|it| libc::dlsym(core, it.as_ptr()));
+        libc::dlclose(core);
+        transmute::<*mut c_void, Option<Enabled>>(enabled)
+            .zip(transmute::<*mut c_void, Option<Log>>(log))
+    }
+});
+
+/// Writes a line to libfabric's log, at one of the levels that `FI_LOG_LEVEL` names.
+pub fn note(level: c_int, text: impl Display) {
+    let provider = crate::fi_prov_ini();
+    // SAFETY: the format takes the one string that follows it.
+    unsafe {
+        if let Some((enabled, log)) = *CORE
+            && enabled(provider, level, FI_LOG_CORE) != 0
+            && let Ok(text) = CString::new(text.to_string())
+        {
+            let (place, format) = (crate::NAME.as_ptr(), c"%s\n".as_ptr());
+            log(
+                provider,
+                level,
+                FI_LOG_CORE,
+                place,
+                0,
+                format,
+                text.as_ptr(),
+            );
+        }
+    }
+}
+
+/// Tells the user of something that they have to put right. An error number could not name the
+/// remedy, and libfabric's log is off unless asked for.
+pub fn complain(text: impl Display) {
+    // There is nowhere to report that standard error has failed.
+    let _ = std::io::stderr().write_all(format!("ringway: {text}\n").as_bytes());
+}
+
+/// libfabric's number for an error.
+pub fn number_of(error: &Error) -> c_int {
+    match error {
+        Error::Truncated { .. } => FI_ETRUNC,
+        Error::Cancelled => FI_ECANCELED,
+        Error::PeerLost { .. } => FI_ECONNRESET,
+        Error::Unreachable(_) => FI_EHOSTUNREACH,
+        Error::OutOfRange(_) | Error::Settings(_) => FI_EINVAL,
+        _ => FI_EIO,
+    }
+}
+
+/// Complains of an error, and gives its number.
+#[cold]
+pub fn failure(error: Error) -> c_int {
+    complain(&error);
+    number_of(&error)
+}

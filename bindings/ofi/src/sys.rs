@@ -1,0 +1,599 @@
+//! The part of libfabric's ABI that the provider uses, as of 1.17. Later versions only append.
+//!
+//! Declaring it here leaves the build with no need for libfabric. The test at the end holds every
+//! constant, offset and size against the installed headers.
+
+#![expect(non_camel_case_types, reason = "the names are libfabric's")]
+
+use std::ffi::{c_char, c_int, c_void};
+
+use libc::iovec;
+
+macro_rules! constants {
+    ($($type:ty { $($name:ident = $value:expr,)* })*) => {
+        $($(pub const $name: $type = $value;)*)*
+
+        #[cfg(test)]
+        const CONSTANTS: &[(&str, u64)] = &[$($((stringify!($name), $name as u64),)*)*];
+    };
+}
+
+macro_rules! structs {
+    ($(struct $name:ident { $($field:ident: $type:ty,)* })*) => {
+        $(
+            #[derive(Clone, Copy)]
+            #[repr(C)]
+            pub struct $name { $(pub $field: $type,)* }
+        )*
+
+        /// Each struct's name and size, and its fields' names, offsets and sizes.
+        #[cfg(test)]
+        const STRUCTS: &[(&str, usize, &[(&str, usize, usize)])] = &[$((
+            stringify!($name),
+            size_of::<$name>(),
+            &[$((stringify!($field), std::mem::offset_of!($name, $field), size_of::<$type>()),)*],
+        ),)*];
+    };
+}
+
+constants! {
+    u64 {
+        FI_MSG = 1 << 1,
+        FI_TAGGED = 1 << 3,
+        FI_READ = 1 << 8,
+        FI_WRITE = 1 << 9,
+        FI_RECV = 1 << 10,
+        FI_SEND = 1 << 11,
+        FI_REMOTE_READ = 1 << 12,
+        FI_REMOTE_WRITE = 1 << 13,
+        FI_MULTI_RECV = 1 << 16,
+        FI_REMOTE_CQ_DATA = 1 << 17,
+        FI_MORE = 1 << 18,
+        FI_PEEK = 1 << 19,
+        FI_COMPLETION = 1 << 24,
+        FI_INJECT = 1 << 25,
+        FI_INJECT_COMPLETE = 1 << 26,
+        FI_TRANSMIT_COMPLETE = 1 << 27,
+        FI_DELIVERY_COMPLETE = 1 << 28,
+        FI_AFFINITY = 1 << 29,
+        FI_MATCH_COMPLETE = 1 << 31,
+        FI_LOCAL_COMM = 1 << 51,
+        FI_REMOTE_COMM = 1 << 52,
+        FI_SOURCE = 1 << 57,
+        FI_DIRECTED_RECV = 1 << 59,
+        FI_DISCARD = 1 << 58,
+        FI_CLAIM = 1 << 59,
+        FI_SYNC_ERR = 1 << 58,
+        FI_SYMMETRIC = 1 << 59,
+        FI_SELECTIVE_COMPLETION = 1 << 59,
+        FI_ORDER_SAS = 1 << 8,
+        FI_ADDR_UNSPEC = u64::MAX,
+        FI_ADDR_NOTAVAIL = u64::MAX,
+    }
+    usize {
+        FI_CLASS_FABRIC = 1,
+        FI_CLASS_DOMAIN = 2,
+        FI_CLASS_EP = 3,
+        FI_CLASS_AV = 11,
+        FI_CLASS_MR = 12,
+        FI_CLASS_EQ = 13,
+        FI_CLASS_CQ = 14,
+        FI_CLASS_CNTR = 15,
+        FI_NAME_MAX = 64,
+    }
+    u32 {
+        FI_PROV_SPECIFIC = 1 << 31,
+    }
+    c_int {
+        FI_EP_RDM = 3,
+        FI_AV_TABLE = 2,
+        FI_THREAD_SAFE = 1,
+        FI_THREAD_DOMAIN = 3,
+        FI_PROGRESS_AUTO = 1,
+        FI_PROGRESS_MANUAL = 2,
+        FI_RM_ENABLED = 2,
+        FI_GETOPSFLAG = 2,
+        FI_SETOPSFLAG = 3,
+        FI_ENABLE = 6,
+        FI_OPT_ENDPOINT = 0,
+        FI_OPT_MIN_MULTI_RECV = 0,
+        FI_WAIT_NONE = 0,
+        FI_WAIT_UNSPEC = 1,
+        FI_WAIT_YIELD = 5,
+        FI_CQ_FORMAT_UNSPEC = 0,
+        FI_CQ_FORMAT_CONTEXT = 1,
+        FI_CQ_FORMAT_MSG = 2,
+        FI_CQ_FORMAT_DATA = 3,
+        FI_CQ_FORMAT_TAGGED = 4,
+        FI_CQ_COND_THRESHOLD = 1,
+        FI_LOG_TRACE = 1,
+        FI_LOG_INFO = 2,
+        FI_LOG_CORE = 0,
+        FI_EIO = libc::EIO,
+        FI_EAGAIN = libc::EAGAIN,
+        FI_EBUSY = libc::EBUSY,
+        FI_EINVAL = libc::EINVAL,
+        FI_ENOSYS = libc::ENOSYS,
+        FI_ENOMSG = libc::ENOMSG,
+        FI_ENODATA = libc::ENODATA,
+        FI_EMSGSIZE = libc::EMSGSIZE,
+        FI_ENOPROTOOPT = libc::ENOPROTOOPT,
+        FI_EOPNOTSUPP = libc::EOPNOTSUPP,
+        FI_ECONNRESET = libc::ECONNRESET,
+        FI_ETIMEDOUT = libc::ETIMEDOUT,
+        FI_EHOSTUNREACH = libc::EHOSTUNREACH,
+        FI_ECANCELED = libc::ECANCELED,
+        FI_EOTHER = 256,
+        FI_ETOOSMALL = 257,
+        FI_EOPBADSTATE = 258,
+        FI_EAVAIL = 259,
+        FI_EBADFLAGS = 260,
+        FI_EDOMAIN = 262,
+        FI_ENOCQ = 263,
+        FI_ETRUNC = 265,
+        FI_ENOAV = 267,
+    }
+}
+
+pub type fi_addr_t = u64;
+/// The caller's own word, which comes back in a completion.
+pub type Context = *mut c_void;
+/// A memory descriptor, or an array of them. The provider needs none.
+pub type Descriptor = *mut c_void;
+pub type Handle = *mut fid;
+
+/// A slot of a call that the provider does not have. In C's calling conventions, a function may
+/// ignore its arguments, and a `ssize_t` that is returned reads as the same `int`.
+pub type Absent = extern "C" fn() -> isize;
+
+macro_rules! call {
+    (($($argument:ty),*) -> $result:ty) => { unsafe extern "C" fn($($argument),*) -> $result };
+}
+
+type Open<Attributes> = call!((Handle, *mut Attributes, *mut Handle, Context) -> c_int);
+type Describe = call!((Handle, c_int, *const c_void, *mut c_char, usize) -> *const c_char);
+type Count = call!((Handle, u64) -> c_int);
+type Bytes = *mut u8;
+
+structs! {
+    struct fi_provider {
+        version: u32,
+        fi_version: u32,
+        context: [usize; 4],
+        name: *const c_char,
+        getinfo: call!((u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int),
+        fabric: call!((*mut fi_fabric_attr, *mut Handle, Context) -> c_int),
+        cleanup: extern "C" fn(),
+    }
+
+    struct fi_info {
+        next: *mut fi_info,
+        caps: u64,
+        mode: u64,
+        addr_format: u32,
+        src_addrlen: usize,
+        dest_addrlen: usize,
+        src_addr: *mut u8,
+        dest_addr: *mut u8,
+        handle: Handle,
+        tx_attr: *mut fi_tx_attr,
+        rx_attr: *mut fi_rx_attr,
+        ep_attr: *mut fi_ep_attr,
+        domain_attr: *mut fi_domain_attr,
+        fabric_attr: *mut fi_fabric_attr,
+        nic: Handle,
+    }
+    struct fi_tx_attr {
+        caps: u64,
+        mode: u64,
+        op_flags: u64,
+        msg_order: u64,
+        comp_order: u64,
+        inject_size: usize,
+        size: usize,
+        iov_limit: usize,
+        rma_iov_limit: usize,
+        tclass: u32,
+    }
+    struct fi_rx_attr {
+        caps: u64,
+        mode: u64,
+        op_flags: u64,
+        msg_order: u64,
+        comp_order: u64,
+        total_buffered_recv: usize,
+        size: usize,
+        iov_limit: usize,
+    }
+    struct fi_ep_attr {
+        r#type: c_int,
+        protocol: u32,
+        protocol_version: u32,
+        max_msg_size: usize,
+        msg_prefix_size: usize,
+        max_order_raw_size: usize,
+        max_order_war_size: usize,
+        max_order_waw_size: usize,
+        mem_tag_format: u64,
+        tx_ctx_cnt: usize,
+        rx_ctx_cnt: usize,
+        auth_key_size: usize,
+        auth_key: *mut u8,
+    }
+    struct fi_domain_attr {
+        domain: Handle,
+        name: *mut c_char,
+        threading: c_int,
+        control_progress: c_int,
+        data_progress: c_int,
+        resource_mgmt: c_int,
+        av_type: c_int,
+        mr_mode: c_int,
+        mr_key_size: usize,
+        cq_data_size: usize,
+        cq_cnt: usize,
+        ep_cnt: usize,
+        tx_ctx_cnt: usize,
+        rx_ctx_cnt: usize,
+        max_ep_tx_ctx: usize,
+        max_ep_rx_ctx: usize,
+        max_ep_stx_ctx: usize,
+        max_ep_srx_ctx: usize,
+        cntr_cnt: usize,
+        mr_iov_limit: usize,
+        caps: u64,
+        mode: u64,
+        auth_key: *mut u8,
+        auth_key_size: usize,
+        max_err_data: usize,
+        mr_cnt: usize,
+        tclass: u32,
+    }
+    struct fi_fabric_attr {
+        fabric: Handle,
+        name: *mut c_char,
+        prov_name: *mut c_char,
+        prov_version: u32,
+        api_version: u32,
+    }
+
+    struct fid {
+        fclass: usize,
+        context: Context,
+        ops: &'static fi_ops,
+    }
+    struct fi_ops {
+        size: usize,
+        close: call!((Handle) -> c_int),
+        bind: call!((Handle, Handle, u64) -> c_int),
+        control: call!((Handle, c_int, *mut c_void) -> c_int),
+        ops_open: Absent,
+        tostr: Option<Absent>,
+        ops_set: Absent,
+    }
+
+    struct fid_fabric {
+        fid: fid,
+        ops: &'static fi_ops_fabric,
+        api_version: u32,
+    }
+    struct fi_ops_fabric {
+        size: usize,
+        domain: Open<fi_info>,
+        passive_ep: Absent,
+        eq_open: Open<fi_eq_attr>,
+        wait_open: Absent,
+        trywait: Absent,
+        domain2: Absent,
+    }
+
+    struct fi_eq_attr {
+        size: usize,
+        flags: u64,
+        wait_obj: c_int,
+        signaling_vector: c_int,
+        wait_set: Handle,
+    }
+    struct fid_eq {
+        fid: fid,
+        ops: &'static fi_ops_eq,
+    }
+    struct fi_ops_eq {
+        size: usize,
+        read: extern "C" fn() -> isize,
+        readerr: extern "C" fn() -> isize,
+        write: Absent,
+        sread: call!((Handle, *mut u32, Bytes, usize, c_int, u64) -> isize),
+        strerror: extern "C" fn() -> *const c_char,
+    }
+
+    struct fid_domain {
+        fid: fid,
+        ops: &'static fi_ops_domain,
+        mr: &'static fi_ops_mr,
+    }
+    struct fi_ops_domain {
+        size: usize,
+        av_open: Open<fi_av_attr>,
+        cq_open: Open<fi_cq_attr>,
+        endpoint: Open<fi_info>,
+        scalable_ep: Absent,
+        cntr_open: Open<fi_cntr_attr>,
+        poll_open: Absent,
+        stx_ctx: Absent,
+        srx_ctx: Absent,
+        query_atomic: Absent,
+        query_collective: Absent,
+        endpoint2: Absent,
+    }
+
+    struct fid_mr {
+        fid: fid,
+        mem_desc: Descriptor,
+        key: u64,
+    }
+    struct fi_mr_attr {
+        mr_iov: *const iovec,
+        iov_count: usize,
+        access: u64,
+        offset: u64,
+        requested_key: u64,
+        context: Context,
+        auth_key_size: usize,
+        auth_key: *mut u8,
+        iface: c_int,
+        device: u64,
+    }
+    struct fi_ops_mr {
+        size: usize,
+        reg: call!((Handle, *const c_void, usize, u64, u64, u64, u64, *mut Handle, Context) -> c_int),
+        regv: call!((Handle, *const c_void, usize, u64, u64, u64, u64, *mut Handle, Context) -> c_int),
+        regattr: call!((Handle, *const fi_mr_attr, u64, *mut Handle) -> c_int),
+    }
+
+    struct fi_av_attr {
+        r#type: c_int,
+        rx_ctx_bits: c_int,
+        count: usize,
+        ep_per_node: usize,
+        name: *const c_char,
+        map_addr: *mut c_void,
+        flags: u64,
+    }
+    struct fid_av {
+        fid: fid,
+        ops: &'static fi_ops_av,
+    }
+    struct fi_ops_av {
+        size: usize,
+        insert: call!((Handle, *const u8, usize, *mut fi_addr_t, u64, Context) -> c_int),
+        insertsvc: Absent,
+        insertsym: Absent,
+        remove: call!((Handle, *const fi_addr_t, usize, u64) -> c_int),
+        lookup: call!((Handle, fi_addr_t, Bytes, *mut usize) -> c_int),
+        straddr: call!((Handle, *const u8, *mut c_char, *mut usize) -> *const c_char),
+        av_set: Absent,
+    }
+
+    struct fi_cq_attr {
+        size: usize,
+        flags: u64,
+        format: c_int,
+        wait_obj: c_int,
+        signaling_vector: c_int,
+        wait_cond: c_int,
+        wait_set: Handle,
+    }
+    struct fi_cq_entry {
+        op_context: Context,
+    }
+    struct fi_cq_msg_entry {
+        op_context: Context,
+        flags: u64,
+        len: usize,
+    }
+    struct fi_cq_data_entry {
+        op_context: Context,
+        flags: u64,
+        len: usize,
+        buf: Bytes,
+        data: u64,
+    }
+    struct fi_cq_tagged_entry {
+        op_context: Context,
+        flags: u64,
+        len: usize,
+        buf: Bytes,
+        data: u64,
+        tag: u64,
+    }
+    struct fi_cq_err_entry {
+        op_context: Context,
+        flags: u64,
+        len: usize,
+        buf: Bytes,
+        data: u64,
+        tag: u64,
+        olen: usize,
+        err: c_int,
+        prov_errno: c_int,
+        err_data: *mut c_void,
+        err_data_size: usize,
+    }
+    struct fid_cq {
+        fid: fid,
+        ops: &'static fi_ops_cq,
+    }
+    struct fi_ops_cq {
+        size: usize,
+        read: call!((Handle, Bytes, usize) -> isize),
+        readfrom: call!((Handle, Bytes, usize, *mut fi_addr_t) -> isize),
+        readerr: call!((Handle, *mut fi_cq_err_entry, u64) -> isize),
+        sread: call!((Handle, Bytes, usize, *const c_void, c_int) -> isize),
+        sreadfrom: call!((Handle, Bytes, usize, *mut fi_addr_t, *const c_void, c_int) -> isize),
+        signal: call!((Handle) -> c_int),
+        strerror: Describe,
+    }
+
+    struct fi_cntr_attr {
+        events: c_int,
+        wait_obj: c_int,
+        wait_set: Handle,
+        flags: u64,
+    }
+    struct fid_cntr {
+        fid: fid,
+        ops: &'static fi_ops_cntr,
+    }
+    struct fi_ops_cntr {
+        size: usize,
+        read: call!((Handle) -> u64),
+        readerr: call!((Handle) -> u64),
+        add: Count,
+        set: Count,
+        wait: call!((Handle, u64, c_int) -> c_int),
+        adderr: Count,
+        seterr: Count,
+    }
+
+    struct fid_ep {
+        fid: fid,
+        ops: &'static fi_ops_ep,
+        cm: &'static fi_ops_cm,
+        msg: &'static fi_ops_msg,
+        rma: &'static AbsentTable,
+        tagged: &'static fi_ops_tagged,
+        atomic: &'static AbsentTable,
+        collective: &'static AbsentTable,
+    }
+    struct fi_ops_ep {
+        size: usize,
+        cancel: call!((Handle, Context) -> isize),
+        getopt: call!((Handle, c_int, c_int, *mut usize, *mut usize) -> c_int),
+        setopt: call!((Handle, c_int, c_int, *const usize, usize) -> c_int),
+        tx_ctx: Absent,
+        rx_ctx: Absent,
+        rx_size_left: Absent,
+        tx_size_left: Absent,
+    }
+    struct fi_ops_cm {
+        size: usize,
+        setname: Absent,
+        getname: call!((Handle, Bytes, *mut usize) -> c_int),
+        getpeer: Absent,
+        connect: Absent,
+        listen: Absent,
+        accept: Absent,
+        reject: Absent,
+        shutdown: Absent,
+        join: Absent,
+    }
+
+    struct fi_msg {
+        msg_iov: *const iovec,
+        desc: Descriptor,
+        iov_count: usize,
+        addr: fi_addr_t,
+        context: Context,
+        data: u64,
+    }
+    struct fi_ops_msg {
+        size: usize,
+        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
+        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
+        recvmsg: call!((Handle, *const fi_msg, u64) -> isize),
+        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
+        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
+        sendmsg: call!((Handle, *const fi_msg, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t) -> isize),
+        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, Context) -> isize),
+        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t) -> isize),
+    }
+
+    struct fi_msg_tagged {
+        msg_iov: *const iovec,
+        desc: Descriptor,
+        iov_count: usize,
+        addr: fi_addr_t,
+        tag: u64,
+        ignore: u64,
+        context: Context,
+        data: u64,
+    }
+    struct fi_ops_tagged {
+        size: usize,
+        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, Context) -> isize),
+        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, u64, Context) -> isize),
+        recvmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
+        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, Context) -> isize),
+        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, Context) -> isize),
+        sendmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t, u64) -> isize),
+        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, u64, Context) -> isize),
+        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t, u64) -> isize),
+    }
+}
+
+pub extern "C" fn absent() -> isize {
+    -FI_ENOSYS as isize
+}
+
+/// Stands for a whole table of calls, which libfabric's inline functions enter unchecked.
+#[repr(C)]
+pub struct AbsentTable(usize, [Absent; AbsentTable::SLOTS]);
+
+impl AbsentTable {
+    const SLOTS: usize = 31;
+    pub const ALL: &AbsentTable = &AbsentTable(size_of::<AbsentTable>(), [absent; _]);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    use super::{AbsentTable, CONSTANTS, STRUCTS};
+
+    const HEADERS: &str = "fabric fi_atomic fi_cm fi_collective fi_domain fi_endpoint fi_errno \
+        fi_rma fi_tagged providers/fi_log providers/fi_prov";
+
+    #[test]
+    fn every_declaration_agrees_with_libfabrics_headers() {
+        let mut claims = Vec::new();
+        for (name, value) in CONSTANTS {
+            claims.push(format!("(uint64_t)({name}) == {value}ull"));
+        }
+        for (name, size, fields) in STRUCTS {
+            claims.push(format!(
+                "sizeof(struct {name}) == {size} || (sizeof(struct {name}) > {size} && NEWER)"
+            ));
+            for (field, offset, size) in *fields {
+                let field = field.trim_start_matches("r#");
+                claims.push(format!("offsetof(struct {name}, {field}) == {offset}"));
+                claims.push(format!("sizeof ((struct {name} *)0)->{field} == {size}"));
+            }
+        }
+        for table in ["rma", "atomic", "collective"] {
+            let size = size_of::<AbsentTable>();
+            claims.push(format!("sizeof(struct fi_ops_{table}) <= {size}"));
+        }
+
+        let mut source = String::new();
+        for header in HEADERS.split(' ') {
+            source += &format!("#include <rdma/{header}.h>\n");
+        }
+        source += "#define NEWER (FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) > 0x10011)\n";
+        for claim in claims {
+            source += &format!("_Static_assert({claim}, \"{claim}\");\n");
+        }
+        let mut compiler = Command::new("cc");
+        compiler.args(["-xc", "-fsyntax-only", "-"]);
+        let mut compiler = compiler.stdin(Stdio::piped()).spawn().unwrap();
+        let written = compiler.stdin.take().unwrap().write_all(source.as_bytes());
+        assert!(
+            compiler.wait().unwrap().success(),
+            "see the compiler's words above; if it lacks the headers, run `scripts/need test`"
+        );
+        written.unwrap();
+    }
+}

@@ -1,0 +1,109 @@
+//! `ringway env`: the variables that make another MPI use Ringway's libfabric provider.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use crate::{USAGE, refuse, show};
+
+const HELP: &str = "\
+Usage: ringway env HOST [COMMAND [ARGS...]]
+
+Makes a stock MPI send everything through Ringway's libfabric provider. HOST is mpich, openmpi or
+intel; or libfabric, for any other program. With COMMAND, it runs that with the variables set.
+Without, it prints them for a POSIX shell:
+
+  ringway env mpich mpiexec -n 4 ./program
+  eval \"$(ringway env openmpi)\"
+";
+
+type Variables = &'static [(&'static str, &'static str)];
+
+const HOSTS: [(&str, Variables); 4] = [
+    (
+        "mpich",
+        &[
+            ("MPIR_CVAR_CH4_NETMOD", "ofi"),
+            // Otherwise ranks of one host use MPICH's own shared memory.
+            ("MPIR_CVAR_NOLOCAL", "1"),
+        ],
+    ),
+    (
+        "openmpi",
+        &[
+            ("OMPI_MCA_pml", "cm"),
+            ("OMPI_MCA_mtl", "ofi"),
+            ("OMPI_MCA_mtl_ofi_provider_include", "ringway"),
+            // That one needs RMA.
+            ("OMPI_MCA_btl", "^ofi"),
+            // It passes only its own variables to other hosts.
+            ("OMPI_MCA_mca_base_env_list", "FI_PROVIDER;FI_PROVIDER_PATH"),
+        ],
+    ),
+    ("intel", &[("I_MPI_FABRICS", "ofi")]),
+    ("libfabric", &[]),
+];
+
+fn provider_folder() -> Result<PathBuf, String> {
+    let program = std::env::current_exe();
+    let program =
+        program.map_err(|error| format!("cannot find this program's own path: {error}"))?;
+    let prefix = program.ancestors().nth(2).unwrap_or(&program);
+    let folder = prefix.join("lib/libfabric");
+    let shown = folder.display();
+    if !folder.join("libringway-fi.so").is_file() {
+        Err(format!(
+            "{shown} has no libringway-fi.so; run the ringway that `make install` installed"
+        ))
+    } else if folder.as_os_str().as_bytes().contains(&b':') {
+        Err(format!(
+            "libfabric cannot load from {shown}; move Ringway to a path with no colon"
+        ))
+    } else {
+        Ok(folder)
+    }
+}
+
+fn export(name: &str, value: &OsStr) -> Vec<u8> {
+    let parts = Vec::from_iter(value.as_bytes().split(|&byte| byte == b'\''));
+    let quoted = parts.join(&br"'\''"[..]);
+    [b"export ", name.as_bytes(), b"='", &quoted, b"'\n"].concat()
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let Some((host, command)) = args.split_first() else {
+        return refuse(USAGE, format!("say which MPI\n\n{}", HELP.trim_end()));
+    };
+    if host == "-h" || host == "--help" {
+        return show(HELP);
+    }
+    let name = (host.to_string_lossy().to_lowercase()).replace([' ', '-', '_'], "");
+    let Some((_, own)) = HOSTS.iter().find(|known| known.0 == name) else {
+        let known = HOSTS.map(|it| it.0).join(", ");
+        return refuse(USAGE, format!("{host:?} is not one of {known}"));
+    };
+    let folder = match provider_folder() {
+        Ok(folder) => folder,
+        Err(why) => return refuse(1, why),
+    };
+    let texts = [("FI_PROVIDER", "ringway")].iter().chain(*own);
+    let variables = [("FI_PROVIDER_PATH", folder.as_os_str())]
+        .into_iter()
+        .chain(texts.map(|(name, value)| (*name, OsStr::new(value))));
+
+    let command = command.strip_prefix(&["--".into()]).unwrap_or(command);
+    let Some((program, args)) = command.split_first() else {
+        let script = Vec::from_iter(variables.flat_map(|(name, value)| export(name, value)));
+        return ExitCode::from(u8::from(io::stdout().write_all(&script).is_err()));
+    };
+    let error = Command::new(program).args(args).envs(variables).exec();
+    let status = if error.kind() == io::ErrorKind::NotFound {
+        127
+    } else {
+        126
+    };
+    refuse(status, format!("cannot run {program:?}: {error}"))
+}

@@ -1,0 +1,74 @@
+//! The C API, as it is installed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use ringway_tests::{Mpi, Watched, repository};
+
+use crate::{FABRICS, assert_case_passes, installed};
+
+/// A shell that finds the installed tree, and has a folder of its own as `$0`.
+fn shell(script: &str) -> String {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mut shell = Mpi::ringway().tool("sh");
+    shell
+        .args(["-ec", script])
+        .arg(folder.path())
+        .current_dir(repository())
+        .env("PKG_CONFIG_PATH", installed("lib/pkgconfig"))
+        .env("LD_LIBRARY_PATH", installed("lib"));
+    shell.run().succeeded().stdout
+}
+
+#[test]
+fn the_example_builds_with_pkg_config_as_c99_and_as_cpp_and_needs_no_launcher() {
+    for compiler in [
+        "cc -std=c99 -D_POSIX_C_SOURCE=200809",
+        "c++ -std=c++11 -xc++",
+    ] {
+        let stdout = shell(&format!(
+            r#"eval "set -- $(pkg-config --cflags --libs ringway)"
+            {compiler} -pedantic -Wall -Wextra -Werror bindings/c/examples/event_loop.c "$@" -o "$0/it"
+            "$0/it""#
+        ));
+        assert!(
+            stdout.ends_with("4 squared is 16\n5 squared is 25\n"),
+            "{stdout}"
+        );
+    }
+}
+
+#[test]
+fn every_call_does_what_the_header_says() {
+    let program = Mpi::ringway().compile("embed/api.c", &["-lringway", "-pthread"]);
+    for case in "messages active one_sided event_loop misuse reopening".split(' ') {
+        for fabric in FABRICS {
+            let mut command = Mpi::ringway().tool(&program);
+            command.env("LD_LIBRARY_PATH", installed("lib"));
+            assert_case_passes(command.env("RINGWAY_FABRICS", fabric), case);
+        }
+    }
+}
+
+#[test]
+fn the_libraries_export_what_is_declared_and_no_more() {
+    let exports = |library| {
+        let mut list = Command::new("nm");
+        let list = list
+            .args(["-D", "--defined-only", "-j"])
+            .arg(installed(library));
+        BTreeSet::from_iter(list.run().succeeded().stdout.lines().map(String::from))
+    };
+    let header = fs::read_to_string(installed("include/ringway.h")).unwrap();
+    let code = header.lines().filter(|it| !it.starts_with("//"));
+    let names = code.filter_map(|it| it.split_once('(')?.0.rsplit([' ', '*']).next());
+    let declared = names
+        .filter(|it| it.starts_with("ringway_"))
+        .map(String::from);
+    assert_eq!(exports("lib/libringway.so"), declared.collect());
+    assert_eq!(
+        exports("lib/libfabric/libringway-fi.so"),
+        ["fi_prov_ini".into()].into()
+    );
+}
