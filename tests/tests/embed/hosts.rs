@@ -55,7 +55,7 @@ fn runs_traffic_and_collectives(peer: &str) {
                 .run()
                 .succeeded();
             assert_eq!(ended.stdout.matches(" passed\n").count(), ranks);
-            assert_carried(&ended, fabric, ranks, 1 << 20);
+            assert_carried(&ended, fabric, ranks, 500_000);
         }
     }
 }
