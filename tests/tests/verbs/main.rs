@@ -17,9 +17,11 @@ use ringway_tests::Mpi;
 /// A program under `tests/c`, quoted for the shell. All are built at the first call.
 fn program(name: &str) -> &'static str {
     static BUILT: LazyLock<BTreeMap<&str, String>> = LazyLock::new(|| {
-        let programs: [(_, &[_]); 8] = [
+        let programs: [(_, &[_]); 10] = [
             ("mpi/traffic", &[]),
             ("mpi/hello", &[]),
+            ("mpi/windows/epochs", &[]),
+            ("mpi/windows/transfers", &[]),
             ("threads/background", &[]),
             ("threads/company", &["-pthread"]),
             ("verbs/crowd", &[]),

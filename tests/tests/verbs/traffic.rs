@@ -110,6 +110,17 @@ fn puts_gets_and_atomics_need_no_call_at_the_windows_owner() {
     passes([1, 1], &rank, 1000);
 }
 
+#[test]
+fn mpis_windows_keep_their_promises() {
+    passes([1, 1], program("mpi/windows/epochs"), 1000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn they_carry_every_size_and_datatype() {
+    passes([1, 1], program("mpi/windows/transfers"), 1000);
+}
+
 /// Its devices are in one process, so their packets go through the first host's adapter and back.
 #[test]
 fn the_conformance_suite_passes() {
