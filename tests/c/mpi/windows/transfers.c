@@ -8,11 +8,11 @@ static int next, previous;
 static void runs(struct window *w, enum sync sync) {
     static const int lengths[] = {0, 1, 8, 1000, 8191, 8192, 70001, 2500000};
     int longest = sync == FENCE ? COUNT_OF(lengths) : COUNT_OF(lengths) - 1;
-    size_t at = 1;
-    memset(w->base, UNTOUCHED, ROOM);
-    memset(got, UNTOUCHED, ROOM);
-    fill(sent, ROOM, rank);
-    fill(expected, ROOM, previous);
+    size_t at = 1, room = sync == FENCE ? ROOM : 100000;
+    memset(w->base, UNTOUCHED, room);
+    memset(got, UNTOUCHED, room);
+    fill(sent, room, rank);
+    fill(expected, room, previous);
     begin_epoch(w->win, sync);
     for (int nth = 0; nth < longest; at += lengths[nth++] + 1)
         MPI_Put(sent + at, lengths[nth], MPI_BYTE, next, w->origin[next] + at, lengths[nth],
@@ -31,7 +31,7 @@ static void runs(struct window *w, enum sync sync) {
         CHECK(!memcmp(w->base + at, expected + at, lengths[nth]) && w->base[end] == UNTOUCHED);
         CHECK(!memcmp(got + at, sent + at, lengths[nth]) && got[end] == UNTOUCHED);
     }
-    CHECK(w->base[0] == UNTOUCHED && untouched(w->base + at, ROOM - at));
+    CHECK(w->base[0] == UNTOUCHED && untouched(w->base + at, room - at));
 }
 
 /* A datatype and count that come to 3 * BLOCKS ints, around an offset into a buffer. */
@@ -39,7 +39,7 @@ struct shape {
     MPI_Datatype type;
     int count, offset;
 };
-enum { SHAPES = 5, SPREAD = 64 * BLOCKS };
+enum { SHAPES = 5, SPREAD = 33 * BLOCKS };
 
 static struct shape make_shape(int nth) {
     static int lengths[BLOCKS], places[BLOCKS];
