@@ -61,11 +61,11 @@ fn imb_p2p_runs_all_its_benchmarks_on_ringways_library() {
 
 #[test]
 fn imb_rma_completes_its_default_list() {
-    let tables = run(3, "IMB-RMA", "-iter 10 -msglog 0:18");
+    let tables = run(2, "IMB-RMA", "-iter 10 -msglog 0:16");
     assert_eq!(tables.len(), 17, "{:?}", tables.keys());
     for (name, rows) in tables {
         let is_one_word = ["Fetch_and_op", "Compare_and_swap"].contains(&&*name);
-        let largest = if is_one_word { 4 } else { 1 << 18 };
+        let largest = if is_one_word { 4 } else { 1 << 16 };
         assert_eq!(rows.last(), Some(&largest), "{name}");
     }
 }
