@@ -50,6 +50,9 @@ pub trait Object: Copy {
 
 pub fn name<O: Object>(object: O, name: Text, len: Out<c_int>) -> Result {
     let room = O::Abi::MAX_OBJECT_NAME;
+    if object.raw() == O::Abi::null(O::KIND) {
+        return name.set("the name", room, O::KIND.null_name().as_bytes(), len);
+    }
     object.annotations(|it| name.set("the name", room, &it.name.borrow(), len))
 }
 

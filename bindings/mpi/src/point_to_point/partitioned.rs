@@ -181,13 +181,21 @@ impl Sender {
         let (offer, len) = (self.offer.get(), self.end.data.len());
         for segment in 0..offer.segments as usize {
             self.lacking.push(offer.range(segment, len).len());
-            if self.lacking[segment] == 0 {
-                self.send(device, segment);
-            }
         }
         for partition in 0..self.ready.len() {
             if self.ready[partition] {
                 self.release(device, partition);
+            }
+        }
+        self.release_empty(device);
+    }
+
+    /// No byte ties an empty segment to a partition, so it waits for them all.
+    fn release_empty(&mut self, device: &Device) {
+        if self.unready == 0 {
+            let (offer, len) = (self.offer.get(), self.end.data.len());
+            for segment in (0..self.lacking.len()).filter(|&it| offer.range(it, len).is_empty()) {
+                self.send(device, segment);
             }
         }
     }
@@ -209,6 +217,7 @@ impl Sender {
         }
         self.unready -= 1;
         self.release(device, index);
+        self.release_empty(device);
         Ok(())
     }
 }

@@ -153,6 +153,7 @@ impl<'a, A: Abi> Requests<'a, A> {
             index.set(A::UNDEFINED);
             if !active {
                 status.set(Status::empty::<A>());
+                status.set_error(0);
             }
             return (!active, Ok(()));
         };
