@@ -1,4 +1,4 @@
-"""Installs one conda-forge package, with its dependencies, on a machine that has no conda."""
+"""Installs conda-forge packages, with their dependencies, on a machine that has no conda."""
 
 import argparse
 import asyncio
@@ -9,9 +9,9 @@ from rattler import VirtualPackage, install, solve
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("package")
+    parser.add_argument("packages", nargs="+")
     args = parser.parse_args()
-    records = await solve(["conda-forge"], [args.package], virtual_packages=VirtualPackage.detect())
+    records = await solve(["conda-forge"], args.packages, virtual_packages=VirtualPackage.detect())
     await install(records, args.folder, show_progress=False)
 
 

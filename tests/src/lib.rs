@@ -12,8 +12,10 @@
 
 mod hosts;
 mod installation;
+mod programs;
 mod watchdog;
 
 pub use hosts::Hosts;
 pub use installation::{Mpi, repository, target_dir};
+pub use programs::{Mpi4py, programs};
 pub use watchdog::{Ended, Running, Watched};

@@ -149,7 +149,7 @@ static void collectives(void) {
     FAILS(ARG, "color", MPI_Comm_split(WORLD, -4, 0, &comm));
     FAILS(ARG, "newcomm", MPI_Comm_dup(WORLD, NULL));
     FAILS(ARG, "rank", MPI_Comm_rank(WORLD, NULL));
-    FAILS(KEYVAL, "comm_keyval", MPI_Comm_get_attr(WORLD, 5, &sum, &flag));
+    FAILS(KEYVAL, "the key is", MPI_Comm_get_attr(WORLD, 5, &sum, &flag));
     FAILS(OTHER, "already", MPI_Init(NULL, NULL));
 
     extern int MPI_Win_free(int *);

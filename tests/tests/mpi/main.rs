@@ -4,6 +4,7 @@
 mod abi;
 mod benchmarks;
 mod collectives;
+mod communicators;
 mod compiler;
 mod errors;
 mod fortran;

@@ -64,6 +64,7 @@ impl Hosts {
         static LAB: LazyLock<Hosts> = LazyLock::new(|| {
             // Guests may miss files that appear after they boot.
             crate::program("mpi/hello");
+            ringway_tests::programs("mpi4py");
             let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"));
             let folder = folder.unwrap().keep();
             let log = File::create(folder.join("log")).unwrap();

@@ -5,6 +5,7 @@ mod counts;
 mod hosts;
 mod info;
 mod memory;
+mod mpi4py;
 mod provider;
 mod traffic;
 

@@ -1,0 +1,88 @@
+//! The mpi4py wheel with its own suite. Whatever passes under MPICH must pass, and not be skipped.
+
+use std::time::Duration;
+
+use ringway_tests::{Mpi, Mpi4py, Watched};
+
+/// The modules of MPI-IO, dynamic processes and sessions.
+const MODULES_LEFT_OUT: &str = r"test_(file|io|spawn|dynproc|session)\.";
+/// Their tests in other modules.
+const TESTS_LEFT_OUT: [&str; 7] = [
+    "TestErrhandlerFile",
+    "TestErrhandlerSession",
+    "TestExcSession",
+    "TestHandleFile",
+    "TestHandleSession",
+    "TestMyFile",
+    "testSafeFreeCreated",
+];
+
+/// Between them, and with the rest, the whole suite.
+const TYPES: &str = r"test_(datatype|pack|util_dtlib)\.";
+const WINDOWS: &str = r"test_(rma|rma_nb|win)\.";
+
+const LIMIT: Duration = Duration::from_secs(1800);
+
+fn assert_passes_as_under_mpich(ranks: usize, options: &[&str], settings: &[(&str, &str)]) {
+    let run = |mpi: &Mpi, variables: &[(&str, &str)]| {
+        let mut job = mpi.mpiexec(ranks);
+        job.envs(variables.iter().copied());
+        job.args(Mpi4py::command_line())
+            .args(["-e", MODULES_LEFT_OUT]);
+        job.args(TESTS_LEFT_OUT.iter().flat_map(|test| ["-x", test]));
+        let ended = job.args(options).run_within(LIMIT);
+        let outcomes = Mpi4py::of(mpi, ranks, &ended.stdout, &ended.stderr);
+        (outcomes, ended.stderr)
+    };
+    let (ours, stderr) = run(&Mpi::ringway(), settings);
+    let mpich = Mpi::peer("mpich");
+    let libraries = mpich.prefix().join("lib");
+    let path = [("LD_LIBRARY_PATH", libraries.to_str().unwrap())];
+    let (theirs, _) = run(&mpich, &[&Mpi::LOCAL_ONLY[..], &path].concat());
+
+    let outcomes = theirs.passed().map(|test| (test, ours.0.get(test)));
+    let worse: Vec<_> =
+        (outcomes.filter(|(_, ours)| ours.is_none_or(|it| it != "passed"))).collect();
+    assert!(worse.is_empty(), "{stderr}\nMPICH passes {worse:#?}");
+    let [ours, theirs] = [ours, theirs].map(|it| it.passed().count() / ranks);
+    assert!(theirs > 50, "MPICH passed only {theirs} tests");
+    println!("on {ranks} ranks, {ours} tests pass, and {theirs} under MPICH");
+}
+
+#[test]
+fn a_quick_part_passes() {
+    let quick = "test_(attributes|cco_ngh_obj|cco_obj.*|comm.*|environ|err.*|exceptions|grequest|\
+                 group|info|mpi.*|op|p2p_obj.*|request|status|threads|ulfm|win)\\.";
+    assert_passes_as_under_mpich(2, &["-i", quick], &[]);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn the_datatypes_pass() {
+    for ranks in [2, 3] {
+        assert_passes_as_under_mpich(ranks, &["-i", TYPES], &[]);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn the_windows_pass() {
+    for ranks in [2, 3] {
+        assert_passes_as_under_mpich(ranks, &["-i", WINDOWS], &[]);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn all_the_rest_passes() {
+    for ranks in [2, 3] {
+        assert_passes_as_under_mpich(ranks, &["-e", TYPES, "-e", WINDOWS], &[]);
+    }
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn the_parts_that_communicate_pass_over_tcp() {
+    let part = ["-i", r"test_(cco|comm|p2p|rma|win|util_pkl5)", "--no-numpy"];
+    assert_passes_as_under_mpich(3, &part, &[("RINGWAY_FABRICS", "tcp")]);
+}

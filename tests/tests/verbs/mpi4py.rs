@@ -1,0 +1,18 @@
+//! A part of mpi4py's own suite, with a rank on each host.
+
+use ringway_tests::{Mpi, Mpi4py};
+
+use crate::hosts::{Hosts, quoted};
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_part_of_mpi4pys_suite_passes() {
+    let rank = Mpi4py::command_line().map(|word| quoted(&word)).join(" ");
+    let part = "--no-numpy -i 'test_(p2p_obj|cco_obj|cco_buf_inter|comm_inter|rma_nb)'";
+    let hosts = Hosts::any();
+    let outcome = hosts.run(&format!("{} {rank} {part}", hosts.mpiexec([1, 1])));
+    let outcome = outcome.exited_with(0);
+    let tests = Mpi4py::of(&Mpi::ringway(), 2, &outcome.stdout, &outcome.stderr);
+    assert_eq!(tests.passed().count(), tests.0.len(), "{:?}", tests.0);
+    assert!(tests.0.len() > 200 && outcome.packets > 1000);
+}
