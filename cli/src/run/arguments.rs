@@ -13,7 +13,7 @@ pub type Variable = (OsString, OsString);
 
 #[derive(Debug, PartialEq)]
 pub enum Request {
-    Run(Job),
+    Run(Box<Job>),
     Help,
     Version,
 }
@@ -69,7 +69,7 @@ pub fn parse(args: Vec<OsString>) -> Result<Request, String> {
         part.args = rest.by_ref().take_while(|word| word != ":").collect();
         job.parts.push(part);
         if !more {
-            return Ok(Request::Run(job));
+            return Ok(Request::Run(Box::new(job)));
         }
     }
 }

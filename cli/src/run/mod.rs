@@ -21,7 +21,7 @@ const CONFIG: &str = "RINGWAY_CONFIG";
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let launch = match arguments::parse(args) {
-        Ok(Request::Run(job)) => prepare(job),
+        Ok(Request::Run(job)) => prepare(*job),
         Ok(Request::Help) => return show(include_str!("help.txt")),
         Ok(Request::Version) => return show(VERSION),
         Err(message) => Err(message),
