@@ -14,6 +14,8 @@ DEFAULT = [
     "stream_4MiB_alloc_mem",
     "fresh_64KiB",
     "fresh_4MiB",
+    "vector_256KiB_in_8B",
+    "vector_256KiB_in_1KiB",
     "match_4096_deep",
     "allreduce_8B",
     "allreduce_1MiB",
@@ -40,8 +42,10 @@ GROUPS = {"imb_collectives": "IMB-MPI1", "imb_one_sided": "IMB-RMA"}
 GROUP_SIZES = ",".join(str(8 << shift) for shift in range(20))
 
 PLAIN = ["burst_then_compute", "match_4096_deep", "startup"] + [f"imb_{x}" for x in IMB_UNSIZED]
-SIZED = ["latency", "exchange", "rate", "stream", "fresh", "allreduce"] + [f"imb_{x}" for x in IMB]
+SIZED = ["latency", "exchange", "rate", "stream", "fresh", "vector", "allreduce"]
+SIZED += [f"imb_{x}" for x in IMB]
 THREADS = ["_1thread", "_2threads", "_4threads", "_2threads_2comms", "_4threads_4comms"]
+BLOCKS = {"_in_8B": 8, "_in_1KiB": 1 << 10}
 SUFFIXES = {"stream": ["_alloc_mem"], "latency": THREADS[:1], "rate": THREADS}
 UNITS = {"MiB": 1 << 20, "KiB": 1 << 10, "B": 1}
 SMALLEST, LARGEST, MOST_RANKS = 8, 64 << 20, 256
@@ -52,7 +56,9 @@ SIZES are from 8B to 64MiB, with commas between, such as 3000B,3KiB. A range suc
 means its ends, the powers of two between them, and the sizes halfway between those.
 stream_SIZES_alloc_mem uses MPI_Alloc_mem's buffers, and allreduce_SIZES@N runs on N ranks, at most
 {MOST_RANKS}. Under MPI_THREAD_MULTIPLE there are latency_SIZES_1thread, and rate_SIZES followed by
-one of {", ".join(THREADS)}."""
+one of {", ".join(THREADS)}.
+vector_SIZES must be followed by its blocks' length, {" or ".join(BLOCKS)}, and takes those of the
+sizes that are whole blocks."""
 
 # In reverse, a kind comes before any other that it starts with.
 _KINDS = "|".join(sorted(SIZED, reverse=True))
@@ -137,7 +143,8 @@ def parse(name: str, sizes: str = SWEEP_SIZES) -> list[Case]:
     if match := _NAME.fullmatch(name):
         kind, own_sizes, suffix, ranks = match.groups("")
         ranks_fit = not ranks or (kind == "allreduce" and 1 <= int(ranks) <= MOST_RANKS)
-        if ranks_fit and (not suffix or suffix in SUFFIXES.get(kind, [])):
-            chosen = parse_sizes(own_sizes or sizes)
+        suffixes = list(BLOCKS) if kind == "vector" else ["", *SUFFIXES.get(kind, [])]
+        chosen = [it for it in parse_sizes(own_sizes or sizes) if it % BLOCKS.get(suffix, 1) == 0]
+        if ranks_fit and suffix in suffixes and chosen:
             return [Case(kind, suffix, int(ranks or 2), size) for size in chosen]
     raise ValueError(f"there is no case {name!r}.\n{GRAMMAR}")

@@ -40,6 +40,8 @@ class Names(unittest.TestCase):
             "fresh_256k,1024": "fresh_1KiB fresh_256KiB",
             "rate_1000B..2KiB": "rate_1000B rate_1KiB rate_1536B rate_2KiB",
             "stream_alloc_mem": "stream_1MiB_alloc_mem",
+            "vector_1000B,2KiB_in_1KiB": "vector_2KiB_in_1KiB",
+            "vector_in_8B": "vector_1MiB_in_8B",
             "allreduce@8": "allreduce_1MiB@8",
         }.items():
             self.assertEqual(" ".join(map(str, cases.parse(name, "1MiB"))), expected)
