@@ -205,6 +205,7 @@ typedef int MPI_Win_delete_attr_function(MPI_Win, int, void *, void *);
 #define MPI_AINT ((MPI_Datatype)0x4c000843)
 #define MPI_OFFSET ((MPI_Datatype)0x4c000844)
 #define MPI_COUNT ((MPI_Datatype)0x4c000845)
+#define MPIX_C_FLOAT16 ((MPI_Datatype)0x4c000246)
 #define MPI_LOGICAL1 ((MPI_Datatype)0x4c000147)
 #define MPI_LOGICAL2 ((MPI_Datatype)0x4c000248)
 #define MPI_LOGICAL4 ((MPI_Datatype)0x4c000449)

@@ -3,19 +3,7 @@
 #include <limits.h>
 
 #include "check.h"
-
-static void is_error(int code, int class, const char *call, const char *words) {
-    char text[MPI_MAX_ERROR_STRING], name[64] = "";
-    int found = -1, len;
-    MPI_Error_class(code, &found);
-    MPI_Error_string(code, text, &len);
-    DOING("%.90s gave \"%.90s\"", call, text);
-    sscanf(call, "%63[A-Za-z_]", name);
-    CHECK(found == class && len == (int)strlen(text));
-    CHECK(strstr(text, strcat(name, ": ")) && strstr(text, words));
-}
-
-#define FAILS(class, words, call) is_error(call, MPI_ERR_##class, #call, words)
+#include "fails.h"
 
 static int word, flag, words[8];
 static MPI_Request request;

@@ -6,6 +6,7 @@ mod benchmarks;
 mod collectives;
 mod communicators;
 mod compiler;
+mod datatypes;
 mod errors;
 mod fortran;
 mod requests;

@@ -5,7 +5,7 @@ use ringway_tests::{Mpi, Watched};
 use crate::{assert_passes, job, program};
 
 /// Each sends messages down another path, or starves one.
-const VARIANTS: [&[(&str, &str)]; 10] = [
+pub const VARIANTS: [&[(&str, &str)]; 10] = [
     &[("RINGWAY_SHM_COPY", "kernel")],
     &[("RINGWAY_SHM_COPY", "pipeline")],
     &[("RINGWAY_SHM_POOL_SIZE", "64KiB")],

@@ -68,6 +68,7 @@ pub const DATATYPES: &[(Builtin, u32)] = &[
     (Builtin::Aint, 0x4c00_0843),
     (Builtin::Offset, 0x4c00_0844),
     (Builtin::Count, 0x4c00_0845),
+    (Builtin::Float16, 0x4c00_0246),
     (Builtin::Logical1, 0x4c00_0147),
     (Builtin::Logical2, 0x4c00_0248),
     (Builtin::Logical4, 0x4c00_0449),

@@ -53,8 +53,10 @@ macro_rules! builtins {
             pub const ALL: &[Builtin] = &[$(Builtin::$builtin),+];
 
             /// Its name in C.
+            #[allow(unreachable_patterns)]
             pub fn name(self) -> &'static str {
                 match self {
+                    Builtin::Float16 => "MPIX_C_FLOAT16",
                     $(Builtin::$builtin => concat!("MPI_", $name),)+
                 }
             }
@@ -157,6 +159,7 @@ builtins! {
     TwoInteger "2INTEGER" 8 8 PairI32,
     TwoReal "2REAL" 8 8 TwoF32,
     TwoDoublePrecision "2DOUBLE_PRECISION" 16 16 TwoF64,
+    Float16 "C_FLOAT16" 2 2 F16,
     Lb "LB" 0 0 Opaque,
     Ub "UB" 0 0 Opaque,
 }

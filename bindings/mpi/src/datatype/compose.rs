@@ -1,7 +1,8 @@
 //! Layouts that are made of other layouts.
 //!
 //! Where MPICH's bounds differ from the standard's, these are MPICH's, which programs built for it
-//! expect: only a struct is padded, and a resized member does not fix a struct's bounds.
+//! expect: only a struct of different datatypes is padded, and a resized member does not fix a
+//! struct's bounds.
 
 use std::collections::HashMap;
 
@@ -92,11 +93,14 @@ impl Layout {
     }
 
     pub(super) fn structure(blocks: &[Block]) -> Result<Layout> {
+        let mut types = blocks.iter().filter(|it| !it.is_marker()).map(|it| it.of);
+        let is_mixed = (types.next()).is_some_and(|first| types.any(|it| !std::ptr::eq(it, first)));
         let blocks = || blocks.iter().copied().filter(|it| it.len != 0);
         let members = || blocks().filter(|it| !it.is_marker());
         let (plan, (lb, ub)) = join(members())?;
         let alignment = members().map(|it| it.of.alignment).max().unwrap_or(1);
-        let ub = ub + (lb - ub).rem_euclid(alignment as i128);
+        let padding = (lb - ub).rem_euclid(alignment as i128);
+        let ub = if is_mixed { ub + padding } else { ub };
         let marks = |marker| {
             let marks = blocks().filter(move |it| it.is(marker));
             marks.map(|it| it.at as i128)

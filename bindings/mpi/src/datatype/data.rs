@@ -157,20 +157,6 @@ impl Data {
             }
         });
     }
-
-    /// Calls `visit` with each run of its bytes, in the order of packing.
-    pub fn runs(&self, mut visit: impl FnMut(Span)) {
-        let Some(layout) = &self.layout else {
-            return self.span().filter(|_| self.len != 0).map_or((), visit);
-        };
-        let at = self.start.expose_provenance() as isize;
-        let range = self.skipped..self.skipped + self.len;
-        layout.runs(range, &mut |offset, len| {
-            let start = ptr::with_exposed_provenance_mut(at.wrapping_add(offset) as usize);
-            // SAFETY: it is valid, by the contract of `new`.
-            visit(unsafe { Span::new(start, len) });
-        });
-    }
 }
 
 impl Layout {

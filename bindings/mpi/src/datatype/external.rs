@@ -28,7 +28,12 @@ impl Form {
                 size: builtin.size(),
                 signed: builtin == Long,
             },
-            LongDouble | CLongDoubleComplex | CxxLongDoubleComplex => Form::Extended,
+            // Elsewhere a `long double` is IEEE's already.
+            LongDouble | CLongDoubleComplex | CxxLongDoubleComplex
+                if cfg!(target_arch = "x86_64") =>
+            {
+                Form::Extended
+            }
             _ => Form::Whole(builtin.size() >> u32::from(builtin.is_complex())),
         }
     }

@@ -8,7 +8,7 @@
 //!
 //! **[`Data`]** is a sequence of packed bytes, which is what travels: a pair type such as
 //! `MPI_DOUBLE_INT` has no padding there. Any range of it can be taken ([`Data::part`]), packed,
-//! unpacked, copied from other data, or visited as runs, and `transfer` sends and receives it. The
+//! unpacked, or copied from other data, and `transfer` sends and receives it. The
 //! tickets are the engine's ordinary ones, and need nothing kept beside them.
 //!
 //! **[`Layout`]** is the part of a datatype that never changes. Reductions ask it for its
@@ -34,6 +34,8 @@ mod layout;
 mod mover;
 mod plan;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod walk;
 mod wire;

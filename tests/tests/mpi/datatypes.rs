@@ -1,0 +1,75 @@
+//! Derived datatypes, between real processes and beside MPICH's.
+
+use ringway_tests::{Mpi, Watched};
+
+use crate::traffic::VARIANTS;
+use crate::{assert_passes, job};
+
+fn assert_described_alike(seed: usize, types: usize) {
+    let mpich = Mpi::peer("mpich");
+    let program = mpich.compile("mpi/datatypes/describe.c", &[]);
+    let mut theirs = mpich.mpiexec(1);
+    theirs.env("LD_LIBRARY_PATH", mpich.prefix().join("lib"));
+    theirs.envs(Mpi::LOCAL_ONLY);
+    let [ours, theirs] = [Mpi::ringway().mpiexec(1), theirs].map(|mut job| {
+        job.arg(&program)
+            .args([seed, types].map(|it| it.to_string()));
+        job.run().succeeded().stdout
+    });
+    assert!(theirs.lines().count() > types);
+    assert_eq!(ours.lines().count(), theirs.lines().count());
+    for (ours, theirs) in ours.lines().zip(theirs.lines()) {
+        assert_eq!(ours, theirs);
+    }
+}
+
+#[test]
+fn bounds_contents_and_packed_bytes_are_mpichs() {
+    assert_described_alike(1, 1000);
+}
+
+fn messages(ranks: usize, seed: usize, rounds: usize, settings: &[(&str, &str)]) {
+    let mut job = job(ranks, "datatypes/messages");
+    job.args([seed, rounds].map(|it| it.to_string()));
+    assert_passes(ranks, job.envs(settings.iter().copied()));
+}
+
+#[test]
+fn messages_of_random_types_arrive_and_leave_the_gaps_alone() {
+    for ranks in 1..=3 {
+        messages(ranks, ranks, 400, &[]);
+    }
+}
+
+#[test]
+fn they_do_under_every_setting() {
+    for (seed, settings) in (10..).zip(VARIANTS) {
+        messages(2, seed, 150, settings);
+    }
+    messages(2, 30, 150, &[("RINGWAY_PROGRESS_THREAD", "true")]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn both_hold_for_many_more_types() {
+    assert_described_alike(2, 20_000);
+    for (seed, settings) in (100..).zip(VARIANTS) {
+        messages(3, seed, 1500, settings);
+    }
+}
+
+#[test]
+fn the_corners_hold_and_bad_arguments_are_refused() {
+    assert_passes(2, &mut job(2, "datatypes/corners"));
+}
+
+#[test]
+fn a_message_with_gaps_is_never_staged_whole() {
+    assert_passes(2, job(2, "datatypes/vast").arg("200"));
+}
+
+#[test]
+#[ignore = "needs 5 GiB of memory"]
+fn a_message_with_gaps_may_exceed_4_gib() {
+    assert_passes(2, job(2, "datatypes/vast").arg("4100"));
+}
