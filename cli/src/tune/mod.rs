@@ -40,6 +40,9 @@ have that file already, the profile goes beside it.
   --json          Print JSON in place of the tables.
 ";
 
+/// With more noise than this in most workloads, something else was running.
+const NOISY_PERCENT: f64 = 25.0;
+
 #[derive(Default)]
 struct Options {
     hosts: Option<String>,
@@ -166,6 +169,15 @@ fn this_machine() -> String {
 fn warn(findings: &[Findings], traced: &Traced) {
     if findings.iter().any(|it| it.crowded) {
         say("warning: the two ranks had to share one CPU, so the profile suits only jobs that do");
+    }
+    let timings = Vec::from_iter(findings.iter().flat_map(|it| &it.timings));
+    let noisy = timings
+        .iter()
+        .filter(|it| it.noise_percent > Some(NOISY_PERCENT));
+    if 2 * noisy.count() > timings.len() {
+        say(
+            "warning: the times are too noisy to show a small gain; tune again when the machine is idle",
+        );
     }
     let is_tuned = |key| {
         findings
