@@ -13,7 +13,7 @@ help: ## this list
 
 build: ## the program and the libraries, optimised
 	@scripts/need build
-	cargo build --release -p ringway-cli -p ringway-mpich -p ringway-audit -p ringway-ofi -p ringway-c
+	cargo build --release -p ringway-cli -p ringway-mpich -p ringway-standard -p ringway-audit -p ringway-ofi -p ringway-c
 
 bench: ## measure this machine; ARGS go to `ringway bench`
 	@scripts/need build
@@ -44,6 +44,7 @@ test: stage ## the tests, the examples and the loom models
 
 test-full: test ## those, and the long runs
 	cargo test --workspace --tests --no-fail-fast -- --ignored
+	TEST_ABI=standard cargo test -p ringway-tests --test mpi --test threads --no-fail-fast
 
 COMPARE = python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage"
 

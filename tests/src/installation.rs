@@ -57,6 +57,25 @@ impl Mpi {
         Mpi { name, prefix }
     }
 
+    /// Whether programs are built for the standard ABI, which `TEST_ABI=standard` asks of Ringway.
+    fn is_standard(&self) -> bool {
+        self.name == "ringway" && env::var_os("TEST_ABI").is_some_and(|it| it == "standard")
+    }
+
+    /// The number of the error class `MPI_ERR_{name}` in the programs that Ringway builds.
+    pub fn error_class(name: &str) -> i32 {
+        let mpi = Mpi::ringway();
+        let folder = if mpi.is_standard() { "mpi_abi" } else { "" };
+        let header = mpi.prefix.join("include").join(folder).join("mpi.h");
+        let (text, start) = (
+            std::fs::read_to_string(header),
+            format!("#define MPI_ERR_{name} "),
+        );
+        let text = text.unwrap();
+        let value = text.lines().find_map(|line| line.strip_prefix(&start));
+        value.unwrap().parse().unwrap()
+    }
+
     /// The folder that holds `bin`, `include` and `lib`.
     pub fn prefix(&self) -> &Path {
         &self.prefix
@@ -114,6 +133,12 @@ impl Mpi {
     /// the result's path. `flags` follow the source. Warnings are errors.
     pub fn compile(&self, source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
         let source = repository().join("tests/c").join(source);
+        let abi: &[&str] = if self.is_standard() {
+            &["-mpi-abi"]
+        } else {
+            &[]
+        };
+        let flags = &[flags, abi].concat();
         let folder = target_dir().join("test-programs");
         std::fs::create_dir_all(&folder).unwrap();
         let mut key = DefaultHasher::new();

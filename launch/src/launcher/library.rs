@@ -15,7 +15,7 @@ use elf::endian::AnyEndian;
 
 use super::plan::{Environment, Executable};
 
-const NAMES: [&str; 2] = ["libmpi.so.12", "libmpich.so.12"];
+const NAMES: [&str; 3] = ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1"];
 const OPEN_MPI: &str = "libmpi.so.40";
 const AUDIT: &str = "ringway/libringway_audit.so";
 

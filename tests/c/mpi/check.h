@@ -6,6 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The standard ABI lacks what MPI 3.0 removed, so there the successors stand in. */
+#ifdef MPI_ABI_VERSION
+#define MPI_Address MPI_Get_address
+#define MPI_Errhandler_create MPI_Comm_create_errhandler
+#define MPI_Type_hindexed MPI_Type_create_hindexed
+#define MPI_Type_hvector MPI_Type_create_hvector
+#define MPI_Type_struct MPI_Type_create_struct
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 

@@ -16,13 +16,13 @@ static MPI_Message message;
     FAILS(BUFFER, "MPI_IN_PLACE", call(MPI_IN_PLACE, 1, MPI_INT, 0, 0, WORLD, ##__VA_ARGS__));  \
     FAILS(COUNT, "count is -1", call(&word, -1, MPI_INT, 0, 0, WORLD, ##__VA_ARGS__));          \
     FAILS(TYPE, "datatype is MPI_DATATYPE_NULL", call(&word, 1, MPI_DATATYPE_NULL, 0, 0, WORLD, ##__VA_ARGS__)); \
-    FAILS(TYPE, "datatype is 0x4c007f05", call(&word, 1, 0x4c007f05, 0, 0, WORLD, ##__VA_ARGS__)); \
+    FAILS(TYPE, "datatype is 0x4c007f05", call(&word, 1, (MPI_Datatype)0x4c007f05, 0, 0, WORLD, ##__VA_ARGS__)); \
     FAILS(TYPE, "datatype is 0x0", call(&word, 1, 0, 0, 0, WORLD, ##__VA_ARGS__));              \
     FAILS(RANK, peer " is 3", call(&word, 1, MPI_INT, 3, 0, WORLD, ##__VA_ARGS__));             \
     FAILS(RANK, peer " is -7", call(&word, 1, MPI_INT, -7, 0, WORLD, ##__VA_ARGS__));           \
     FAILS(TAG, "tag is -5", call(&word, 1, MPI_INT, 0, -5, WORLD, ##__VA_ARGS__));              \
     FAILS(COMM, "comm is MPI_COMM_NULL", call(&word, 1, MPI_INT, 0, 0, MPI_COMM_NULL, ##__VA_ARGS__)); \
-    FAILS(COMM, "comm is 0x4c000405", call(&word, 1, MPI_INT, 0, 0, MPI_INT, ##__VA_ARGS__))
+    FAILS(COMM, "is not a communicator", call(&word, 1, MPI_INT, 0, 0, (MPI_Comm)MPI_INT, ##__VA_ARGS__))
 
 static void point_to_point(void) {
     REFUSES_BAD_ENVELOPES(MPI_Send, "dest");
@@ -35,7 +35,7 @@ static void point_to_point(void) {
     FAILS(TAG, "tag", MPI_Send(&word, 1, MPI_INT, 0, MPI_ANY_TAG, WORLD));
     FAILS(ARG, "request", MPI_Isend(&word, 1, MPI_INT, 0, 0, WORLD, NULL));
     FAILS(ARG, "request", MPI_Irecv(&word, 1, MPI_INT, 0, 0, WORLD, NULL));
-    FAILS(ARG, "status", MPI_Recv(&word, 1, MPI_INT, 0, 0, WORLD, NULL));
+    if ((intptr_t)MPI_STATUS_IGNORE) FAILS(ARG, "status", MPI_Recv(&word, 1, MPI_INT, 0, 0, WORLD, NULL));
     FAILS(TAG, "recvtag", MPI_Sendrecv(&word, 1, MPI_INT, 0, 0, words, 1, MPI_INT, 0, -9, WORLD, &status));
     FAILS(COUNT, "sendcount", MPI_Sendrecv(&word, -1, MPI_INT, 0, 0, words, 1, MPI_INT, 0, 0, WORLD, &status));
     FAILS(RANK, "source", MPI_Sendrecv_replace(&word, 1, MPI_INT, 0, 0, 3, 0, WORLD, &status));
@@ -100,23 +100,23 @@ static void stale_handles(void) {
     FAILS(ARG, "size", MPI_Alloc_mem(-1, MPI_INFO_NULL, &memory));
     FAILS(NO_MEM, "size", MPI_Alloc_mem(LONG_MAX, MPI_INFO_NULL, &memory));
     FAILS(NO_MEM, "size", MPI_Alloc_mem(1L << 50, MPI_INFO_NULL, &memory));
-    FAILS(INFO, "info", MPI_Alloc_mem(1, 12345, &memory));
+    FAILS(INFO, "info", MPI_Alloc_mem(1, (MPI_Info)12345, &memory));
 }
 
 /* Numbers near every kind of real handle, and far from any. */
 static void made_up_handles(void) {
     uint64_t state = 1;
     for (int i = 0; i < 3000; i++) {
-        int handle = (unsigned)below(&state, 64) << 26 | (100 + below(&state, 1 << below(&state, 26)));
-        MPI_Errhandler handler = handle;
-        request = message = handle;
-        FAILS(COMM, "comm", MPI_Barrier(handle));
+        intptr_t handle = (unsigned)below(&state, 64) << 26 | (1000 + below(&state, 1 << below(&state, 26)));
+        MPI_Errhandler handler = (MPI_Errhandler)handle;
+        request = (MPI_Request)handle, message = (MPI_Message)handle;
+        FAILS(COMM, "comm", MPI_Barrier((MPI_Comm)handle));
         FAILS(REQUEST, "request", MPI_Wait(&request, &status));
         FAILS(REQUEST, "message", MPI_Mrecv(&word, 1, MPI_INT, &message, &status));
-        FAILS(GROUP, "group", MPI_Group_size(handle, &word));
-        FAILS(OP, "op", MPI_Reduce_local(&word, words, 1, MPI_INT, handle));
+        FAILS(GROUP, "group", MPI_Group_size((MPI_Group)handle, &word));
+        FAILS(OP, "op", MPI_Reduce_local(&word, words, 1, MPI_INT, (MPI_Op)handle));
         FAILS(ERRHANDLER, "errhandler", MPI_Errhandler_free(&handler));
-        if (handle >> 16 != 0x4c00) FAILS(TYPE, "datatype", MPI_Type_size(handle, &word));
+        if (handle >> 16 != 0x4c00) FAILS(TYPE, "datatype", MPI_Type_size((MPI_Datatype)handle, &word));
     }
 }
 
@@ -140,8 +140,8 @@ static void collectives(void) {
     FAILS(KEYVAL, "the key is", MPI_Comm_get_attr(WORLD, 5, &sum, &flag));
     FAILS(OTHER, "already", MPI_Init(NULL, NULL));
 
-    extern int MPI_Win_free(int *);
-    FAILS(UNSUPPORTED_OPERATION, "does not have", MPI_Win_free(&word));
+    extern int MPI_File_delete(const char *, MPI_Info);
+    FAILS(UNSUPPORTED_OPERATION, "does not have MPI-IO", MPI_File_delete("nothing", MPI_INFO_NULL));
 
     /* The root sends more than the others expect. */
     int values[3] = {rank + 10, rank + 10, rank + 10};

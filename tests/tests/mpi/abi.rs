@@ -14,14 +14,25 @@ struct Abi {
     include: &'static str,
     /// What makes MPICH's `mpi.h` declare it.
     define: &'static str,
+    /// Where MPICH declares its functions.
+    declarations: &'static str,
     library: &'static str,
 }
 
-const ABIS: [Abi; 1] = [Abi {
-    include: "include",
-    define: "-UMPI_ABI",
-    library: "libmpi.so.12",
-}];
+const ABIS: [Abi; 2] = [
+    Abi {
+        include: "include",
+        define: "-UMPI_ABI",
+        declarations: "include/mpi_proto.h",
+        library: "libmpi.so.12",
+    },
+    Abi {
+        include: "include/mpi_abi",
+        define: "-DMPI_ABI",
+        declarations: "include/mpi_abi.h",
+        library: "libmpi_abi.so.1",
+    },
+];
 
 impl Abi {
     fn header(&self) -> String {
@@ -122,9 +133,13 @@ fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi_but_the_tool_interfa
         for (name, _) in prototypes(&abi.header()) {
             assert!(ours.contains(name), "{} lacks {name}", abi.library);
         }
+        let declared = Mpi::peer("mpich").prefix().join(abi.declarations);
+        let declared = fs::read_to_string(declared).unwrap();
         let is_standard = |name: &&String| {
             let name = name.strip_prefix('P').unwrap_or(name);
-            name.starts_with("MPI_") && !name.starts_with("MPI_T_")
+            name.starts_with("MPI_")
+                && !name.starts_with("MPI_T_")
+                && declared.contains(&format!(" {name}("))
         };
         let lacking = Vec::from_iter(theirs.difference(&ours).filter(is_standard));
         assert!(lacking.is_empty(), "{} lacks {lacking:?}", abi.library);

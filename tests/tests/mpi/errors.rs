@@ -4,6 +4,10 @@ use ringway_tests::{Mpi, Watched};
 
 use crate::{assert_passes, job, program};
 
+fn class(name: &str) -> i32 {
+    Mpi::error_class(name)
+}
+
 #[test]
 fn a_bad_argument_gives_its_class_and_names_the_call_and_the_argument() {
     for copy in ["auto", "kernel", "pipeline"] {
@@ -14,15 +18,19 @@ fn a_bad_argument_gives_its_class_and_names_the_call_and_the_argument() {
 #[test]
 fn by_default_a_mistake_ends_the_job_with_its_class_and_one_message() {
     for (mistake, status, words) in [
-        ("rank", 6, ["MPI_Send: dest is 2", "MPI_ERR_RANK"]),
+        (
+            "rank",
+            class("RANK"),
+            ["MPI_Send: dest is 2", "MPI_ERR_RANK"],
+        ),
         (
             "short",
-            14,
+            class("TRUNCATE"),
             ["MPI_Waitall: array_of_requests[0]", "16 bytes"],
         ),
         (
             "counts",
-            2,
+            class("COUNT"),
             ["MPI_Bcast: rank 0 sent 8 bytes", "MPI_ERR_COUNT"],
         ),
         ("abort", 42, ["MPI_Abort", "42"]),
@@ -43,7 +51,11 @@ fn by_default_a_mistake_ends_the_job_with_its_class_and_one_message() {
 fn a_lost_peer_is_named_when_the_launcher_cannot_see_its_end() {
     let mut job = Mpi::peer("mpich").mpiexec(2);
     job.args(["sh", "-c", r#""$0" killed; exec sleep 100"#]);
-    let stderr = job.arg(program("fatal")).run().exited_with(76).stderr;
+    let stderr = job
+        .arg(program("fatal"))
+        .run()
+        .exited_with(class("PROC_ABORTED"))
+        .stderr;
     assert!(stderr.contains("lost rank 1 of MPI_COMM_WORLD"), "{stderr}");
 }
 
@@ -53,7 +65,11 @@ fn a_call_outside_the_librarys_life_says_so() {
         ("early", "MPI_Send: called before MPI_Init"),
         ("late", "MPI_Comm_rank: called after MPI_Finalize"),
     ] {
-        let stderr = job(2, "fatal").arg(mistake).run().exited_with(15).stderr;
+        let stderr = job(2, "fatal")
+            .arg(mistake)
+            .run()
+            .exited_with(class("OTHER"))
+            .stderr;
         assert!(stderr.contains(words), "{stderr}");
     }
 }
@@ -62,7 +78,7 @@ fn a_call_outside_the_librarys_life_says_so() {
 fn a_bad_setting_fails_mpi_init_by_name() {
     let mut alone = Mpi::ringway().tool(program("hello"));
     let ended = alone.env("RINGWAY_SHM_COPY", "quickly").run();
-    let stderr = ended.exited_with(15).stderr;
+    let stderr = ended.exited_with(class("OTHER")).stderr;
     assert!(stderr.contains("MPI_Init: "), "{stderr}");
     assert!(stderr.contains("RINGWAY_SHM_COPY"), "{stderr}");
 }

@@ -10,6 +10,7 @@ mod datatypes;
 mod errors;
 mod fortran;
 mod requests;
+mod standard;
 mod traffic;
 mod windows;
 

@@ -24,6 +24,13 @@ fn they_do_over_tcp_with_no_eager_messages_and_asleep() {
 }
 
 #[test]
+fn other_threads_can_finish_them() {
+    let mpi = Mpi::ringway();
+    let program = mpi.compile("mpi/crew.c", &["-pthread"]);
+    assert_passes(2, mpi.mpiexec(2).arg(program));
+}
+
+#[test]
 fn mpich_agrees_on_what_they_mean() {
     let mpich = Mpi::peer("mpich");
     let mut job = mpich.mpiexec(2);

@@ -1,6 +1,6 @@
 //! What MPICH's Fortran library needs of its C library, beyond MPI. The C types are MPICH's own.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
 use ringway_mpi::abi::{
     CommHandle, DatatypeHandle, ErrhandlerHandle, OpHandle, Out, RequestHandle, WinHandle, enter,
@@ -37,6 +37,34 @@ static mut MPI_F08_STATUS_IGNORE: Pointer = (&raw mut MPIR_F08_MPI_STATUS_IGNORE
 #[unsafe(no_mangle)]
 static mut MPI_F08_STATUSES_IGNORE: Pointer = (&raw mut MPIR_F08_MPI_STATUSES_IGNORE_OBJ).cast();
 
+/// In MPICH 4.0, `mpi_f08` has variables that the C library is to fill with two constants.
+extern "C" fn tell_fortran_the_weights() {
+    unsafe extern "C" {
+        fn dlsym(library: Pointer, name: *const c_char) -> *mut isize;
+        fn dlerror() -> *const c_char;
+    }
+    for (name, value) in [
+        (c"MPIR_C_MPI_UNWEIGHTED", crate::symbols::MPI_UNWEIGHTED),
+        (
+            c"MPIR_C_MPI_WEIGHTS_EMPTY",
+            crate::symbols::MPI_WEIGHTS_EMPTY,
+        ),
+    ] {
+        // SAFETY: null asks for the loader's usual search, and a symbol of that name is a pointer.
+        // A failure's message is dropped, or the program would take it for its own.
+        unsafe {
+            match dlsym(std::ptr::null_mut(), name.as_ptr()).as_mut() {
+                Some(variable) => *variable = value,
+                None => _ = dlerror(),
+            }
+        }
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = tell_fortran_the_weights;
+
 ringway_mpi::missing_in_mpich!(export_missing);
 
 macro_rules! functions {
@@ -54,6 +82,9 @@ functions! {
         = attribute::set_as;
     fn Type_get_attr(datatype: DatatypeHandle<A>, key: int, value: Out<Pointer>, flag: Out<int>,
         form: Form) = attribute::get_as;
+    fn Win_set_attr(win: WinHandle<A>, key: int, value: Pointer, form: Form) = attribute::set_as;
+    fn Win_get_attr(win: WinHandle<A>, key: int, value: Out<Pointer>, flag: Out<int>, form: Form)
+        = attribute::get_as;
     fn Keyval_set_proxy(key: int, copy: key::Callback, delete: key::Callback) = key::set_proxies;
     fn Grequest_set_lang_f77(request: RequestHandle<A>) = request::generalized::set_fortran;
 }
@@ -63,6 +94,9 @@ functions! {
     fn Comm_create_errhandler_x(function: Option<errhandler::Closure<u32>>,
         destructor: errhandler::Destructor, state: Pointer, handle: Out<ErrhandlerHandle<A>>)
         = errhandler::create_closure::<CommHandle<A>>;
+    fn Win_create_errhandler_x(function: Option<errhandler::Closure<u32>>,
+        destructor: errhandler::Destructor, state: Pointer, handle: Out<ErrhandlerHandle<A>>)
+        = errhandler::create_closure::<WinHandle<A>>;
     fn Delete_error_class(class: int) = error_code::remove_class::<A>;
     fn Delete_error_code(code: int) = error_code::remove_code;
     fn Delete_error_string(code: int) = error_code::remove_string;

@@ -3,6 +3,9 @@
 #[cfg(not(test))]
 mod bindings;
 #[cfg(test)]
+mod dialect;
+#[cfg(test)]
+#[path = "../../header.rs"]
 mod header;
 mod symbols;
 mod values;
@@ -14,7 +17,7 @@ use values::{DATATYPES, OPS};
 
 // The tests need only the values, and the symbols are most of the time that a build takes.
 #[cfg(not(test))]
-ringway_mpi::export!(Mpich, fortran_functions);
+ringway_mpi::export!(Mpich, fortran_functions, removed_functions);
 
 #[derive(Clone, Copy)]
 struct Mpich;

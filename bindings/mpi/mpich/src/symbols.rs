@@ -7,11 +7,11 @@ use ringway_mpi::abi::Abi;
 use crate::Mpich;
 
 #[unsafe(no_mangle)]
-static MPI_UNWEIGHTED: isize = Mpich::UNWEIGHTED;
+pub static MPI_UNWEIGHTED: isize = Mpich::UNWEIGHTED;
 
 /// Any other address would do, since an empty array is never read.
 #[unsafe(no_mangle)]
-static MPI_WEIGHTS_EMPTY: isize = Mpich::UNWEIGHTED + 1;
+pub static MPI_WEIGHTS_EMPTY: isize = Mpich::UNWEIGHTED + 1;
 
 /// `MPI_COMM_DUP_FN` and its kin.
 #[unsafe(no_mangle)]

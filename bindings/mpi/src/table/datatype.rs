@@ -189,26 +189,6 @@ macro_rules! datatype_functions {
             fn Type_get_attr(datatype: MPI_Datatype, type_keyval: int, attribute_val: Out<Address>,
                 flag: Out<int>) = attribute::get;
             fn Type_delete_attr(datatype: MPI_Datatype, type_keyval: int) = attribute::delete;
-
-            /// Removed in MPI 3.0.
-            fn Address(location: Buffer, address: Out<MPI_Aint>) = datatype::query::address;
-            /// Removed in MPI 3.0.
-            fn Type_hvector(count: int, blocklength: int, stride: MPI_Aint, oldtype: MPI_Datatype,
-                newtype: Out<MPI_Datatype>) = datatype::create::vector::<A, true>;
-            /// Removed in MPI 3.0.
-            fn Type_hindexed(count: int, array_of_blocklengths: Array<int>,
-                array_of_displacements: Array<MPI_Aint>, oldtype: MPI_Datatype,
-                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, true>;
-            /// Removed in MPI 3.0.
-            fn Type_struct(count: int, array_of_blocklengths: Array<int>,
-                array_of_displacements: Array<MPI_Aint>, array_of_types: Array<MPI_Datatype>,
-                newtype: Out<MPI_Datatype>) = datatype::create::structure;
-            /// Removed in MPI 3.0.
-            fn Type_extent(datatype: MPI_Datatype, extent: Out<MPI_Aint>) = datatype::query::extent;
-            /// Removed in MPI 3.0.
-            fn Type_lb(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::lb;
-            /// Removed in MPI 3.0.
-            fn Type_ub(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::ub;
         }
     };
 }

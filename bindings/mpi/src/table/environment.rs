@@ -49,10 +49,6 @@ macro_rules! error_functions {
             fn Comm_get_errhandler(comm: MPI_Comm, errhandler: Out<MPI_Errhandler>)
                 = errhandler::get;
             fn Comm_call_errhandler(comm: MPI_Comm, errorcode: int) = errhandler::call;
-            fn Errhandler_create(comm_errhandler_fn: Function<MPI_Handler_function>,
-                errhandler: Out<MPI_Errhandler>) = errhandler::create::<MPI_Comm>;
-            fn Errhandler_set(comm: MPI_Comm, errhandler: MPI_Errhandler) = errhandler::set;
-            fn Errhandler_get(comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) = errhandler::get;
             fn Errhandler_free(errhandler: Out<MPI_Errhandler>) = errhandler::free;
             fn Error_class(errorcode: int, errorclass: Out<int>) = error_code::class::<A>;
             /// Includes the message of the latest error of that class.

@@ -10,7 +10,7 @@
 //!
 //! It returns `int` unless it says `-> double`, and `[...]` after the parameters makes it
 //! variadic. Types are those of [`export!`](crate::export). After a change, run
-//! `UPDATE_DOCS=1 cargo test -p ringway-mpich` to write the generated files.
+//! `UPDATE_DOCS=1 cargo test -p ringway-mpich -p ringway-standard` to write the generated files.
 
 mod collective;
 mod communicator;
@@ -19,6 +19,7 @@ mod datatype;
 mod environment;
 mod missing;
 mod point_to_point;
+mod removed;
 mod render;
 mod window;
 

@@ -44,8 +44,8 @@ macro_rules! describe_missing {
     };
 }
 
-/// The last is in MPICH's ABI only.
-const AREAS: &[Area] = &crate::areas!(describe_area, fortran_functions);
+/// The last two are in MPICH's ABI only.
+const AREAS: &[Area] = &crate::areas!(describe_area, fortran_functions, removed_functions);
 const MISSING: [&[Part]; 2] = [
     crate::missing_functions!(describe_missing),
     crate::missing_in_mpich!(describe_missing),
@@ -95,9 +95,9 @@ impl Function {
 }
 
 /// The C declaration of every function and of its `PMPI_` twin, one to a line.
-pub fn prototypes(with_fortran: bool) -> String {
+pub fn prototypes(is_mpichs: bool) -> String {
     let mut text = String::new();
-    for area in &AREAS[..AREAS.len() - usize::from(!with_fortran)] {
+    for area in &AREAS[..AREAS.len() - if is_mpichs { 0 } else { 2 }] {
         text += &format!("\n/* {} */\n", area.title);
         for prefix in ["MPI_", "PMPI_"] {
             text.extend(area.functions.iter().map(|it| it.prototype(prefix)));

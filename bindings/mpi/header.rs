@@ -1,16 +1,16 @@
-//! Generates `mpi.h` and the coverage page, and tests that the committed ones are current.
+//! Generates a skin's `mpi.h`, and tests that the committed one is current. Each skin includes this
+//! file in its tests, beside a module `dialect` with what its header has of its own.
 
 use std::path::Path;
 
 use ringway_mpi::abi::{Abi, Builtin, Class, Kind};
 use ringway_mpi::{environment, table};
 
-use crate::Mpich;
-use crate::values::{CLASSES, DATATYPES, ERRHANDLERS, FIRST_OP, KEYS, OPS};
+use crate::dialect::{self, Skin};
 
-const OPENING: &str = r#"/* Ringway's MPI, with MPICH's ABI.
- * Generated from bindings/mpi/ by `UPDATE_DOCS=1 cargo test -p ringway-mpich`. */
-#ifndef RINGWAY_MPI_H
+const UPDATE: &str = concat!("`UPDATE_DOCS=1 cargo test -p ", env!("CARGO_PKG_NAME"), "`");
+
+const OPENING: &str = r#"#ifndef RINGWAY_MPI_H
 #define RINGWAY_MPI_H
 
 #include <stddef.h>
@@ -19,49 +19,18 @@ const OPENING: &str = r#"/* Ringway's MPI, with MPICH's ABI.
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef long MPI_Aint;
-typedef long long MPI_Count;
-typedef long long MPI_Offset;
-typedef int MPI_Fint;
-
-typedef struct MPI_Status {
-    int ringway_private[2];
-    int MPI_SOURCE;
-    int MPI_TAG;
-    int MPI_ERROR;
-} MPI_Status;
-
-typedef struct {
-    MPI_Fint ringway_private[2];
-    MPI_Fint MPI_SOURCE;
-    MPI_Fint MPI_TAG;
-    MPI_Fint MPI_ERROR;
-} MPI_F08_status;
-
-extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
-extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
-
-typedef struct ADIOI_FileD *MPI_File;
-#define MPI_FILE_NULL ((MPI_File)0)
-typedef int MPI_Session;
-#define MPI_SESSION_NULL ((MPI_Session)0x38000000)
 "#;
 
 const CALLBACKS: &str = "
 typedef void MPI_Comm_errhandler_function(MPI_Comm *comm, int *code, ...);
 typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
-typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn, MPI_Handler_function;
+typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 typedef void MPI_User_function(void *invec, void *inoutvec, int *len, MPI_Datatype *datatype);
 typedef void MPI_User_function_c(void *invec, void *inoutvec, MPI_Count *len, MPI_Datatype *datatype);
 typedef int MPI_Grequest_query_function(void *extra_state, MPI_Status *status);
 typedef int MPI_Grequest_free_function(void *extra_state);
 typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
-
-extern int *const MPI_UNWEIGHTED;
-extern int *const MPI_WEIGHTS_EMPTY;
-int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra_state, void *in, void *out, int *flag);
 ";
 
 const CLOSING: &str = "
@@ -88,42 +57,33 @@ impl Header {
         };
     }
 
-    fn handle(&mut self, name: &str, kind: Kind, value: u32) {
+    fn handle(&mut self, name: &str, kind: Kind, value: <Skin as Abi>::Handle) {
         self.define(name, format!("((MPI_{kind:?}){value:#010x})"));
     }
 
     fn handles(&mut self) {
         for &kind in Kind::ALL {
-            let (name, short) = (format!("MPI_{kind:?}"), format!("MPI_{kind:?}"));
-            let short = short.replace("Datatype", "Type");
-            self.0 += &format!("\ntypedef int {name};\n");
-            self.handle(kind.null_name(), kind, Mpich::null(kind));
-            self.define(&format!("{short}_c2f(handle)"), "((MPI_Fint)(handle))");
-            self.define(
-                &format!("{short}_f2c(number)"),
-                format!("(({name})(number))"),
-            );
+            self.0 += "\n";
+            self.0 += &dialect::handle_type(&format!("{kind:?}"));
+            self.handle(kind.null_name(), kind, Skin::null(kind));
         }
         self.0 += CALLBACKS;
+        self.0 += dialect::REST;
         self.attribute_callbacks();
 
         self.section("Predefined objects");
-        self.handle("MPI_COMM_WORLD", Kind::Comm, Mpich::handle(Kind::Comm, 0));
-        self.handle("MPI_COMM_SELF", Kind::Comm, Mpich::handle(Kind::Comm, 1));
-        self.handle(
-            "MPI_GROUP_EMPTY",
-            Kind::Group,
-            Mpich::handle(Kind::Group, 0),
-        );
-        self.handle("MPI_INFO_ENV", Kind::Info, Mpich::INFO_ENV);
-        self.handle("MPI_MESSAGE_NO_PROC", Kind::Message, Mpich::MESSAGE_NO_PROC);
-        for &(handler, value) in ERRHANDLERS {
+        self.handle("MPI_COMM_WORLD", Kind::Comm, Skin::handle(Kind::Comm, 0));
+        self.handle("MPI_COMM_SELF", Kind::Comm, Skin::handle(Kind::Comm, 1));
+        self.handle("MPI_GROUP_EMPTY", Kind::Group, Skin::handle(Kind::Group, 0));
+        self.handle("MPI_INFO_ENV", Kind::Info, Skin::INFO_ENV);
+        self.handle("MPI_MESSAGE_NO_PROC", Kind::Message, Skin::MESSAGE_NO_PROC);
+        for &(handler, value) in Skin::ERRHANDLERS {
             self.handle(handler.name(), Kind::Errhandler, value);
         }
-        for (op, value) in OPS.iter().zip(FIRST_OP..) {
+        for (op, value) in dialect::operations() {
             self.handle(op.name(), Kind::Op, value);
         }
-        for &(builtin, value) in DATATYPES {
+        for &(builtin, value) in Skin::DATATYPES {
             self.handle(builtin.name(), Kind::Datatype, value);
         }
         self.define("MPI_LONG_LONG", Builtin::LongLongInt.name());
@@ -143,7 +103,8 @@ impl Header {
                  typedef int {delete}(MPI_{handle}, int, void *, void *);\n\
                  #define MPI_{prefix}NULL_COPY_FN (({copy} *)0)\n\
                  #define MPI_{prefix}NULL_DELETE_FN (({delete} *)0)\n\
-                 #define MPI_{prefix}DUP_FN (({copy} *)MPIR_Dup_fn)\n"
+                 #define MPI_{prefix}DUP_FN (({copy} *){})\n",
+                dialect::DUP_FN
             );
         }
     }
@@ -152,89 +113,82 @@ impl Header {
         self.section("Special arguments and results");
         self.define("MPI_VERSION", environment::STANDARD.0);
         self.define("MPI_SUBVERSION", environment::STANDARD.1);
-        self.define("MPI_ANY_SOURCE", Mpich::ANY_SOURCE);
-        self.define("MPI_ANY_TAG", Mpich::ANY_TAG);
-        self.define("MPI_PROC_NULL", Mpich::PROC_NULL);
-        self.define("MPI_ROOT", Mpich::ROOT);
-        self.define("MPI_UNDEFINED", Mpich::UNDEFINED);
-        let automatic = format!("((void *){})", Mpich::BUFFER_AUTOMATIC);
+        self.define("MPI_ANY_SOURCE", Skin::ANY_SOURCE);
+        self.define("MPI_ANY_TAG", Skin::ANY_TAG);
+        self.define("MPI_PROC_NULL", Skin::PROC_NULL);
+        self.define("MPI_ROOT", Skin::ROOT);
+        self.define("MPI_UNDEFINED", Skin::UNDEFINED);
+        let automatic = format!("((void *){})", Skin::BUFFER_AUTOMATIC);
         self.define("MPI_BUFFER_AUTOMATIC", automatic);
-        self.define("MPI_BSEND_OVERHEAD", 96);
         self.define("MPI_BOTTOM", "((void *)0)");
-        self.define("MPI_IN_PLACE", format!("((void *){})", Mpich::IN_PLACE));
+        self.define("MPI_IN_PLACE", format!("((void *){})", Skin::IN_PLACE));
         for name in ["MPI_STATUS_IGNORE", "MPI_STATUSES_IGNORE"] {
-            self.define(name, format!("((MPI_Status *){})", Mpich::STATUS_IGNORE));
+            self.define(name, format!("((MPI_Status *){})", Skin::STATUS_IGNORE));
         }
         let levels = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"];
-        for (name, value) in levels.iter().zip(Mpich::THREAD_LEVELS) {
+        for (name, value) in levels.iter().zip(Skin::THREAD_LEVELS) {
             self.define(&format!("MPI_THREAD_{name}"), value);
         }
         let comparisons = ["MPI_IDENT", "MPI_CONGRUENT", "MPI_SIMILAR", "MPI_UNEQUAL"];
-        for (name, value) in comparisons.iter().zip(Mpich::COMPARISONS) {
+        for (name, value) in comparisons.iter().zip(Skin::COMPARISONS) {
             self.define(name, value);
         }
-        for (name, value) in ["CART", "GRAPH", "DIST_GRAPH"]
-            .iter()
-            .zip(Mpich::TOPOLOGIES)
-        {
+        for (name, value) in ["CART", "GRAPH", "DIST_GRAPH"].iter().zip(Skin::TOPOLOGIES) {
             self.define(&format!("MPI_{name}"), value);
         }
         for (prefix, names, values) in [
             (
                 "WIN_FLAVOR",
                 "CREATE ALLOCATE DYNAMIC SHARED",
-                &Mpich::WIN_FLAVORS[..],
+                &Skin::WIN_FLAVORS[..],
             ),
-            ("WIN", "SEPARATE UNIFIED", &Mpich::WIN_MODELS),
+            ("WIN", "SEPARATE UNIFIED", &Skin::WIN_MODELS),
             (
                 "MODE",
                 "NOCHECK NOSTORE NOPUT NOPRECEDE NOSUCCEED",
-                &Mpich::WIN_MODES,
+                &Skin::WIN_MODES,
             ),
-            ("LOCK", "EXCLUSIVE SHARED", &Mpich::LOCK_TYPES),
+            ("LOCK", "EXCLUSIVE SHARED", &Skin::LOCK_TYPES),
         ] {
             for (name, value) in names.split(' ').zip(values) {
                 self.define(&format!("MPI_{prefix}_{name}"), value);
             }
         }
         let splits = ["SHARED", "HW_GUIDED", "HW_UNGUIDED", "RESOURCE_GUIDED"];
-        for (name, value) in splits.iter().zip(Mpich::SPLIT_TYPES) {
+        for (name, value) in splits.iter().zip(Skin::SPLIT_TYPES) {
             self.define(&format!("MPI_COMM_TYPE_{name}"), value);
         }
-        self.define(
-            "MPI_KEYVAL_INVALID",
-            format!("{:#x}", Mpich::KEYVAL_INVALID),
-        );
-        for (choice, value) in Mpich::CHOICES {
+        self.define("MPI_KEYVAL_INVALID", format!("{:#x}", Skin::KEYVAL_INVALID));
+        for (choice, value) in Skin::CHOICES {
             self.define(choice.name(), value);
         }
-        for (key, value) in KEYS {
+        for (key, value) in Skin::KEYS {
             self.define(key.name(), format!("{value:#x}"));
         }
 
         self.section("Sizes of strings");
         for (name, value) in [
-            ("ERROR_STRING", Mpich::MAX_ERROR_STRING),
-            ("INFO_KEY", Mpich::MAX_INFO_KEY),
-            ("INFO_VAL", Mpich::MAX_INFO_VAL),
-            ("STRINGTAG_LEN", Mpich::MAX_STRINGTAG_LEN),
-            ("LIBRARY_VERSION_STRING", Mpich::MAX_LIBRARY_VERSION_STRING),
-            ("OBJECT_NAME", Mpich::MAX_OBJECT_NAME),
-            ("PROCESSOR_NAME", Mpich::MAX_PROCESSOR_NAME),
+            ("ERROR_STRING", Skin::MAX_ERROR_STRING),
+            ("INFO_KEY", Skin::MAX_INFO_KEY),
+            ("INFO_VAL", Skin::MAX_INFO_VAL),
+            ("STRINGTAG_LEN", Skin::MAX_STRINGTAG_LEN),
+            ("LIBRARY_VERSION_STRING", Skin::MAX_LIBRARY_VERSION_STRING),
+            ("OBJECT_NAME", Skin::MAX_OBJECT_NAME),
+            ("PROCESSOR_NAME", Skin::MAX_PROCESSOR_NAME),
         ] {
             self.define(&format!("MPI_MAX_{name}"), value);
         }
 
         self.section("Error classes");
         self.define("MPI_SUCCESS", 0);
-        for (class, value) in CLASSES {
+        for (class, value) in Skin::CLASSES {
             self.define(class.name(), value);
         }
-        self.define("MPI_ERR_LASTCODE", format!("{:#x}", Mpich::LAST_CODE));
+        self.define("MPI_ERR_LASTCODE", format!("{:#x}", Skin::LAST_CODE));
     }
 }
 
-fn assert_current(file: &str, text: &str) {
+pub fn assert_current(file: &str, text: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../..")
         .join(file);
@@ -243,38 +197,53 @@ fn assert_current(file: &str, text: &str) {
     }
     assert!(
         std::fs::read_to_string(path).is_ok_and(|committed| committed == text),
-        "{file} is out of date; run `UPDATE_DOCS=1 cargo test -p ringway-mpich`"
+        "{file} is out of date; run {UPDATE}"
     );
 }
 
 #[test]
 fn the_committed_header_is_current() {
-    let mut header = Header::default();
+    let mut header = Header(format!(
+        "/* Ringway's MPI, with {}.\n * Generated from bindings/mpi/ by {UPDATE}. */\n{OPENING}{}",
+        dialect::TITLE,
+        dialect::TYPES
+    ));
     header.handles();
     header.numbers();
-    let text = [OPENING, &header.0, &table::prototypes(true), CLOSING].concat();
-    assert_current("bindings/mpi/include/mpi.h", &text);
-}
-
-#[test]
-fn the_committed_coverage_page_is_current() {
-    assert_current("docs/mpi-coverage.md", &table::coverage());
+    let text = header.0 + &table::prototypes(dialect::IS_MPICHS) + CLOSING;
+    assert_current(dialect::FILE, &text);
 }
 
 #[test]
 fn every_datatype_and_class_has_one_value_that_leads_back_to_it() {
-    assert_eq!(DATATYPES.len(), Builtin::ALL.len());
-    for &(builtin, handle) in DATATYPES {
-        assert_eq!(Mpich::builtin(handle), Some(builtin));
-        assert_eq!(DATATYPES.iter().filter(|it| it.0 == builtin).count(), 1);
+    for builtin in Builtin::ALL {
+        let is_here =
+            dialect::IS_MPICHS || !matches!(builtin, Builtin::Lb | Builtin::Ub | Builtin::Float16);
+        let rows = Skin::DATATYPES.iter().filter(|it| it.0 == *builtin);
+        assert_eq!(rows.count(), usize::from(is_here));
     }
-    let known = |handle| DATATYPES.iter().any(|it| it.1 == handle);
     for handle in [0, 0x0c00_0000, 0x4c00_0000, 0x8c00_0000].map(|base| base..base + 0x4000) {
         for handle in handle {
-            assert_eq!(Mpich::builtin(handle).is_some(), known(handle));
+            let known = Skin::DATATYPES.iter().find(|it| it.1 == handle);
+            assert_eq!(Skin::builtin(handle), known.map(|it| it.0));
         }
     }
     for class in Class::ALL {
-        assert_eq!(CLASSES.iter().filter(|it| it.0 == *class).count(), 1);
+        assert_eq!(Skin::CLASSES.iter().filter(|it| it.0 == *class).count(), 1);
+    }
+}
+
+#[test]
+fn a_handle_names_an_object_of_its_own_kind_only() {
+    for (&kind, id) in Kind::ALL
+        .iter()
+        .flat_map(|it| [0, 1, 2, 1 << 20].map(|id| (it, id)))
+    {
+        let handle = Skin::handle(kind, id);
+        assert_eq!(Skin::id(kind, handle), id);
+        assert!(Skin::id(kind, Skin::null(kind)) > 1 << 24);
+        for &other in Kind::ALL.iter().filter(|it| **it != kind) {
+            assert!(Skin::id(other, handle) > 1 << 24, "{kind:?} as {other:?}");
+        }
     }
 }

@@ -1,0 +1,28 @@
+//! Functions that MPI 3.0 removed, and that old programs still call.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! removed_functions {
+    ($each:ident) => {
+        $each! {
+            "Removed in MPI 3.0, and in MPICH's ABI only"
+
+            fn Address(location: Buffer, address: Out<MPI_Aint>) = datatype::query::address;
+            fn Type_hvector(count: int, blocklength: int, stride: MPI_Aint, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::vector::<A, true>;
+            fn Type_hindexed(count: int, array_of_blocklengths: Array<int>,
+                array_of_displacements: Array<MPI_Aint>, oldtype: MPI_Datatype,
+                newtype: Out<MPI_Datatype>) = datatype::create::indexed::<A, true>;
+            fn Type_struct(count: int, array_of_blocklengths: Array<int>,
+                array_of_displacements: Array<MPI_Aint>, array_of_types: Array<MPI_Datatype>,
+                newtype: Out<MPI_Datatype>) = datatype::create::structure;
+            fn Type_extent(datatype: MPI_Datatype, extent: Out<MPI_Aint>) = datatype::query::extent;
+            fn Type_lb(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::lb;
+            fn Type_ub(datatype: MPI_Datatype, displacement: Out<MPI_Aint>) = datatype::query::ub;
+            fn Errhandler_create(comm_errhandler_fn: Function<MPI_Handler_function>,
+                errhandler: Out<MPI_Errhandler>) = errhandler::create::<MPI_Comm>;
+            fn Errhandler_set(comm: MPI_Comm, errhandler: MPI_Errhandler) = errhandler::set;
+            fn Errhandler_get(comm: MPI_Comm, errhandler: Out<MPI_Errhandler>) = errhandler::get;
+        }
+    };
+}

@@ -1,0 +1,51 @@
+//! What this ABI's `mpi.h` has of its own.
+
+use ringway_mpi::abi::Op;
+
+pub(crate) use crate::Standard as Skin;
+
+pub const FILE: &str = "bindings/mpi/standard/include/mpi.h";
+pub const TITLE: &str = "the standard ABI of MPI 5.0";
+pub const IS_MPICHS: bool = false;
+pub const DUP_FN: &str = "1";
+
+pub const TYPES: &str = "
+#define MPI_ABI_VERSION 1
+#define MPI_ABI_SUBVERSION 0
+
+typedef intptr_t MPI_Aint;
+typedef int64_t MPI_Count;
+typedef int64_t MPI_Offset;
+
+typedef struct {
+    int MPI_SOURCE;
+    int MPI_TAG;
+    int MPI_ERROR;
+    int MPI_internal[5];
+} MPI_Status;
+
+#define MPI_F_STATUS_SIZE 8
+#define MPI_F_SOURCE 0
+#define MPI_F_TAG 1
+#define MPI_F_ERROR 2
+
+typedef struct MPI_ABI_File *MPI_File;
+#define MPI_FILE_NULL ((MPI_File)0x118)
+typedef struct MPI_ABI_Session *MPI_Session;
+#define MPI_SESSION_NULL ((MPI_Session)0x120)
+";
+
+pub const REST: &str = "
+#define MPI_BSEND_OVERHEAD 512
+#define MPI_UNWEIGHTED ((int *)10)
+#define MPI_WEIGHTS_EMPTY ((int *)11)
+";
+
+/// The declaration of the handle `MPI_{kind}`.
+pub fn handle_type(kind: &str) -> String {
+    format!("typedef struct MPI_ABI_{kind} *MPI_{kind};\n")
+}
+
+pub fn operations() -> impl Iterator<Item = (Op, usize)> {
+    crate::values::OPS.iter().copied()
+}

@@ -1,0 +1,231 @@
+//! `libmpi_abi.so.1`: Ringway's MPI with the standard ABI of MPI 5.0.
+
+#[cfg(test)]
+mod dialect;
+#[cfg(test)]
+#[path = "../../header.rs"]
+mod header;
+mod values;
+
+use std::ffi::c_int;
+
+use ringway_mpi::abi::{Abi, Builtin, Choice, Class, Key, Kind, Op, Predefined, Request, Status};
+use values::{DATATYPES, OPS};
+
+#[cfg(not(test))]
+ringway_mpi::export!(Standard);
+
+#[derive(Clone, Copy)]
+struct Standard;
+
+/// `MPI_Status`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct RawStatus {
+    source: c_int,
+    tag: c_int,
+    error: c_int,
+    /// In two halves, since a status is aligned as an `int` is.
+    len: [u32; 2],
+    cancelled: c_int,
+    _unused: [c_int; 2],
+}
+
+/// A handle is a pointer in C, and a number here. Predefined ones are below 4096. Each kind of
+/// object has this many of the rest, so that every handle fits an `int`.
+const PER_KIND: usize = 1 << 27;
+
+/// The handle that a kind's object 0 would have, were it not predefined.
+#[inline(always)]
+const fn first(kind: Kind) -> usize {
+    (kind as usize + 1) * PER_KIND
+}
+
+const REQUEST_NULL: usize = 0x180;
+const REQUEST_SENT: usize = FIRST_OWNED - 2;
+const REQUEST_FROM_NOBODY: usize = FIRST_OWNED - 1;
+const FIRST_OWNED: usize = 15 * PER_KIND;
+const _: () = assert!(Kind::ALL.len() < 14);
+
+/// How many of a kind's objects are predefined. Their handles follow the null one.
+#[inline(always)]
+const fn predefined(kind: Kind) -> usize {
+    match kind {
+        Kind::Comm => 2,
+        Kind::Group => 1,
+        _ => 0,
+    }
+}
+
+/// A table of what each handle from `null` on names.
+const fn by_handle<T: Copy, const LEN: usize>(
+    rows: &[(T, usize)],
+    null: usize,
+) -> [Option<T>; LEN] {
+    let (mut table, mut row) = ([None; LEN], 0);
+    while row < rows.len() {
+        table[rows[row].1 - null] = Some(rows[row].0);
+        row += 1;
+    }
+    table
+}
+
+const DATATYPE_NULL: usize = 0x200;
+const OP_NULL: usize = 0x20;
+static BUILTINS: [Option<Builtin>; 256] = by_handle(DATATYPES, DATATYPE_NULL);
+static OPERATIONS: [Option<Op>; 32] = by_handle(OPS, OP_NULL);
+
+/// Likewise, the extents of the datatypes that have no padding, and 0 for every other handle.
+static EXTENTS: [u8; 256] = {
+    use Builtin::{DoubleInt, LongDoubleInt, LongInt, ShortInt};
+    let (mut table, mut row) = ([0; 256], 0);
+    while row < DATATYPES.len() {
+        let (builtin, handle) = DATATYPES[row];
+        if !matches!(builtin, DoubleInt | LongDoubleInt | LongInt | ShortInt) {
+            table[handle - DATATYPE_NULL] = builtin.extent() as u8;
+        }
+        row += 1;
+    }
+    table
+};
+
+impl Abi for Standard {
+    type Handle = usize;
+    type Status = RawStatus;
+
+    const NAME: &str = "standard";
+    const STANDARD_ABI: (c_int, c_int) = (1, 0);
+    const ANY_SOURCE: c_int = -1;
+    const ANY_TAG: c_int = -2;
+    const PROC_NULL: c_int = -3;
+    const ROOT: c_int = -4;
+    const UNDEFINED: c_int = -32766;
+    const IN_PLACE: isize = 1;
+    const BUFFER_AUTOMATIC: isize = 2;
+    const STATUS_IGNORE: isize = 0;
+    const THREAD_LEVELS: [c_int; 4] = [0, 1024, 2048, 4096];
+    const COMPARISONS: [c_int; 4] = [201, 202, 203, 204];
+    const TOPOLOGIES: [c_int; 3] = [211, 212, 213];
+    const SPLIT_TYPES: [c_int; 4] = [221, 223, 222, 224];
+    const WIN_FLAVORS: [c_int; 4] = [311, 312, 313, 314];
+    const WIN_MODELS: [c_int; 2] = [322, 321];
+    const WIN_MODES: [c_int; 5] = [1024, 8192, 4096, 2048, 16384];
+    const LOCK_TYPES: [c_int; 2] = [301, 302];
+    const UNWEIGHTED: isize = 10;
+    const KEYVAL_INVALID: c_int = 0;
+    const MAX_INFO_KEY: usize = 256;
+    const MAX_INFO_VAL: usize = 1024;
+    const MAX_STRINGTAG_LEN: usize = 1024;
+    const LAST_CODE: c_int = 0x3fff;
+    const MAX_ERROR_STRING: usize = 512;
+    const MAX_LIBRARY_VERSION_STRING: usize = 8192;
+    const MAX_OBJECT_NAME: usize = 128;
+    const MAX_PROCESSOR_NAME: usize = 256;
+    const INFO_ENV: usize = 0x131;
+    const MESSAGE_NO_PROC: usize = 0x129;
+    const CLASSES: &[(Class, c_int)] = values::CLASSES;
+    const DATATYPES: &[(Builtin, usize)] = DATATYPES;
+    const CHOICES: &[(Choice, c_int)] = values::CHOICES;
+    const ERRHANDLERS: &[(Predefined, usize)] = values::ERRHANDLERS;
+    const KEYS: &[(Key, c_int)] = values::KEYS;
+
+    #[inline(always)]
+    fn null(kind: Kind) -> usize {
+        match kind {
+            Kind::Op => OP_NULL,
+            Kind::Comm => 0x100,
+            Kind::Group => 0x108,
+            Kind::Win => 0x110,
+            Kind::Message => 0x128,
+            Kind::Info => 0x130,
+            Kind::Errhandler => 0x140,
+            Kind::Request => REQUEST_NULL,
+            Kind::Datatype => DATATYPE_NULL,
+        }
+    }
+
+    #[inline(always)]
+    fn handle(kind: Kind, id: u32) -> usize {
+        match id as usize {
+            id if id < predefined(kind) => Self::null(kind) + 1 + id,
+            id => first(kind) + id,
+        }
+    }
+
+    #[inline(always)]
+    fn id(kind: Kind, handle: usize) -> u32 {
+        match handle.wrapping_sub(Self::null(kind) + 1) {
+            id if id < predefined(kind) => id as u32,
+            _ => u32::try_from(handle.wrapping_sub(first(kind))).unwrap_or(u32::MAX),
+        }
+    }
+
+    #[inline(always)]
+    fn request_handle(request: Request) -> usize {
+        match request {
+            Request::Null => REQUEST_NULL,
+            Request::Sent => REQUEST_SENT,
+            Request::FromNobody => REQUEST_FROM_NOBODY,
+            Request::Posted(index) => Self::handle(Kind::Request, index),
+            Request::Owned(id) => FIRST_OWNED + id as usize,
+        }
+    }
+
+    #[inline(always)]
+    fn request(handle: usize) -> Request {
+        let index = handle.wrapping_sub(first(Kind::Request));
+        match handle {
+            _ if index < PER_KIND => Request::Posted(index as u32),
+            REQUEST_SENT => Request::Sent,
+            REQUEST_NULL => Request::Null,
+            REQUEST_FROM_NOBODY => Request::FromNobody,
+            FIRST_OWNED..0x8000_0000 => Request::Owned((handle - FIRST_OWNED) as u32),
+            _ => Request::Posted(u32::MAX),
+        }
+    }
+
+    #[inline(always)]
+    fn builtin(handle: usize) -> Option<Builtin> {
+        *BUILTINS.get(handle.wrapping_sub(DATATYPE_NULL))?
+    }
+
+    #[inline(always)]
+    fn builtin_extent(handle: usize) -> Option<usize> {
+        let extent = *EXTENTS.get(handle.wrapping_sub(DATATYPE_NULL))?;
+        (extent != 0).then_some(extent.into())
+    }
+
+    #[inline(always)]
+    fn op(handle: usize) -> Option<Op> {
+        *OPERATIONS.get(handle.wrapping_sub(OP_NULL))?
+    }
+
+    fn status(from: &RawStatus) -> Status {
+        Status {
+            source: from.source,
+            tag: from.tag,
+            len: (from.len[1] as usize) << 32 | from.len[0] as usize,
+            cancelled: from.cancelled != 0,
+        }
+    }
+
+    fn error(from: &RawStatus) -> c_int {
+        from.error
+    }
+
+    #[inline(always)]
+    unsafe fn write_status(to: *mut RawStatus, status: Status) {
+        // SAFETY: the caller vouches for `to`.
+        unsafe {
+            (*to).source = status.source;
+            (*to).tag = status.tag;
+            (*to).len = [status.len as u32, (status.len >> 32) as u32];
+            (*to).cancelled = status.cancelled.into();
+        }
+    }
+
+    unsafe fn write_error(to: *mut RawStatus, code: c_int) {
+        // SAFETY: the caller vouches for `to`.
+        unsafe { (*to).error = code };
+    }
+}

@@ -1,0 +1,53 @@
+//! The standard ABI. With `TEST_ABI=standard`, the other tests build their programs for it too.
+
+use ringway_tests::{Mpi, Watched};
+
+use crate::assert_passes;
+
+const STANDARD: &str = "-mpi-abi";
+
+#[test]
+fn a_program_of_each_area_passes() {
+    let mpi = Mpi::ringway();
+    for name in [
+        "annotations",
+        "../collectives/operations",
+        "conversions",
+        "datatypes/corners",
+        "errors",
+        "requests",
+        "semantics",
+        "topologies",
+        "windows/objects",
+    ] {
+        let program = mpi.compile(format!("mpi/{name}.c"), &[STANDARD]);
+        assert_passes(3, mpi.mpiexec(3).arg(program));
+    }
+}
+
+#[test]
+fn a_program_that_mpich_built_with_an_rpath_gets_ringways_library() {
+    let mpich = Mpi::peer("mpich");
+    let lib = mpich.prefix().join("lib");
+    let rpath = format!("-Wl,--disable-new-dtags,-rpath,{}", lib.display());
+    let program = mpich.compile("mpi/conversions.c", &[STANDARD, &rpath]);
+    let mut job = Mpi::ringway().mpiexec(2);
+    assert_passes(2, job.arg(program).arg("(standard ABI)"));
+}
+
+#[test]
+fn mpichs_abi_has_the_same_conversions() {
+    let mpi = Mpi::ringway();
+    let program = mpi.compile("mpi/conversions.c", &[]);
+    assert_passes(2, mpi.mpiexec(2).arg(program));
+}
+
+#[test]
+fn the_wrappers_with_abi_in_their_names_build_for_it() {
+    for (wrapper, compiler) in [("mpicc_abi", "cc "), ("mpicxx_abi", "c++ ")] {
+        let shown = Mpi::ringway().command(wrapper).arg("-show").run();
+        let shown = shown.succeeded().stdout;
+        assert!(shown.starts_with(compiler) && shown.contains("include/mpi_abi"));
+        assert!(shown.ends_with(" -lmpi_abi\n"), "{shown}");
+    }
+}
