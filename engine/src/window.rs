@@ -393,7 +393,7 @@ impl<'device> RemoteWindow<'device> {
             core.copy_by_kernel(peer.0, access, (key.buffer, offset), local, len)
         };
         if key.buffer.address != 0 && device.with(copied) {
-            device.wake(peer);
+            // As with an adapter, the owner is not woken, which would cost a system call each time.
             return Ok(None);
         }
         let offer =
