@@ -9,19 +9,19 @@ const STANDARD: &str = "-mpi-abi";
 #[test]
 fn a_program_of_each_area_passes() {
     let mpi = Mpi::ringway();
-    for name in [
-        "annotations",
-        "../collectives/operations",
-        "conversions",
-        "datatypes/corners",
-        "errors",
-        "requests",
-        "semantics",
-        "topologies",
-        "windows/objects",
+    for (name, ranks) in [
+        ("annotations", 2),
+        ("../collectives/operations", 3),
+        ("conversions", 3),
+        ("datatypes/corners", 2),
+        ("errors", 3),
+        ("requests", 3),
+        ("semantics", 3),
+        ("topologies", 3),
+        ("windows/objects", 3),
     ] {
         let program = mpi.compile(format!("mpi/{name}.c"), &[STANDARD]);
-        assert_passes(3, mpi.mpiexec(3).arg(program));
+        assert_passes(ranks, mpi.mpiexec(ranks).arg(program));
     }
 }
 
