@@ -5,6 +5,7 @@ use std::ptr;
 use libc::iovec;
 
 use crate::endpoint::Endpoint;
+use crate::info::DEFAULT_RECEIVE_FLAGS;
 use crate::object::{Object, Outcome, plain};
 use crate::scatter::Memory::{self, Whole};
 use crate::sys::*;
@@ -50,7 +51,7 @@ impl Endpoint {
 
     #[inline(always)]
     unsafe fn receive_as_told(&self, call: Call) -> Outcome {
-        let flags = call.flags | self.receives.implied.get();
+        let flags = call.flags | self.receives.implied.get() & FI_COMPLETION;
         // SAFETY: the caller's.
         unsafe {
             match call.kind {
@@ -62,7 +63,8 @@ impl Endpoint {
 
     #[inline(always)]
     unsafe fn receive_as_usual(&self, call: Call) -> Outcome {
-        let flags = self.receives.defaults.get();
+        // The masks, here and above, let the compiler drop the paths of other flags.
+        let flags = self.receives.defaults.get() & DEFAULT_RECEIVE_FLAGS;
         // SAFETY: the caller's.
         unsafe { self.receive_as_told(Call { flags, ..call }) }
     }

@@ -61,7 +61,10 @@ impl Domain {
     /// All endpoints move whichever queue is read, since one may be waiting for another.
     #[inline(always)]
     pub fn progress(&self) {
-        self.for_each_endpoint(Endpoint::progress);
+        self.for_each_endpoint(
+            #[inline(always)]
+            |endpoint| endpoint.progress(),
+        );
     }
 }
 

@@ -136,7 +136,8 @@ impl Hints {
     pub fn caps(&self) -> u64 {
         let asked = self.info.caps;
         if asked == 0 {
-            return CAPS & !FI_REMOTE_CQ_DATA;
+            // Sources cost a lookup for each message, and MPICH asks for all that it is offered.
+            return CAPS & !(FI_REMOTE_CQ_DATA | FI_SOURCE);
         }
         let groups = [KINDS, DIRECTIONS, REACH].into_iter();
         let caps = groups.fold(asked, |caps, all| {

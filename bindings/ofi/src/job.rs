@@ -1,7 +1,7 @@
 //! Opening an endpoint's device. libfabric says nothing of the job, so its launcher's variables do.
 
-use std::env;
 use std::os::unix::process::parent_id;
+use std::{env, fs};
 
 use ringway::{Device, Error, ThreadLevel};
 use ringway_tuning::placement::usable_cpus;
@@ -14,6 +14,27 @@ const COUNTS: [[&str; 2]; 2] = [
     ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"],
 ];
 
+/// The nearest ancestor that lacks those variables. A wrapper in between is bound as its rank is.
+fn launcher() -> u32 {
+    let parent_if_of_rank = |pid: &u32| {
+        let variables = fs::read(format!("/proc/{pid}/environ")).ok()?;
+        let is_count = |it: &[u8]| {
+            COUNTS
+                .iter()
+                .any(|[here, _]| it.starts_with(here.as_bytes()))
+        };
+        variables
+            .split(|&byte| byte == 0)
+            .any(is_count)
+            .then_some(())?;
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let parent = status.lines().find_map(|it| it.strip_prefix("PPid:"))?;
+        parent.trim().parse().ok()
+    };
+    let ancestors = std::iter::successors(Some(parent_id()), parent_if_of_rank);
+    ancestors.last().expect("it starts with one")
+}
+
 pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
     let mut prepared = ringway::pre_init(ThreadLevel::Serialized)?;
     prepared
@@ -25,7 +46,7 @@ pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
     let counts = (COUNTS.iter()).find_map(|[here, all]| number(here).zip(number(all)));
     if let Some((here, _)) = counts {
         // The launcher may have bound this rank to one CPU, and is itself not bound.
-        let launcher = parent_id();
+        let launcher = launcher();
         let crowded = here > usable_cpus(Some(launcher));
         prepared = prepared.crowded(crowded).launched_by(launcher);
     }

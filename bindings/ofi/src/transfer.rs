@@ -399,23 +399,39 @@ impl Endpoint {
         self.device.progress();
         self.serve_untagged();
         let raw = self.device.raw();
+        let table = &mut self.operations.borrow_mut().0;
         while let Some(ticket) = raw.next_reported() {
-            let operation = self.operations.borrow_mut().0[ticket.index() as usize].take();
-            self.complete(operation.expect("it was tracked"), raw.wait(ticket));
+            let place = &mut table[ticket.index() as usize];
+            // The usual case is read where it lies, since a copy of it would stall on its stores.
+            if let Some(operation @ Operation { kept: None, .. }) = &*place
+                && let Some(status) = raw.try_finish(ticket.index())
+            {
+                self.succeed(operation, status);
+                // It keeps nothing.
+                mem::forget(place.take());
+            } else {
+                self.complete(place.take().expect("it was tracked"), raw.wait(ticket));
+            }
         }
     }
 
     #[inline(always)]
+    fn succeed(&self, operation: &Operation, status: Status) {
+        if operation.flags & FI_SEND != 0 {
+            self.sent(operation, status.len);
+        } else {
+            self.receives.count(status.len);
+            self.report(operation, status);
+        }
+    }
+
+    #[inline(never)]
     fn complete(&self, mut operation: Operation, result: Result<Status, Error>) {
         if let Some(Kept::Share(share)) = operation.kept.as_deref() {
             operation.flags |= share.finish();
         }
         match result {
-            Ok(status) if operation.flags & FI_SEND != 0 => self.sent(&operation, status.len),
-            Ok(status) => {
-                self.receives.count(status.len);
-                self.report(&operation, status);
-            }
+            Ok(status) => self.succeed(&operation, status),
             Err(error) => self.fail(&operation, error),
         }
     }
