@@ -1,11 +1,10 @@
 //! Stock MPI libraries, with the provider under them.
 
 use std::ffi::OsStr;
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use ringway_tests::{Ended, Mpi, Watched, repository};
+use ringway_tests::{Ended, Mpi, Watched, programs};
 
 use crate::{FABRICS, through_provider};
 
@@ -105,9 +104,7 @@ fn mpich_runs_all_of_imb_mpi1() {
 #[ignore = "takes minutes"]
 fn mpich_passes_the_point_to_point_and_collective_parts_of_mpi4pys_suite() {
     let limit = Duration::from_secs(900);
-    let mut install = Command::new(repository().join("scripts/install-programs"));
-    let home = install.arg("mpi4py").run_within(limit).succeeded().stdout;
-    let home = Path::new(home.trim_end());
+    let home = programs("mpi4py");
     for fabric in FABRICS {
         let mut job = job("mpich", fabric, 2, home.join("bin/python"));
         job.arg(home.join("test/main.py")).args(["-i", "p2p|cco"]);
