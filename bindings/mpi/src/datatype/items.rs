@@ -115,7 +115,8 @@ fn locate(
     let start = (buffer.address() as isize).wrapping_add(displacement);
     let is_memory = |offset| start.checked_add(offset).is_some_and(Buffer::is_address);
     let is_buffer = buffer.address() == 0 || Buffer::is_address(buffer.address() as isize);
-    if !reach.is_empty() && !(is_buffer && is_memory(reach.start) && is_memory(reach.end)) {
+    let is_valid = is_buffer && is_memory(reach.start) && is_memory(reach.end);
+    if !reach.is_empty() && !is_valid {
         let len = count * layout.size();
         return Err(match Buffer::is_address(buffer.address() as isize) {
             true => error!(

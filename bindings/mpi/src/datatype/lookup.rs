@@ -36,9 +36,10 @@ const COMPLEXES: &[(Builtin, c_int, c_int)] = &[
 
 /// A combiner, a precision and a range.
 type Wanted = (Choice, Option<c_int>, c_int);
+type Answer = (Wanted, Rc<Datatype>);
 
 /// The types that have been asked for. The same question must get the same handle.
-static KINDS: Serial<RefCell<Vec<(Wanted, Rc<Datatype>)>>> = Serial::new(RefCell::new(Vec::new()));
+static KINDS: Serial<RefCell<Vec<Answer>>> = Serial::new(RefCell::new(Vec::new()));
 
 pub(super) fn forget_all() {
     KINDS.take();

@@ -31,10 +31,11 @@ impl<const SENDS: bool> Pieces for Stream<SENDS> {
     }
 }
 
+type AnyStream = Rc<dyn Pieces>;
+
 /// By the index of a ticket, the last stream that had it. A stream stays until the engine gives that
 /// index to another, which proves it done. So waiting, cancelling and freeing need know nothing.
-static STREAMS: Serial<RefCell<Vec<Option<Rc<dyn Pieces>>>>> =
-    Serial::new(RefCell::new(Vec::new()));
+static STREAMS: Serial<RefCell<Vec<Option<AnyStream>>>> = Serial::new(RefCell::new(Vec::new()));
 
 impl Data {
     /// Sends it if that can be done at once.
@@ -142,7 +143,7 @@ impl Data {
         post: impl FnOnce(NonNull<dyn Pieces>, usize) -> Ticket,
     ) -> Ticket {
         let len = self.len();
-        let stream: Rc<dyn Pieces> = Rc::new(Stream::<SENDS>(Cell::new(Some(self))));
+        let stream: AnyStream = Rc::new(Stream::<SENDS>(Cell::new(Some(self))));
         let ticket = post(NonNull::from(&*stream), len);
         let (mut streams, index) = (STREAMS.borrow_mut(), ticket.index() as usize);
         if streams.len() <= index {
