@@ -220,6 +220,7 @@ macro_rules! export_function {
         $crate::export_function!("MPI_" $name $parameters [$returns] $body);
     };
     ($prefix:literal $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
+        #[allow(clippy::too_many_arguments, reason = "MPI fixes the parameters")]
         const _: () = {
             const NAME: &str = concat!($prefix, stringify!($name));
 
