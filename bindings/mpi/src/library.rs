@@ -228,9 +228,10 @@ fn part<A: Abi>() -> Result {
         .as_mut()
         .map_or(Ok(()), |job| job.barrier(|| device.progress()))?;
 
-    crate::request::forget_all();
     crate::window::forget_all();
     communicator::forget_all();
+    // After them, since a communicator leaves its buffered sends to the chore.
+    crate::request::forget_all();
     group::forget_all();
     datatype::forget_all();
     crate::op::user::forget_all();

@@ -94,6 +94,20 @@ fn they_do_for_many_seeds() {
 }
 
 #[test]
+fn threads_cancel_requests_and_make_objects_at_once() {
+    let job = jobs("objects");
+    let variants: [(usize, &[_]); 4] = [
+        (1, &[]),
+        (2, &[THREAD]),
+        (3, &[("RINGWAY_PROGRESS_SPIN", "0")]),
+        (2, &[("RINGWAY_FABRICS", "tcp")]),
+    ];
+    for (ranks, settings) in variants {
+        assert_passes(ranks, job(ranks).arg("20").envs(settings.iter().copied()));
+    }
+}
+
+#[test]
 fn random_traffic_is_right_beside_a_progress_thread() {
     let program = Mpi::ringway().compile("mpi/traffic.c", &[]);
     for ranks in [2, 3] {

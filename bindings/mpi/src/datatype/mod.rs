@@ -64,7 +64,9 @@ struct Datatype {
     committed: Cell<bool>,
     /// How often the program has yet to free it. `MPI_Type_get_contents` adds to that.
     handles: Cell<usize>,
-    /// Its number, while that is not 0.
+    /// How many of [`Kept`] there are for it.
+    keepers: Cell<usize>,
+    /// Its number, while either of those is not 0.
     id: Cell<u32>,
     annotations: Annotations,
 }
@@ -85,6 +87,7 @@ impl Datatype {
             builtin,
             committed: Cell::new(builtin.is_some()),
             handles: Cell::new(0),
+            keepers: Cell::new(0),
             id: Cell::new(0),
             annotations: Annotations::named(builtin.map_or("", Builtin::name)),
         })
@@ -95,7 +98,7 @@ impl Datatype {
         if let Some(builtin) = self.builtin {
             return DatatypeHandle(value_of(A::DATATYPES, builtin));
         }
-        if self.handles.replace(self.handles.get() + 1) == 0 {
+        if self.handles.replace(self.handles.get() + 1) == 0 && self.keepers.get() == 0 {
             self.id.set(DERIVED.insert(self.clone()));
         }
         DatatypeHandle::new(self.id.get())
@@ -104,8 +107,32 @@ impl Datatype {
     fn take_back(&self) {
         // A delete function may have freed it already.
         if self.handles.replace(self.handles.get().saturating_sub(1)) == 1 {
+            self.vacate();
+        }
+    }
+
+    fn vacate(&self) {
+        if self.builtin.is_none() && self.handles.get() == 0 && self.keepers.get() == 0 {
             DERIVED.remove(self.id.get());
         }
+    }
+}
+
+/// Keeps a handle good for a callback that is yet to get it, though the program frees it.
+pub(crate) struct Kept(Rc<Datatype>);
+
+impl Kept {
+    pub fn new<A: Abi>(datatype: DatatypeHandle<A>) -> Result<Kept> {
+        let datatype = find("datatype", datatype)?;
+        datatype.keepers.set(datatype.keepers.get() + 1);
+        Ok(Kept(datatype))
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        self.0.keepers.set(self.0.keepers.get() - 1);
+        self.0.vacate();
     }
 }
 

@@ -5,7 +5,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use crate::abi::{Abi, DatatypeHandle, Integer, OpHandle, Out};
-use crate::datatype::{Data, Layout};
+use crate::datatype::{Data, Kept, Layout};
 use crate::errhandler::Destructor;
 use crate::error::{Result, error};
 use crate::library;
@@ -55,6 +55,7 @@ pub(crate) struct Bound {
     user: Rc<User>,
     /// The bytes of the datatype's handle.
     datatype: usize,
+    _kept: Kept,
     layout: Rc<Layout>,
     /// From a buffer to its first item's lowest byte.
     first: isize,
@@ -74,11 +75,16 @@ pub(super) fn bind<A: Abi>(
     let mut handle = 0;
     // SAFETY: it fits, and is aligned.
     unsafe { (&raw mut handle).cast::<A::Handle>().write(datatype.0) };
-    Bound::new(find(op)?, handle, layout, count).map(Rc::new)
+    Bound::new(find(op)?, (handle, Kept::new(datatype)?), layout, count).map(Rc::new)
 }
 
 impl Bound {
-    fn new(user: Rc<User>, datatype: usize, layout: Rc<Layout>, count: usize) -> Result<Bound> {
+    fn new(
+        user: Rc<User>,
+        (datatype, _kept): (usize, Kept),
+        layout: Rc<Layout>,
+        count: usize,
+    ) -> Result<Bound> {
         let stride = layout.extent().unsigned_abs().max(layout.size()).max(1);
         let batch = (BATCH / stride).min(count).max(1);
         let reach = layout.reach("count", batch)?;
@@ -91,6 +97,7 @@ impl Bound {
         Ok(Bound {
             user,
             datatype,
+            _kept,
             first: layout.reach("count", 1)?.start,
             layout,
             rooms: [0, 1].map(|nth| all.block(len, nth).start().wrapping_offset(-lowest)),

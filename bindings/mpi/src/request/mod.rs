@@ -135,9 +135,10 @@ impl Live {
     ) -> Result {
         match self {
             Live::Posted(ticket) => {
+                let (tag, result) = (raw.tag(ticket), raw.wait(ticket));
+                // Only now, since another thread may cancel it through this very variable.
                 handle.set(RequestHandle::null());
-                let tag = raw.tag(ticket);
-                status::report(raw.wait(ticket), tag, status)
+                status::report(result, tag, status)
             }
             Live::Owned(id) => finish_owned(id, handle, status),
             Live::Inactive(_) => self.peek(raw, status),

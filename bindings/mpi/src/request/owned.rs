@@ -151,14 +151,14 @@ pub(super) fn find(id: u32) -> Option<Rc<Entry>> {
 
 /// Stops the chore. What the program left unfinished is not dropped: the engine may point into it.
 pub(crate) fn forget_all() {
-    std::mem::forget(DRIVEN.take());
-    device().raw().set_chore(None);
     for (id, entry) in ENTRIES.all() {
         ENTRIES.remove(id);
         if entry.state.get() == State::Active {
             std::mem::forget(entry);
         }
     }
+    std::mem::forget(DRIVEN.take());
+    device().raw().set_chore(None);
 }
 
 fn chore(device: &Device) -> bool {
@@ -309,7 +309,8 @@ impl Entry {
 
     /// Waits for it, and frees it unless it is persistent, which the flag says.
     pub fn finish(&self) -> (Report, Result, bool) {
-        device().wait_until(|| self.is_done());
+        // Another thread may still be in the `cancel_fn` that completed it.
+        device().wait_until(|| self.is_done() && self.operation.try_borrow_mut().is_ok());
         let (report, outcome) = self.peek();
         if self.life == Life::Persistent {
             self.state.set(State::Inactive);

@@ -1,7 +1,7 @@
 //! Synchronisation: the calls that begin and end the times in which accesses are allowed.
 //!
-//! An access looks only at its target's [`Door`]. A fence, a start, and a lock of all ranks leave
-//! each door for the first access to open, so their cost follows the ranks that are really used.
+//! An access looks only at its target's [`Door`]. A fence, a start, and an unchecked lock of all
+//! ranks leave each door for the first access to open, so they cost only for ranks that are used.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
@@ -48,9 +48,7 @@ enum Access {
     Fence,
     Start,
     Lock,
-    LockAll {
-        is_checked: bool,
-    },
+    LockAll,
 }
 
 #[derive(Default)]
@@ -75,10 +73,7 @@ impl Window {
         let door = &self.targets[rank].door;
         match (door.get(), self.epochs.access.get()) {
             (Door::Open | Door::Locked(_), _) => Ok(()),
-            (Door::Closed, Access::Fence) => self.enter(rank, None),
-            (Door::Closed, Access::LockAll { is_checked }) => {
-                self.enter(rank, is_checked.then_some(Mode::Shared))
-            }
+            (Door::Closed, Access::Fence | Access::LockAll) => self.enter(rank, None),
             (Door::Closed, Access::None) => Err(out_of_step(
                 "no access epoch is open; first call MPI_Win_fence, MPI_Win_start, MPI_Win_lock \
                  or MPI_Win_lock_all",
@@ -117,7 +112,7 @@ impl Window {
             Access::Fence => "accesses since the last fence are unfinished; call MPI_Win_fence",
             Access::Start => "an access epoch is open; end it with MPI_Win_complete",
             Access::Lock => "this rank holds a lock; release it with MPI_Win_unlock",
-            Access::LockAll { .. } => "every rank is locked; call MPI_Win_unlock_all",
+            Access::LockAll => "every rank is locked; call MPI_Win_unlock_all",
         }))
     }
 
@@ -296,15 +291,15 @@ impl Window {
 
     fn lock_all(&self, is_checked: bool) -> Result {
         self.check_no_access()?;
-        self.epochs.access.set(Access::LockAll { is_checked });
-        // The program's own loads and stores open no door, so memory that they reach is locked now.
-        let is_near = |&rank: &usize| self.targets[rank].base.is_some() || rank == self.comm.rank();
-        let ranks = 0..if is_checked { self.targets.len() } else { 0 };
-        ranks.filter(is_near).try_for_each(|rank| self.open(rank))
+        self.epochs.access.set(Access::LockAll);
+        // One by one, and in the same order everywhere. Otherwise two ranks could each wait behind
+        // an exclusive request which waits for the other.
+        let mut ranks = 0..if is_checked { self.targets.len() } else { 0 };
+        ranks.try_for_each(|rank| self.enter(rank, Some(Mode::Shared)))
     }
 
     fn unlock_all(&self) -> Result {
-        if !matches!(self.epochs.access.get(), Access::LockAll { .. }) {
+        if self.epochs.access.get() != Access::LockAll {
             return Err(out_of_step("no epoch was begun with MPI_Win_lock_all"));
         }
         let outcome = self.close_all(Access::None);
@@ -316,7 +311,7 @@ impl Window {
     fn flush(&self, rank: c_int, locally: bool) -> Result {
         let rank = self.check_rank("rank", rank)?;
         match self.epochs.access.get() {
-            Access::LockAll { .. } => {}
+            Access::LockAll => {}
             Access::Lock if self.targets[rank].door.get().is_open() => {}
             _ => return Err(error!(RmaSync, "rank {rank} is not locked")),
         }
@@ -326,10 +321,7 @@ impl Window {
     }
 
     fn flush_all(&self, locally: bool) -> Result {
-        if !matches!(
-            self.epochs.access.get(),
-            Access::Lock | Access::LockAll { .. }
-        ) {
+        if !matches!(self.epochs.access.get(), Access::Lock | Access::LockAll) {
             return Err(out_of_step("no rank is locked"));
         }
         let mut outcome = Ok(());

@@ -68,6 +68,22 @@ static void polling(struct window *w) {
     MPI_Win_unlock_all(w->win);
 }
 
+/* Two ranks that have locked all access each other, while two more ask for their exclusive locks. */
+static void crossing(struct window *w) {
+    reset(w);
+    if (rank < 2) MPI_Win_lock_all(0, w->win);
+    MPI_Barrier(WORLD);
+    if (rank < 2) {
+        for (int nap = 0; nap < 10; nap++) usleep(2000), MPI_Win_sync(w->win);
+        CHECK(get(w, (rank + 1) % 2 % size, 0) == 0);
+        MPI_Win_unlock_all(w->win);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank % 2, 0, w->win);
+        put(w, rank % 2, 0, 1);
+        MPI_Win_unlock(rank % 2, w->win);
+    }
+}
+
 static MPI_Group only(int member) {
     MPI_Group all, one;
     MPI_Comm_group(WORLD, &all);
@@ -140,7 +156,7 @@ static void late_origin(enum kind kind) {
 }
 
 int main(void) {
-    void (*const parts[])(struct window *) = {exclusion, sharing,    fairness,
+    void (*const parts[])(struct window *) = {exclusion, sharing,    fairness, crossing,
                                               polling,   neighbours, fences};
     start();
     for (int kind = 0, all = kinds(); kind < all; kind++) {
