@@ -37,14 +37,14 @@ test: stage ## the tests, the examples and the loom models
 	cargo test --workspace --all-targets --no-fail-fast
 	cargo test --workspace --doc
 	for example in engine/examples/*.rs; do \
-		timeout 600 cargo run -p ringway --example "$$(basename "$$example" .rs)" || exit; \
+		timeout 600 cargo run --example "$$(basename "$$example" .rs)" || exit; \
 	done
 	python3 -m unittest discover -s benches/compare
 	scripts/loom
 
 test-full: test ## those, and the long runs
 	cargo test --workspace --tests --no-fail-fast -- --ignored
-	TEST_ABI=standard cargo test -p ringway-tests --test mpi --test threads --no-fail-fast
+	TEST_ABI=standard cargo test --workspace --test mpi --test threads --no-fail-fast
 
 COMPARE = python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage"
 
