@@ -1,7 +1,8 @@
 //! Loom models of the real lock and waiting room. Loom has no timeouts, so a lost wake-up is a
 //! deadlock, and it reports two threads in the guarded cell as a race.
 
-#![allow(dead_code, missing_docs)]
+// The lock does not spin here, which makes a range empty.
+#![allow(dead_code, missing_docs, clippy::reversed_empty_ranges)]
 
 #[path = "../src/shared/lock.rs"]
 mod lock;

@@ -4,6 +4,9 @@
 //! row of the function [`table`] into an `MPI_` and a `PMPI_` symbol. A row names the function
 //! that does the work, in the module of its noun.
 
+// The hidden modules' pages are for maintainers, who read them with the private items.
+#![allow(rustdoc::private_intra_doc_links)]
+
 pub mod abi;
 pub mod table;
 
