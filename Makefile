@@ -43,7 +43,7 @@ test: stage ## the tests, the examples and the loom models
 	scripts/loom
 
 test-full: test ## those, and the long runs
-	cargo test --workspace --tests --no-fail-fast -- --ignored
+	cargo test --workspace --tests --no-fail-fast -- --ignored --test-threads 1
 	TEST_ABI=standard cargo test --workspace --test mpi --test threads --no-fail-fast
 
 COMPARE = python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage"

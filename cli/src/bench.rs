@@ -11,6 +11,7 @@ use lexopt::{Arg, ValueExt};
 use ringway_bench::{Plan, Report};
 use ringway_launch::Job;
 
+use crate::progress::Progress;
 use crate::{USAGE, refuse, show};
 
 const HELP: &str = "\
@@ -188,7 +189,7 @@ fn take_part(mut job: Job, options: &Options) -> ExitCode {
     {
         job.abort(1, &message);
     }
-    let mut progress = Progress::new();
+    let mut progress = Progress::new(env::var_os(ON_TERMINAL).is_some());
     let measured = ringway_bench::measure(&mut job, &options.plan, |part| progress.show(part));
     let report = measured.unwrap_or_else(|error| job.abort(1, &error.to_string()));
     if let Some(report) = report {
@@ -225,38 +226,4 @@ fn save(report: &Report, options: &Options) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// A bar on a terminal; elsewhere, a line for each quarter.
-struct Progress {
-    on_terminal: bool,
-    shown: Option<usize>,
-}
-
-impl Progress {
-    fn new() -> Progress {
-        Progress {
-            on_terminal: env::var_os(ON_TERMINAL).is_some(),
-            shown: None,
-        }
-    }
-
-    fn show(&mut self, part: f64) {
-        let step = if self.on_terminal { 2 } else { 25 };
-        let percent = (part * 100.0) as usize / step * step;
-        if self.shown.replace(percent) == Some(percent) {
-            return;
-        }
-        let text = if self.on_terminal {
-            let end = if percent == 100 { "\n" } else { "" };
-            format!(
-                "\rMeasuring [{:<50}] {percent}%{end}",
-                "#".repeat(percent / 2)
-            )
-        } else {
-            format!("Measuring: {percent}%\n")
-        };
-        // The results matter; their progress does not.
-        let _ = io::stderr().write_all(text.as_bytes());
-    }
 }

@@ -215,6 +215,7 @@ static void misuse(void) {
 
     FAILS(ringway_address(here, in, &len), ARGUMENT, "do not fit in 3");
     CHECK(len == RINGWAY_ADDRESS_MAX);
+    OK(ringway_address(here, in, &len));
     FAILS(ringway_add_peer(here, in, 3, &peer), UNREACHABLE, "not 3");
     FAILS(ringway_progress(NULL), ARGUMENT, "`device` is NULL");
     FAILS(ringway_send(here, 9, 0, 0, out, 1), ARGUMENT, "no peer 9");

@@ -91,10 +91,10 @@ fn a_channel_in_c_conforms_and_carries_random_traffic() {
 #[test]
 fn a_channel_in_rust_conforms_and_its_errors_keep_their_words() {
     let mut cargo = Command::new(env!("CARGO"));
+    // The whole workspace, or other features would be chosen and everything built again.
     cargo.args([
         "build",
-        "-p",
-        "ringway",
+        "--workspace",
         "--example",
         "channel",
         "--target-dir",

@@ -2,7 +2,7 @@
 //! tree and then allgathered, so that no rank sends it more than twice.
 
 use super::allgather;
-use super::board::{Board, ROUND};
+use super::board::{Board, NOTE, ROUND};
 use super::pieces::Pieces;
 use super::schedule::Schedule;
 use super::tree::{self, Tree};
@@ -11,6 +11,9 @@ use crate::error::Result;
 use crate::span::segments;
 
 const SMALL: usize = 128 << 10;
+
+/// From this length on, a lone reader gains from a message, which the root helps to copy.
+const SHARED_COPY: usize = 1 << 20;
 
 /// With no more ranks than this, the tree alone sends no message more than twice either.
 const FEW: usize = 4;
@@ -30,6 +33,23 @@ pub(super) fn fits(len: usize) -> bool {
 
 #[inline(always)]
 pub(super) fn on_board(board: &Board, data: &Data, root: usize) -> Result {
+    match data.len() > NOTE && by_loan(board, data, root)? {
+        true => Ok(()),
+        false => by_notes(board, data, root),
+    }
+}
+
+/// Returns whether the root's buffer could be read in place.
+#[inline(never)]
+fn by_loan(board: &Board, data: &Data, root: usize) -> Result<bool> {
+    match board.rank() == root {
+        true => board.lend(data),
+        false => board.borrow(root, data.len(), |lent| data.unpack(0, lent)),
+    }
+}
+
+#[inline(always)]
+fn by_notes(board: &Board, data: &Data, root: usize) -> Result {
     let round = board.round(data.len());
     match board.rank() == root {
         true => board.pin(round, data),
@@ -46,17 +66,13 @@ fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
         }
         return schedule.locally(levels, |it| run(it, data, speakers.local));
     }
-    if let Some(board) = schedule.board() {
-        let is_lent = match rank == root {
-            true => board.lend(data)?,
-            false => board.borrow(root, len, |lent| data.unpack(0, lent))?,
-        };
-        if is_lent {
+    if let Some(board) = schedule.board().filter(|_| size > 2 || len < SHARED_COPY) {
+        if by_loan(board, data, root)? {
             return Ok(());
         } else if size > 2 && len <= SMALL {
             // One copy in serves every reader.
             let mut parts = segments(len, ROUND);
-            return parts.try_for_each(|bytes| on_board(board, &data.part(bytes), root));
+            return parts.try_for_each(|bytes| by_notes(board, &data.part(bytes), root));
         }
     }
     if len > SMALL && size > FEW {
