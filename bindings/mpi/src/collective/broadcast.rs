@@ -58,7 +58,7 @@ fn by_notes(board: &Board, data: &Data, root: usize) -> Result {
 }
 
 fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
-    let (rank, size, len) = (schedule.rank(), schedule.size(), data.len());
+    let (size, len) = (schedule.size(), data.len());
     if let Some(levels) = schedule.levels() {
         let speakers = levels.speakers(root, schedule.peer(root));
         if speakers.is_one {
