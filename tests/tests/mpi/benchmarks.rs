@@ -17,10 +17,13 @@ fn run(ranks: usize, program: &str, arguments: &str) -> BTreeMap<String, Vec<usi
         .args(arguments.split(' '))
         // As for a user who has set Intel MPI up.
         .env("LD_LIBRARY_PATH", intel.prefix().join("lib"))
+        .env("OMP_NUM_THREADS", "2")
         .env("LD_DEBUG", "libs")
         .env("LD_DEBUG_OUTPUT", logs.path().join("loader"));
     let report = command.run().succeeded().stdout;
-    assert!(report.contains("All processes entering MPI_Finalize"));
+    // IMB-MT has no closing line, and tells of a failed check only in words.
+    assert!(program == "IMB-MT" || report.contains("All processes entering MPI_Finalize"));
+    assert!(!report.contains("FAILED"), "{report}");
 
     let mut loaded = Vec::new();
     for log in fs::read_dir(logs.path()).unwrap() {
@@ -57,6 +60,16 @@ fn imb_p2p_runs_all_its_benchmarks_on_ringways_library() {
         "Unirandom",
     ];
     assert_eq!(tables, names.map(|it| (it.to_owned(), sizes(22))).into());
+}
+
+#[test]
+fn imb_mt_completes_its_default_list_with_its_checks_on_two_threads_a_rank() {
+    let options = "-check 1 -thread_level multiple -count 1,1000,50000 -repeat 5 -warmup 1";
+    let tables = run(2, "IMB-MT", options);
+    assert_eq!(tables.len(), 10, "{:?}", tables.keys());
+    for (name, rows) in tables.iter().filter(|it| it.0 != "BarrierMT") {
+        assert_eq!(rows, &[8, 8000, 400_000], "{name}");
+    }
 }
 
 #[test]
