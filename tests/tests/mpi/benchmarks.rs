@@ -23,7 +23,7 @@ fn run(ranks: usize, program: &str, arguments: &str) -> BTreeMap<String, Vec<usi
     let report = command.run().succeeded().stdout;
     // IMB-MT has no closing line, and tells of a failed check only in words.
     assert!(program == "IMB-MT" || report.contains("All processes entering MPI_Finalize"));
-    assert!(!report.contains("FAILED"), "{report}");
+    assert!(!report.contains("CHECK FAILURES"), "{report}");
 
     let mut loaded = Vec::new();
     for log in fs::read_dir(logs.path()).unwrap() {

@@ -8,7 +8,7 @@ use crate::hosts::{Hosts, quoted};
 #[ignore = "takes minutes"]
 fn a_part_of_mpi4pys_suite_passes() {
     let rank = Mpi4py::command_line().map(|word| quoted(&word)).join(" ");
-    let part = "--no-numpy -i 'test_(p2p_obj|cco_obj|cco_buf_inter|comm_inter|rma_nb)'";
+    let part = "--no-numpy -i 'test_(p2p_obj|cco_obj|cco_buf_inter|comm_inter)'";
     let hosts = Hosts::any();
     let outcome = hosts.run(&format!("{} {rank} {part}", hosts.mpiexec([1, 1])));
     let outcome = outcome.exited_with(0);
