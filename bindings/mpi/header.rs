@@ -33,6 +33,12 @@ typedef int MPI_Grequest_free_function(void *extra_state);
 typedef int MPI_Grequest_cancel_function(void *extra_state, int complete);
 ";
 
+const EVENT_CALLBACKS: &str = "\
+typedef void MPI_T_event_cb_function(MPI_T_event_instance, MPI_T_event_registration, MPI_T_cb_safety, void *);
+typedef void MPI_T_event_free_cb_function(MPI_T_event_registration, MPI_T_cb_safety, void *);
+typedef void MPI_T_event_dropped_cb_function(MPI_Count, MPI_T_event_registration, int, MPI_T_cb_safety, void *);
+";
+
 const CLOSING: &str = "
 #ifdef __cplusplus
 }
@@ -106,6 +112,28 @@ impl Header {
                  #define MPI_{prefix}DUP_FN (({copy} *){})\n",
                 dialect::DUP_FN
             );
+        }
+    }
+
+    fn variables(&mut self) {
+        self.section("The types and constants of MPI_T");
+        let [before, after] = dialect::MPI_T_STRUCT;
+        let kinds = "enum cvar_handle pvar_handle pvar_session event_registration event_instance";
+        for kind in kinds.split(' ') {
+            self.0 += &format!("typedef struct {before}{kind}{after} *MPI_T_{kind};\n");
+            if !kind.starts_with("event") {
+                let null = format!("MPI_T_{}_NULL", kind.to_uppercase());
+                self.define(&null, format!("((MPI_T_{kind})0)"));
+            }
+        }
+        self.0 += dialect::ALL_HANDLES;
+        for (name, items) in Skin::MPI_T.enumerations() {
+            let items = Vec::from_iter(items.iter().map(|it| format!("{} = {}", it.0, it.1)));
+            self.0 += &format!("typedef enum {name} {{ {} }} {name};\n", items.join(", "));
+        }
+        self.0 += EVENT_CALLBACKS;
+        for (name, value) in Skin::MPI_T.constants() {
+            self.define(&name, value);
         }
     }
 
@@ -210,6 +238,7 @@ fn the_committed_header_is_current() {
     ));
     header.handles();
     header.numbers();
+    header.variables();
     let text = header.0 + &table::prototypes(dialect::IS_MPICHS) + CLOSING;
     assert_current(dialect::FILE, &text);
 }

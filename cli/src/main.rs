@@ -2,11 +2,13 @@
 
 mod bench;
 mod conform;
+mod duration;
 mod env;
 mod info;
 mod progress;
 mod run;
 mod table;
+mod top;
 mod tune;
 
 use std::ffi::OsString;
@@ -23,6 +25,7 @@ const COMMANDS: &[(&str, Main, &str)] = &[
     ("run", run::main, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
     ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
     ("info", info::main, "Show the settings, the CPUs and the fabrics, and what a job would get"),
+    ("top", top::main, "Show your running jobs: rates, queues, and whom each rank waits for"),
     ("tune", tune::main, "Measure the best settings for this machine, and write them as a profile"),
     ("conform", conform::main, "Run the conformance suite on a fabric, such as a new channel"),
     ("env", env::main, "Make a stock MPICH or Open MPI run over Ringway"),

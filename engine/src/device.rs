@@ -2,13 +2,15 @@
 
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
+use std::time::Duration;
 use std::{fmt, ptr};
 
 use ringway_fabrics::{Fabric, Lookout, Router};
 
 use crate::active::Handler;
+use crate::live::{self, Account, Condition, Narrator, Notice, Page};
 use crate::protocol::{Core, Waiter};
-use crate::raw::{Chore, Claim, Raw};
+use crate::raw::{Chore, Claim, Raw, Ticket};
 use crate::request::Orphans;
 use crate::shared::Threads;
 use crate::tasks::Tasks;
@@ -31,6 +33,8 @@ pub struct Device {
     pub(crate) background_from: Cell<usize>,
     pub(crate) lookout: OnceCell<Lookout>,
     pub(crate) tasks: Tasks,
+    pub(crate) page: Page,
+    pub(crate) narrator: Cell<Narrator>,
 }
 
 // SAFETY: the core's pointers are to buffers of requests, which own them or whose makers promised
@@ -40,6 +44,8 @@ unsafe impl Send for Device {}
 impl Device {
     pub(crate) fn new(core: Core<Router>) -> Device {
         Device {
+            page: core.page().clone(),
+            narrator: Cell::new(live::narrate_plainly),
             core: UnsafeCell::new(core),
             orphans: RefCell::default(),
             handler: Cell::default(),
@@ -135,7 +141,10 @@ impl Device {
 
     fn await_message(&self, filter: Filter) -> Result<u32, Error> {
         let mut found = Ok(None);
-        self.wait_until(|| {
+        self.wait_telling(|account| {
+            if let Some(account) = account {
+                account.message("probe", filter);
+            }
             found = self.with(|core| core.find_message(filter));
             !matches!(found, Ok(None))
         });
@@ -146,7 +155,12 @@ impl Device {
     pub(crate) fn await_request(&self, id: u32) {
         self.with(|core| core.requests.hold(id));
         // A handler that has misused the ticket may have freed it.
-        self.wait_until(|| !self.with(|core| core.requests[id].is_pending()));
+        self.wait_telling(|account| {
+            if let Some(account) = account {
+                account.request(Ticket(id), None);
+            }
+            !self.with(|core| core.requests[id].is_pending())
+        });
     }
 
     #[inline(always)]
@@ -177,12 +191,41 @@ impl Device {
     /// its messages, whoever changes that calls [`Device::wake`], or it is seen up to 0.1 s late.
     #[inline]
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
+        self.wait_telling(|_| done());
+    }
+
+    /// As [`Device::wait_until`]. Once the wait is long, `done` is now and then given an account,
+    /// in which it says what it still needs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn wait_telling(&self, mut done: impl FnMut(Option<&mut Account>) -> bool) {
         let mut waiter = Waiter::default();
-        while !done() {
+        while !done(None) {
             if let Some(threads) = self.threads() {
                 return self.wait_in_company(threads, &mut done);
             }
-            self.with(|core| waiter.step(core));
+            let age = self.with(|core| waiter.step(core));
+            self.between_turns();
+            if let Some(age) = age {
+                return self.wait_long(&mut waiter, age, &mut done);
+            }
+        }
+    }
+
+    /// The rest of a wait that has lasted for `age`.
+    #[cold]
+    #[inline(never)]
+    fn wait_long(&self, waiter: &mut Waiter, age: Duration, done: &mut Condition) {
+        let (mut notice, mut is_due) = (Notice::new(self, age), true);
+        loop {
+            let is_over = match is_due {
+                true => notice.renew(done),
+                false => done(None),
+            };
+            if is_over {
+                return;
+            }
+            is_due = self.with(|core| waiter.step(core)).is_some();
             self.between_turns();
         }
     }

@@ -35,6 +35,8 @@ mod envelope;
 mod error;
 mod event_loop;
 #[doc(hidden)]
+pub mod live;
+#[doc(hidden)]
 pub mod matching;
 mod memory;
 mod place;
@@ -56,6 +58,8 @@ pub use memory::Memory;
 pub use protocol::explain;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
+#[doc(hidden)]
+pub use ringway_tuning::{Declaration, Form, parse_size};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};

@@ -3,6 +3,7 @@
 use ringway_fabrics::Router;
 use ringway_fabrics::shm::Shm;
 
+use crate::live::Page;
 use crate::protocol::Core;
 use crate::{Device, Error, Settings, Shared};
 
@@ -100,8 +101,10 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
     if let Some(pid) = launcher {
         Shm::trust_launcher(pid);
     }
-    let fabric = Router::open(&settings, across_hosts)?;
-    Ok(Device::new(Core::new(fabric, &settings, crowded)))
+    let mut fabric = Router::open(&settings, across_hosts)?;
+    let page = Page::shown();
+    fabric.count_in(&page);
+    Ok(Device::new(Core::new(fabric, &settings, crowded, page)))
 }
 
 /// Opens a device for any number of threads, and starts its progress thread if the settings ask

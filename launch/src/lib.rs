@@ -6,6 +6,8 @@
 
 mod job;
 mod launcher;
+#[doc(hidden)]
+pub mod live;
 mod mapping;
 mod pmi;
 

@@ -7,6 +7,6 @@ mod settings;
 
 pub use placement::PinningPolicy;
 pub use settings::{
-    CopyMethod, Declaration, FORMAT_VERSION, FabricName, Origin, Settings, SettingsError, Traced,
-    parse_size, show_size, user_file,
+    CopyMethod, Declaration, FORMAT_VERSION, FabricName, Form, Origin, Settings, SettingsError,
+    Traced, parse_size, show_size, user_file,
 };

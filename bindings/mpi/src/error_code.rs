@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::abi::{Abi, ConstText, Out, Text, name_of, value_of};
 use crate::error::{Class, Error, Result, error};
+use crate::variables::Refusal;
 use crate::{attribute, library};
 
 struct Codes {
@@ -45,6 +46,9 @@ fn class_of<A: Abi>(argument: &str, code: c_int) -> Result<c_int> {
     if code == 0 || code == A::LAST_CODE || name_of(A::CLASSES, code).is_some() {
         return Ok(code);
     }
+    if Refusal::describe::<A>(code).is_some() {
+        return Ok(code);
+    }
     let class = codes().added.get(&code).map(|it| it.class);
     class.ok_or_else(|| error!(Arg, "{argument} is {code}, which is not a code"))
 }
@@ -63,7 +67,10 @@ pub(crate) fn describe<A: Abi>(code: c_int) -> Option<Vec<u8>> {
         }
         None if code == 0 => "MPI_SUCCESS: no error".into(),
         None if code == A::LAST_CODE => "MPI_ERR_LASTCODE: the last predefined code".into(),
-        None => codes.added.get(&code)?.string.clone().unwrap_or_default(),
+        None => match Refusal::describe::<A>(code) {
+            Some(text) => text.into(),
+            None => codes.added.get(&code)?.string.clone().unwrap_or_default(),
+        },
     })
 }
 

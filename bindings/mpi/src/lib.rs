@@ -48,10 +48,13 @@ pub mod status;
 #[doc(hidden)]
 pub mod topology;
 #[doc(hidden)]
+pub mod variables;
+#[doc(hidden)]
 pub mod window;
 
 mod error;
 mod hint;
+mod live;
 mod routes;
 mod scratch;
 mod serial;

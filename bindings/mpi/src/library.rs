@@ -7,12 +7,14 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use ringway::live::Phase;
 use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
 
 use crate::abi::{Abi, CommHandle, Out};
 use crate::error::{Error, Result, error};
 use crate::serial::Serial;
+use crate::variables::{control, performance};
 use crate::{attribute, collective, communicator, datatype, group, scratch};
 
 const UNBORN: u8 = 0;
@@ -120,7 +122,8 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     let mut job = job();
     let job = job.insert(Job::join()?);
 
-    let mut prepared = ringway::pre_init(wanted)?
+    let settings = control::fix_settings().map_err(ringway::Error::from)?;
+    let mut prepared = ringway::pre_init_with(wanted, settings)
         .crowded(job.crowded())
         .across_hosts(job.spans_hosts());
     if let Some(pid) = job.launcher_pid() {
@@ -129,6 +132,10 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     let level = prepared.thread_level();
     let device = open(prepared)?;
     HAS_LOCK.store(shared().is_some(), Ordering::Relaxed);
+    locked(|| {
+        crate::live::introduce(device, job, wanted);
+        performance::attach(device.page());
+    });
     locked(|| meet::<A>(job, device, level))
 }
 
@@ -150,6 +157,7 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
     communicator::predefine(peers, job.rank());
     datatype::predefine();
     attribute::predefine::<A>(job.appnum());
+    device.page().enter(Phase::Running);
     PHASE.store(RUNNING, Ordering::Release);
     Ok(())
 }
@@ -209,6 +217,7 @@ pub fn finalize<A: Abi>() -> Result {
         drop((*SHARED.get()).take());
         *ALONE.get() = None;
     }
+    performance::detach();
     Ok(job().take().map_or(Ok(()), Job::finish)?)
 }
 
@@ -218,6 +227,7 @@ fn job() -> MutexGuard<'static, Option<Job>> {
 
 fn part<A: Abi>() -> Result {
     communicator::delete_predefined_attributes::<A>()?;
+    device()?.page().enter(Phase::Finishing);
     // The first barrier serves peers until each has what it needs, freed sends included.
     // The launcher's keeps this device open until all have read the first one's messages.
     collective::synchronise(&*communicator::world()?)?;

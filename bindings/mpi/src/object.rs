@@ -30,6 +30,12 @@ impl Annotations {
         }
     }
 
+    /// Its name, if it has one.
+    pub(crate) fn title(&self) -> Option<String> {
+        let name = self.name.borrow();
+        (!name.is_empty()).then(|| String::from_utf8_lossy(&name).into_owned())
+    }
+
     /// Leaves `error` to the handler of these annotations, whose object is `id` of its `kind`.
     #[cold]
     pub(crate) fn blame(&self, error: Error, kind: Kind, id: u32) -> Error {

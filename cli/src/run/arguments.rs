@@ -31,6 +31,7 @@ pub struct Job {
     pub per_host: Option<usize>,
     pub label: bool,
     pub keep_mpi: bool,
+    pub timeout: Option<String>,
 }
 
 /// What stands between two colons.
@@ -123,6 +124,7 @@ impl<'a> Flag<'a> {
             "gwdir" => job.folder = Some(self.value("a folder")?.into()),
             "config" => job.config = Some(self.value("a file")?.into()),
             "l" | "label" | "prepend-rank" | "tag-output" => job.label = true,
+            "timeout" => job.timeout = Some(self.text("a time, such as 90 or 5m")?),
             "keep-mpi" => job.keep_mpi = true,
             "v" | "verbose" => job.verbose = true,
             "report-bindings" => job.report_bindings = true,

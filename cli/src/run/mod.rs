@@ -9,15 +9,17 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path};
 use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 
 use ringway_launch::{Launch, Program};
 use ringway_tuning::placement;
 use ringway_tuning::{Settings, Traced};
 
-use crate::{USAGE, VERSION, refuse, say, show};
+use crate::{USAGE, VERSION, duration, refuse, say, show};
 use arguments::{Job, Request};
 
 const CONFIG: &str = "RINGWAY_CONFIG";
+const TIMEOUT: &str = "MPIEXEC_TIMEOUT";
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let launch = match arguments::parse(args) {
@@ -36,6 +38,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 /// Checks the settings that each program will see, and says each warning once.
 fn prepare(job: Job) -> Result<Launch, String> {
     let layout = hosts::lay_out(&job)?;
+    let time_limit = time_limit(job.timeout.as_deref())?;
     let (mut programs, mut warnings, mut first) = (Vec::new(), layout.warnings, None);
     // Settings given as flags win over every variable.
     let overrides = job.binding.variables()?;
@@ -95,8 +98,27 @@ fn prepare(job: Job) -> Result<Launch, String> {
     let launch = launch.report_bindings(job.report_bindings || job.verbose);
     let launch = launch.report_fabrics(job.verbose);
     let launch = launch.hosts(layout.hosts).timeout(settings.launch_timeout);
+    let launch = launch.time_limit(time_limit);
     let launch = launch.remote_shell(settings.launch_shell);
     Ok(launch.label(job.label).keep_mpi(job.keep_mpi))
+}
+
+/// From `--timeout`, or else the variable that other launchers read. As there, 0 and -1 mean none.
+fn time_limit(typed: Option<&str>) -> Result<Option<Duration>, String> {
+    let variable = env::var_os(TIMEOUT).unwrap_or_default();
+    let variable = variable.to_string_lossy();
+    let (source, text) = match typed {
+        Some(text) => ("--timeout", text),
+        None if variable.trim().is_empty() => return Ok(None),
+        None => (TIMEOUT, &*variable),
+    };
+    match duration::parse(text) {
+        Some(time) => Ok((!time.is_zero()).then_some(time)),
+        None if text.trim() == "-1" => Ok(None),
+        None => Err(format!(
+            "{source} needs a time, such as 90 (seconds), 5m, 2h or 1:30:00, not {text:?}"
+        )),
+    }
 }
 
 /// A name for the settings file that holds in any working folder.

@@ -112,6 +112,11 @@ impl Posted {
         }
     }
 
+    /// That of a receive which is here.
+    pub fn filter(&self, entry: u32) -> Filter {
+        self.nodes[entry as usize].filter
+    }
+
     /// Removes a receive, which must be here.
     pub fn remove(&mut self, entry: u32) {
         if self.take_fresh(|other, _| other == entry).is_none() {

@@ -6,6 +6,7 @@
 //! works on the rest from its front and the receiver, if it can reach the buffer, from its back.
 //! `packet` lists the frames.
 
+mod awaited;
 mod callback;
 pub mod explain;
 mod far;
@@ -29,6 +30,7 @@ use ringway_fabrics::{
 };
 use ringway_tuning::{CopyMethod, Settings};
 
+use crate::live::{Counter, Page};
 use crate::matching::Posted;
 use crate::{Error, Peer, Status};
 use callback::Callbacks;
@@ -107,10 +109,10 @@ pub(crate) struct Core<F> {
 }
 
 impl<F: Fabric> Core<F> {
-    pub fn new(fabric: F, settings: &Settings, crowded: bool) -> Core<F> {
+    pub fn new(fabric: F, settings: &Settings, crowded: bool, page: Page) -> Core<F> {
         Core {
             fabric,
-            requests: Requests::new(),
+            requests: Requests::new(page),
             remotes: Vec::new(),
             posted: Posted::default(),
             unexpected: Unexpected::new(settings.unexpected_budget),
@@ -131,6 +133,11 @@ impl<F: Fabric> Core<F> {
             glances: if crowded { 0 } else { 256 },
             crowded,
         }
+    }
+
+    #[inline(always)]
+    pub fn page(&self) -> &Page {
+        &self.requests.page
     }
 
     pub fn add_peer(&mut self, address: &Address) -> Result<Peer, FabricError> {
@@ -391,6 +398,7 @@ impl<F: Fabric> Core<F> {
         self.strand(link);
         self.remote_memory.forget(link);
         self.any_lost = true;
+        self.page().add(Counter::LostPeers, 1);
         self.moves = self.moves.wrapping_add(1);
         for id in self.requests.ids() {
             let request = &self.requests[id];

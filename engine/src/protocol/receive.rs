@@ -3,6 +3,7 @@
 use std::hint::spin_loop;
 
 use ringway_fabrics::{Fabric, Frame, Glance, Header, Link, Offer, Reach, Tally, copy};
+use ringway_live::{Counter, Tiny};
 
 use super::packet::{self, Control, Start};
 use super::requests::Stage;
@@ -84,6 +85,13 @@ fn status_of(link: Link, Header { data, tag, .. }: Header, len: usize) -> Status
 }
 
 impl<F: Fabric> Core<F> {
+    #[inline(always)]
+    pub(super) fn count_received(&self, len: usize) {
+        let page = self.page();
+        page.add(Counter::MessagesReceived, 1);
+        page.add(Counter::BytesReceived, len as u64);
+    }
+
     /// The link to wait on, if a receive has nothing ahead of it and nothing else is in hand.
     #[inline(always)]
     fn only_link(&self, filter: &Filter) -> Option<Link> {
@@ -149,8 +157,11 @@ impl<F: Fabric> Core<F> {
         // SAFETY: the caller's, and the frame is not yet consumed.
         unsafe { copy::cached(frame.payload, buffer, frame.len) };
         if TINY {
+            // SAFETY: the frame is tiny.
+            unsafe { self.page().tally(Tiny::Received, frame.len) };
             self.fabric.consume_near(link, frame);
         } else {
+            self.count_received(frame.len);
             self.fabric.consume(link, frame);
         }
         Some(status_of(link, frame.header, frame.len))
@@ -236,7 +247,8 @@ impl<F: Fabric> Core<F> {
         let request = &mut self.requests[id];
         request.status = status_of(link, frame.header, frame.len);
         let buffer = request.buffer;
-        self.requests.end(id, Stage::Done);
+        // SAFETY: the frame is tiny.
+        unsafe { self.requests.end_tiny(id, frame.len) };
         // SAFETY: the buffer has room, and the frame is not yet consumed.
         unsafe { copy::tiny(frame.payload, buffer, frame.len) };
         self.fabric.consume_near(link, frame);
@@ -248,6 +260,7 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_eager(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
         let status = status_of(link, frame.header, frame.len);
         if let Some(id) = self.posted.take(status.peer, status.tag) {
+            self.count_received(frame.len);
             self.requests[id].status = status;
             // SAFETY: the frame is not yet consumed.
             unsafe { self.deliver(id, 0, frame.payload, frame.len) };
@@ -283,6 +296,7 @@ impl<F: Fabric> Core<F> {
 
     /// Joins a receive to a Start, of whose head some has arrived.
     pub(super) fn begin(&mut self, id: u32, status: Status, start: Start, arrived: &[u8]) {
+        self.count_received(status.len);
         let (link, request) = (status.peer.0, &mut self.requests[id]);
         (request.stage, request.status) = (Stage::Moving, status);
         let head = start.head as usize;

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use ringway_fabrics::Link;
+use ringway_live::{Counter, Page, Tiny};
 
 use crate::{Peer, Status};
 
@@ -69,15 +70,25 @@ pub(crate) struct Requests {
     pending: usize,
     /// In the order in which they ended. Some may have been freed since.
     reports: VecDeque<u32>,
+    pub page: Page,
+}
+
+#[inline(always)]
+fn level_of(is_send: bool) -> Counter {
+    match is_send {
+        true => Counter::PendingSends,
+        false => Counter::PendingReceives,
+    }
 }
 
 impl Requests {
-    pub fn new() -> Requests {
+    pub fn new(page: Page) -> Requests {
         Requests {
             table: Vec::new(),
             free: u32::MAX,
             pending: 0,
             reports: VecDeque::new(),
+            page,
         }
     }
 
@@ -100,6 +111,7 @@ impl Requests {
             capacity,
         };
         self.pending += 1;
+        self.page.add(level_of(is_send), 1);
         id
     }
 
@@ -136,6 +148,23 @@ impl Requests {
     /// Ends a pending request with one of the stages from `Done` on.
     #[inline(always)]
     pub fn end(&mut self, id: u32, outcome: Stage) {
+        self.page.subtract(level_of(self[id].is_send), 1);
+        self.end_uncounted(id, outcome);
+    }
+
+    /// Ends a receive that a tiny message has matched, and counts both in one add.
+    ///
+    /// # Safety
+    /// `len`, the message's, is at most 16.
+    #[inline(always)]
+    pub unsafe fn end_tiny(&mut self, id: u32, len: usize) {
+        // SAFETY: the caller's.
+        unsafe { self.page.tally(Tiny::Matched, len) };
+        self.end_uncounted(id, Stage::Done);
+    }
+
+    #[inline(always)]
+    fn end_uncounted(&mut self, id: u32, outcome: Stage) {
         debug_assert!(self[id].is_pending() && outcome >= Stage::Done);
         self.pending -= 1;
         let request = &mut self[id];

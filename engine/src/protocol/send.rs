@@ -1,6 +1,7 @@
 //! The sender's side of a message.
 
 use ringway_fabrics::{Fabric, Frame, Header, Link, Offer, Reach, Tally, copy};
+use ringway_live::{Counter, Tiny};
 use ringway_tuning::CopyMethod;
 
 use super::packet::{self, Clear, Control, Start};
@@ -10,6 +11,9 @@ use crate::{Label, Peer, Status};
 
 /// See `Remote::allowance`. It bounds by how much a sender overshoots a receiver's budget.
 const ALLOWANCE: usize = 1 << 20;
+
+// The page has a tally for each tiny length.
+const _: () = assert!(copy::TINY == 16);
 
 /// The longest head, in eager limits. It must outlast the round trip that brings the Clear.
 const HEAD_LIMITS: usize = 4;
@@ -80,7 +84,12 @@ impl<F: Fabric> Core<F> {
             return false;
         };
         // SAFETY: the caller's.
-        unsafe { self.fabric.try_send_tiny(to.0, header, data, len) }
+        let sent = unsafe { self.fabric.try_send_tiny(to.0, header, data, len) };
+        if sent {
+            // SAFETY: the message is tiny.
+            unsafe { self.page().tally(Tiny::Sent, len) };
+        }
+        sent
     }
 
     /// Sends one Eager frame, with no request, if it can leave at once.
@@ -90,7 +99,18 @@ impl<F: Fabric> Core<F> {
             return false;
         };
         // SAFETY: the caller's.
-        unsafe { self.fabric.send_near(to.0, header, data, len) }
+        let sent = unsafe { self.fabric.send_near(to.0, header, data, len) };
+        if sent {
+            self.count_sent(len);
+        }
+        sent
+    }
+
+    #[inline(always)]
+    fn count_sent(&self, len: usize) {
+        let page = self.page();
+        page.add(Counter::MessagesSent, 1);
+        page.add(Counter::BytesSent, len as u64);
     }
 
     /// Starts a send behind those that wait for the same peer.
@@ -120,6 +140,7 @@ impl<F: Fabric> Core<F> {
             self.drain(to.0);
             self.remote(to.0).allowance = ALLOWANCE;
         }
+        self.count_sent(len);
         self.requests
             .open(Stage::Queued, status, data.cast_mut(), len)
     }
@@ -245,6 +266,7 @@ impl<F: Fabric> Core<F> {
             };
             let outgoing = &mut self.outgoing[id];
             (outgoing.claimed, outgoing.end, outgoing.wants_clear) = (head, len, !whole);
+            self.page().add(Counter::RendezvousSends, (!whole).into());
             let send = if whole { Start::NO_REPLY } else { id };
             let start = Start {
                 len: len as u64,

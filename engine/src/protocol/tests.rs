@@ -92,7 +92,7 @@ impl World {
     fn new(conditions: Conditions, settings: &[Settings], crowded: bool) -> World {
         let fabrics = Sim::network(settings.len(), conditions);
         let open = |(fabric, settings)| {
-            let mut core = Core::new(fabric, settings, crowded);
+            let mut core = Core::new(fabric, settings, crowded, crate::live::Page::private());
             core.meet_new_links();
             Some(core)
         };

@@ -6,6 +6,7 @@
 use std::mem;
 
 use ringway_fabrics::{Fabric, Frame, Link, copy};
+use ringway_live::Counter;
 
 use super::packet::{self, Control, Start};
 use super::receive::Assembly;
@@ -102,8 +103,13 @@ impl<F: Fabric> Core<F> {
         pile.table[message as usize].payload.reserve_exact(len);
         pile.queue.push(message, status.peer, status.tag);
         pile.held += cost;
+        let page = &self.requests.page;
+        page.add(Counter::UnexpectedMessages, 1);
+        page.add(Counter::UnexpectedQueue, 1);
+        page.add(Counter::UnexpectedBytes, cost as u64);
         let link = status.peer.0;
         if pile.held > pile.budget && !mem::replace(&mut self.remote(link).throttling, true) {
+            self.page().add(Counter::Throttles, 1);
             self.unexpected.throttled.push(link);
             self.queue(link, Control::bare(packet::THROTTLE, 0, 0));
             self.send_controls(link);
@@ -161,6 +167,9 @@ impl<F: Fabric> Core<F> {
         }
         pile.free.push(message);
         pile.held -= kept.cost;
+        let page = &self.requests.page;
+        page.subtract(Counter::UnexpectedQueue, 1);
+        page.subtract(Counter::UnexpectedBytes, kept.cost as u64);
         while self.unexpected.held <= self.unexpected.budget / 2
             && let Some(link) = self.unexpected.throttled.pop()
         {
@@ -177,6 +186,7 @@ impl<F: Fabric> Core<F> {
         if let Some(start) = kept.start {
             self.begin(id, status, start, &payload);
         } else {
+            self.count_received(status.len);
             self.requests[id].status = status;
             // SAFETY: it is a vector.
             unsafe { self.deliver(id, 0, payload.as_ptr(), payload.len()) };

@@ -7,6 +7,7 @@ use std::time::Duration;
 use ringway_fabrics::Fabric;
 
 use super::Core;
+use crate::live::Pace;
 use crate::{Error, Status};
 
 /// Turns from one look at the clock to the next.
@@ -22,22 +23,25 @@ pub(crate) struct Waiter {
     /// The core's count of moves at the last look, and since when that has stood still.
     still: Option<(u32, Duration)>,
     dozing: bool,
+    pace: Option<Pace>,
 }
 
 impl Waiter {
+    /// Returns the wait's age, if it is time to show it in the page.
     #[inline]
-    pub fn step<F: Fabric>(&mut self, core: &mut Core<F>) {
+    pub fn step<F: Fabric>(&mut self, core: &mut Core<F>) -> Option<Duration> {
         let moved = core.turn();
         self.turns = self.turns.wrapping_add(1);
         if self.dozing || self.turns.is_multiple_of(TURNS_PER_LOOK) || core.crowded && !moved {
-            self.look(core);
+            return self.look(core);
         } else if !moved {
             core.idle();
         }
+        None
     }
 
     #[inline(never)]
-    fn look<F: Fabric>(&mut self, core: &mut Core<F>) {
+    fn look<F: Fabric>(&mut self, core: &mut Core<F>) -> Option<Duration> {
         // Moves are counted in the core, because the caller's condition may make some too.
         let since = self
             .still
@@ -45,7 +49,8 @@ impl Waiter {
             .map(|still| still.1);
         if std::mem::take(&mut self.dozing) && since.is_some() {
             core.fabric.sleep();
-            return core.tend();
+            core.tend();
+            return None;
         }
         let (moves, now) = (core.moves, core.fabric.now());
         self.still = Some((moves, since.unwrap_or(now)));
@@ -57,6 +62,7 @@ impl Waiter {
         } else if core.crowded || waited >= YIELD_AFTER {
             yield_now();
         }
+        self.pace.get_or_insert(Pace::from(now)).tick(now)
     }
 }
 

@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, io, ptr};
 
+use crate::live::Condition;
 use crate::raw::Raw;
 use crate::{Device, Error};
 use room::{Room, Summons};
@@ -148,7 +149,7 @@ fn start_progress_thread(both: Arc<Both>) -> io::Result<JoinHandle<()>> {
     spawn_deaf(move || {
         let threads = &both.threads;
         both.with(|device| {
-            Wait::new(device, threads, &mut || threads.is_closing.get(), true).run()
+            Wait::new(device, threads, &mut |_| threads.is_closing.get(), true).run()
         });
     })
 }
@@ -196,7 +197,7 @@ impl Device {
     }
 
     #[inline(never)]
-    pub(crate) fn wait_in_company(&self, threads: &Threads, done: &mut dyn FnMut() -> bool) {
+    pub(crate) fn wait_in_company(&self, threads: &Threads, done: &mut Condition) {
         Wait::new(self, threads, done, false).run();
         if threads.has_long_work.get() && self.raw().is_quiet() {
             // It was a blocking call, which has done the work itself.

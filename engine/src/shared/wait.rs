@@ -8,6 +8,7 @@ use ringway_fabrics::Fabric;
 use super::Threads;
 use super::room::{Room, Summons};
 use crate::Device;
+use crate::live::{Condition, Notice, Pace};
 use crate::protocol::{TURNS_PER_LOOK, YIELD_AFTER};
 
 /// How often a resting thread looks whether the device is still driven by others.
@@ -24,11 +25,13 @@ const PATIENCE: std::ops::Range<u64> = 2_000..40_000;
 pub(super) struct Wait<'a> {
     device: &'a Device,
     threads: &'a Threads,
-    done: &'a mut dyn FnMut() -> bool,
+    done: &'a mut Condition<'a>,
     /// Whether it is the progress thread's, which gives way to all others.
     is_background: bool,
     /// Whether another thread made a call when this one last gave up the lock.
     was_entered: bool,
+    pace: Option<Pace>,
+    notice: Option<Notice<'a>>,
 }
 
 /// Counts a thread among those that poll, even if its condition panics.
@@ -44,7 +47,7 @@ impl<'a> Wait<'a> {
     pub fn new(
         device: &'a Device,
         threads: &'a Threads,
-        done: &'a mut dyn FnMut() -> bool,
+        done: &'a mut Condition<'a>,
         is_background: bool,
     ) -> Wait<'a> {
         Wait {
@@ -53,6 +56,8 @@ impl<'a> Wait<'a> {
             done,
             is_background,
             was_entered: false,
+            pace: None,
+            notice: None,
         }
     }
 
@@ -63,6 +68,15 @@ impl<'a> Wait<'a> {
 
     fn moves(&self) -> u32 {
         self.device.with(|core| core.moves())
+    }
+
+    /// Shows the wait in the page, if it is time. Returns whether it was then found to be over.
+    fn show(&mut self, now: Duration) -> bool {
+        let age = self.pace.get_or_insert(Pace::from(now)).tick(now);
+        age.filter(|_| !self.is_background).is_some_and(|age| {
+            let notice = (self.notice).get_or_insert_with(|| Notice::new(self.device, age));
+            notice.renew(self.done)
+        })
     }
 
     fn give_way(&mut self) {
@@ -102,7 +116,7 @@ impl<'a> Wait<'a> {
         let (mut times, mut patience) = (None, None);
         loop {
             for _ in 0..TURNS_PER_LOOK {
-                if (self.done)() {
+                if (self.done)(None) {
                     return true;
                 }
                 let moved = device.with(|core| core.turn_or_idle());
@@ -115,6 +129,9 @@ impl<'a> Wait<'a> {
                 }
             }
             let now = device.with(|core| core.tend_and_tell_time());
+            if self.show(now) {
+                return true;
+            }
             let (began, still_since) = times.get_or_insert((now, now));
             if std::mem::replace(&mut seen, self.moves()) != seen {
                 *still_since = now;
@@ -133,7 +150,7 @@ impl<'a> Wait<'a> {
             if !(stops || yields) {
                 continue;
             }
-            if (self.done)() {
+            if (self.done)(None) {
                 return true;
             }
             if !others_can_drive && std::mem::replace(&mut announced, seen) != seen {
@@ -152,7 +169,7 @@ impl<'a> Wait<'a> {
     fn sleep(&mut self) -> bool {
         let (device, threads, room) = (self.device, self.threads, &self.threads.room);
         loop {
-            if (self.done)() {
+            if (self.done)(None) || self.show(device.with(|core| core.fabric.now())) {
                 return true;
             }
             let is_called = self.is_background && threads.has_long_work.take();
@@ -172,7 +189,7 @@ impl<'a> Wait<'a> {
             }
             device.with(|core| core.turn_and_tend());
             device.between_turns();
-            if (self.done)() {
+            if (self.done)(None) {
                 return true;
             }
             if self.moves() != moves {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
+use ringway_live::{Counter, Page};
 use ringway_tuning::Settings;
 use rustix::event::epoll::EventFlags;
 
@@ -41,7 +42,7 @@ enum Route {
 }
 
 #[derive(Default)]
-struct Routes(Vec<Route>);
+struct Routes(Vec<Route>, Option<Page>);
 
 impl Routes {
     #[inline(always)]
@@ -52,6 +53,15 @@ impl Routes {
     fn set(&mut self, link: Link, route: Route) -> Route {
         if self.0.len() <= link.index() {
             self.0.resize_with(link.index() + 1, Route::default);
+        }
+        let counter = match route {
+            Route::Tcp => Some(Counter::TcpPeers),
+            Route::Verbs => Some(Counter::VerbsPeers),
+            Route::Channel => Some(Counter::ChannelPeers),
+            _ => None,
+        };
+        if let (Some(counter), Some(page)) = (counter, &self.1) {
+            page.add(counter, 1);
         }
         std::mem::replace(&mut self.0[link.index()], route)
     }
@@ -120,6 +130,10 @@ impl Far {
             swept: Instant::now(),
             lives_checked: Instant::now(),
         })
+    }
+
+    pub fn count_in(&mut self, page: &Page) {
+        self.routes.1 = Some(page.clone());
     }
 
     /// Opens the port, and writes into `own` how it is reached.

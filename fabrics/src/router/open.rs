@@ -1,5 +1,6 @@
 //! Which fabrics a device opens, and which of them reaches a peer.
 
+use ringway_live::Page;
 use ringway_tuning::{FabricName, Settings};
 
 use super::{Far, Router};
@@ -50,6 +51,14 @@ impl Router {
             far,
             address,
         })
+    }
+
+    /// Has each fabric count its peers in a page, from now on.
+    pub fn count_in(&mut self, page: &Page) {
+        self.shm.page = Some(page.clone());
+        if let Some(far) = &mut self.far {
+            far.count_in(page);
+        }
     }
 }
 

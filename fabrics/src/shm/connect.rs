@@ -7,6 +7,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
+use ringway_live::Counter;
 use rustix::io::Errno;
 
 use super::Shm;
@@ -27,6 +28,14 @@ const GONE: &str = "it has exited or closed its device";
 
 impl Shm {
     pub(super) fn link_to(&mut self, id: DeviceId) -> Link {
+        let (known, link) = (self.pairs.len(), self.number(id));
+        if let Some(page) = self.page.as_ref().filter(|_| id != self.address.id) {
+            page.add(Counter::ShmPeers, (link.index() == known).into());
+        }
+        link
+    }
+
+    fn number(&mut self, id: DeviceId) -> Link {
         *self.by_id.entry(id).or_insert_with(|| {
             self.pairs.push(Pair::new(id));
             Link(self.pairs.len() as u32 - 1)
@@ -35,7 +44,7 @@ impl Shm {
 
     /// The link to a device, and whether it is new. A new one is left to another fabric.
     pub(crate) fn link_elsewhere(&mut self, id: DeviceId) -> (Link, bool) {
-        let (known, link) = (self.pairs.len(), self.link_to(id));
+        let (known, link) = (self.pairs.len(), self.number(id));
         if link.index() == known {
             self.pairs[known].health = Health::Dead;
         }

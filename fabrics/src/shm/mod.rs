@@ -28,6 +28,7 @@ mod watch;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use ringway_live::Page;
 use rustix::process::{PTracer, Pid, set_ptracer};
 
 use crate::address::DeviceId;
@@ -73,6 +74,8 @@ pub struct Shm {
     tended: u64,
     swept: Duration,
     lives_checked: Duration,
+    /// Where peers are counted.
+    pub(crate) page: Option<Page>,
 }
 
 // SAFETY: its pointers are into mappings that it owns, and nothing in it belongs to a thread.
@@ -113,6 +116,7 @@ impl Shm {
             tended: 0,
             swept: Duration::ZERO,
             lives_checked: Duration::ZERO,
+            page: None,
         })
     }
 

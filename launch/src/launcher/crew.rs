@@ -8,6 +8,7 @@ use rustix::io::retry_on_intr;
 use serde::{Deserialize, Serialize};
 
 use super::failure::Failure;
+use super::overtime::Answers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Order {
@@ -51,6 +52,12 @@ pub(super) trait Crew {
     fn troubles(&mut self, now: Instant) -> Vec<Trouble>;
 
     fn order(&mut self, order: Order);
+
+    /// Asks what the ranks are doing.
+    fn ask(&mut self);
+
+    /// What has come of that so far.
+    fn answers(&mut self) -> &mut Answers;
 
     /// Whether any rank runs, or has yet to start.
     fn any_running(&self) -> bool;

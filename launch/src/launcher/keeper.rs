@@ -23,6 +23,9 @@ use super::family::Family;
 use super::plan::Plan;
 use super::signals::{Mask, SignalFile};
 
+/// What the keeper is called in a list of processes.
+pub(crate) const NAME: &std::ffi::CStr = c"job-keeper";
+
 /// Rank 0's input, if that is not our own.
 pub(super) type InputPipe = Option<(io::PipeReader, io::PipeWriter)>;
 
@@ -88,7 +91,7 @@ impl Ranks {
         let deaths = SignalFile::new(Mask::of([libc::SIGCHLD]))?;
         process::set_child_subreaper(Some(process::getpid()))?;
         // Whoever kills the launcher by name must miss the keeper.
-        rustix::thread::set_name(c"job-keeper")?;
+        rustix::thread::set_name(NAME)?;
 
         for rank in 0..plan.size() {
             let mut hung_up = [PollFd::new(launcher, PollFlags::RDHUP)];

@@ -12,6 +12,7 @@ use super::LaunchError;
 use super::channel::Message;
 use super::crew::{Crew, Order, Trouble};
 use super::keeper::{InputPipe, Keeper};
+use super::overtime::{self, Answers};
 use super::plan::{self, Plan};
 use super::ranks::{self, Ranks};
 use super::signals::Mask;
@@ -29,6 +30,7 @@ pub(super) struct Local {
     /// The keeper went before the ranks, and that has not been reported.
     lost: bool,
     pub ranks: Ranks,
+    answers: Answers,
 }
 
 impl Local {
@@ -42,6 +44,7 @@ impl Local {
             kept: true,
             lost: false,
             ranks: Ranks::new(&plan.share),
+            answers: Answers::default(),
         })
     }
 
@@ -119,6 +122,14 @@ impl Crew for Local {
         };
         // If the keeper has gone, its channel says so next.
         let _ = self.keeper.channel.send(message, &[]);
+    }
+
+    fn ask(&mut self) {
+        self.answers.ranks = overtime::look_here();
+    }
+
+    fn answers(&mut self) -> &mut Answers {
+        &mut self.answers
     }
 
     fn any_running(&self) -> bool {

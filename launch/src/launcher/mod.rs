@@ -16,6 +16,7 @@ mod keeper;
 mod library;
 mod local;
 mod output;
+mod overtime;
 mod plan;
 mod ranks;
 mod remote;
@@ -33,6 +34,7 @@ use std::time::Duration;
 use ringway_tuning::Settings;
 use ringway_tuning::placement::Request;
 
+pub(crate) use keeper::NAME as KEEPER;
 pub use remote::agent;
 use share::{MOST_RANKS, Recipe};
 
@@ -125,6 +127,7 @@ pub struct Launch {
     hosts: Vec<String>,
     shell: Vec<OsString>,
     timeout: Duration,
+    time_limit: Option<Duration>,
 }
 
 impl Launch {
@@ -141,6 +144,7 @@ impl Launch {
             hosts: Vec::new(),
             shell: usual.launch_shell.into_iter().map(Into::into).collect(),
             timeout: usual.launch_timeout,
+            time_limit: None,
         }
     }
 
@@ -163,6 +167,13 @@ impl Launch {
     /// Sets how long a host may be silent, from a second to a day, as `launch.timeout` does.
     pub fn timeout(mut self, timeout: Duration) -> Launch {
         self.timeout = timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        self
+    }
+
+    /// Sets how long the job may run. It is then ended, with status 124, and what each rank was
+    /// doing is written on standard error.
+    pub fn time_limit(mut self, limit: Option<Duration>) -> Launch {
+        self.time_limit = limit;
         self
     }
 
@@ -212,7 +223,7 @@ impl Launch {
             [only] if only.is_here => {
                 share.ranks = std::mem::take(&mut only.ranks);
                 share.host = std::mem::take(&mut only.name);
-                supervisor::run_here(&plan::Plan::new(share)?, self.label)
+                supervisor::run_here(&plan::Plan::new(share)?, self)
             }
             _ => supervisor::run_across(self, share, places),
         }

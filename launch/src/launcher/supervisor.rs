@@ -14,6 +14,7 @@ use super::crew::{self, Crew, Order, Trouble};
 use super::failure::Verdict;
 use super::local::Local;
 use super::output::{self, Relay, Relayed};
+use super::overtime;
 use super::plan::Plan;
 use super::remote::Fleet;
 use super::share::{Place, Share};
@@ -36,6 +37,8 @@ enum Reason {
     Output(io::Error),
     Refused(LaunchError),
     Lost(String),
+    /// The time is up, as this says.
+    Overtime(String),
 }
 
 impl Reason {
@@ -46,6 +49,7 @@ impl Reason {
             Reason::Signal(signal) => ExitStatus::from_raw(*signal),
             Reason::Refused(error) => code(error.status),
             Reason::Output(_) | Reason::Lost(_) => code(1),
+            Reason::Overtime(_) => code(overtime::STATUS),
         }
     }
 
@@ -58,7 +62,7 @@ impl Reason {
             Reason::Output(error) => format!("cannot write the job's output: {error}"),
             // It is the caller's to tell.
             Reason::Refused(_) => return None,
-            Reason::Lost(why) => why.clone(),
+            Reason::Lost(why) | Reason::Overtime(why) => why.clone(),
         })
     }
 }
@@ -83,11 +87,15 @@ struct Supervisor<C> {
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
     give_up_at: Option<Instant>,
+    /// The job's time limit, and when that is reached.
+    limit: Option<(Duration, Instant)>,
+    /// Until when hosts may say what their ranks were doing then.
+    answers_due: Option<Instant>,
     /// Last, so that signals stay blocked until the crew has gone.
     signals: Signals,
 }
 
-pub(super) fn run_here(plan: &Plan, label: bool) -> Result<ExitStatus, LaunchError> {
+pub(super) fn run_here(plan: &Plan, launch: &Launch) -> Result<ExitStatus, LaunchError> {
     for warning in &plan.warnings {
         output::say(&format!("warning: {warning}"));
     }
@@ -97,7 +105,7 @@ pub(super) fn run_here(plan: &Plan, label: bool) -> Result<ExitStatus, LaunchErr
         .for_each(|line| output::say(line));
     let signals = Signals::take(false).map_err(LaunchError::system)?;
     let local = Local::start(plan, signals.earlier, &mut None).map_err(LaunchError::system)?;
-    let mut supervisor = Supervisor::new(local, signals);
+    let mut supervisor = Supervisor::new(local, signals, launch);
     let mut pipes = Vec::new();
     while pipes.len() < plan.size() {
         match supervisor.crew.admit(plan)? {
@@ -109,7 +117,7 @@ pub(super) fn run_here(plan: &Plan, label: bool) -> Result<ExitStatus, LaunchErr
             supervisor.crew.order(Order::Kill);
         }
     }
-    supervisor.run(pipes, plan.share.merged, label)
+    supervisor.run(pipes, plan.share.merged, launch.label)
 }
 
 pub(super) fn run_across(
@@ -120,11 +128,12 @@ pub(super) fn run_across(
     let signals = Signals::take(true).map_err(LaunchError::system)?;
     let merged = common.merged;
     let (fleet, pipes) = Fleet::call(launch, common, places, signals.earlier)?;
-    Supervisor::new(fleet, signals).run(pipes, merged, launch.label)
+    Supervisor::new(fleet, signals, launch).run(pipes, merged, launch.label)
 }
 
 impl<C: Crew> Supervisor<C> {
-    fn new(crew: C, signals: Signals) -> Self {
+    fn new(crew: C, signals: Signals, launch: &Launch) -> Self {
+        let limit = |time| Some((time, Instant::now().checked_add(time)?));
         Supervisor {
             crew,
             relays: [None, None],
@@ -136,6 +145,8 @@ impl<C: Crew> Supervisor<C> {
             term_at: None,
             kill_at: None,
             give_up_at: None,
+            limit: launch.time_limit.and_then(limit),
+            answers_due: None,
             signals,
         }
     }
@@ -186,6 +197,7 @@ impl<C: Crew> Supervisor<C> {
             for trouble in self.crew.troubles(now) {
                 self.meet(trouble, now);
             }
+            self.mind_limit(now);
             if take_if_due(&mut self.term_at, now) {
                 self.crew.order(Order::SignalAll(SIGTERM));
             }
@@ -206,7 +218,14 @@ impl<C: Crew> Supervisor<C> {
         let crew = crew.map(|(topic, file)| (Event::Crew(topic), file));
 
         let give_up_at = self.give_up_at.filter(|_| over);
-        let deadlines = [self.term_at, self.kill_at, give_up_at, self.crew.deadline()];
+        let limit = self.answers_due.or(self.limit.map(|(_, at)| at));
+        let deadlines = [
+            self.term_at,
+            self.kill_at,
+            give_up_at,
+            limit,
+            self.crew.deadline(),
+        ];
         crew::wait(own.chain(crew), deadlines.into_iter().flatten().min())
     }
 
@@ -226,6 +245,28 @@ impl<C: Crew> Supervisor<C> {
                 self.reason = Some(Reason::Refused(LaunchError::new(status, message)));
                 self.crew.order(Order::Kill);
             }
+        }
+    }
+
+    /// Once the time is up, learns what the ranks are doing, and only then ends them.
+    fn mind_limit(&mut self, now: Instant) {
+        if let Some((limit, _)) = self.limit.take_if(|(_, at)| *at <= now)
+            && self.reason.is_none()
+            && self.crew.any_running()
+        {
+            self.reason = Some(Reason::Overtime(overtime::headline(limit)));
+            self.answers_due = Some(now + overtime::PATIENCE);
+            self.crew.ask();
+        }
+        let is_answered = self.crew.answers().silent.is_empty();
+        if (self.answers_due.take_if(|at| is_answered || *at <= now)).is_some()
+            && let Some(Reason::Overtime(headline)) = self.reason.take()
+        {
+            let account = overtime::account(std::mem::take(self.crew.answers()));
+            let now = Instant::now();
+            self.end(Reason::Overtime(headline + &account), Duration::ZERO, now);
+            // A reader that has stopped reading must not keep the launcher beyond its limit.
+            self.give_up_at = Some(now + overtime::PATIENCE);
         }
     }
 

@@ -126,7 +126,7 @@ fn every_prototype_is_compatible_with_mpichs() {
 }
 
 #[test]
-fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi_but_the_tool_interface() {
+fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi() {
     for abi in ABIS {
         let mpi = Mpi::ringway();
         let [ours, theirs] = [&mpi, &Mpi::peer("mpich")].map(|mpi| abi.symbols(mpi));
@@ -137,9 +137,7 @@ fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi_but_the_tool_interfa
         let declared = fs::read_to_string(declared).unwrap();
         let is_standard = |name: &&String| {
             let name = name.strip_prefix('P').unwrap_or(name);
-            name.starts_with("MPI_")
-                && !name.starts_with("MPI_T_")
-                && declared.contains(&format!(" {name}("))
+            name.starts_with("MPI_") && declared.contains(&format!(" {name}("))
         };
         let lacking = Vec::from_iter(theirs.difference(&ours).filter(is_standard));
         assert!(lacking.is_empty(), "{} lacks {lacking:?}", abi.library);

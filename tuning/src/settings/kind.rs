@@ -20,6 +20,26 @@ pub(super) trait Kind {
 
     /// The value as it is written in a TOML file.
     fn show(&self, value: &Self::Value) -> String;
+
+    /// The value as a variable would hold it. A kind that may hold any character has its own.
+    fn plain(&self, value: &Self::Value) -> String {
+        self.show(value).replace(['"', '[', ']', ' '], "")
+    }
+
+    fn form(&self) -> Form {
+        Form::Text
+    }
+}
+
+/// What a setting's values are, for an interface that has types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A number of bytes, which [`parse_size`] reads.
+    Bytes,
+    /// One of these names.
+    Choice(Vec<&'static str>),
+    /// Anything else.
+    Text,
 }
 
 /// Each unit's worth and spellings, the largest first. The first spelling is the one printed.
@@ -99,6 +119,10 @@ impl Kind for Size {
 
     fn show(&self, value: &usize) -> String {
         show_quantity(*value as u64, BYTES)
+    }
+
+    fn form(&self) -> Form {
+        Form::Bytes
     }
 }
 
@@ -182,11 +206,15 @@ impl Kind for CommandLine {
     }
 
     fn show(&self, value: &Vec<String>) -> String {
+        format!("{:?}", self.plain(value))
+    }
+
+    fn plain(&self, value: &Vec<String>) -> String {
         let quote = |word: &String| match word.contains([' ', '\'', '"', '\\']) || word.is_empty() {
             true => shlex::try_quote(word).unwrap_or_default().into_owned(),
             false => word.clone(),
         };
-        format!("{:?}", Vec::from_iter(value.iter().map(quote)).join(" "))
+        Vec::from_iter(value.iter().map(quote)).join(" ")
     }
 }
 
@@ -261,6 +289,10 @@ impl<T: Copy + PartialEq> Kind for OneOf<T> {
         let found = self.0.iter().find(|(_, known)| known == value);
         format!("{:?}", found.expect("every value has a name").0)
     }
+
+    fn form(&self) -> Form {
+        Form::Choice(self.0.iter().map(|&(name, _)| name).collect())
+    }
 }
 
 /// Names in order of preference, separated by commas or spaces. A repeat counts once.
@@ -305,6 +337,10 @@ impl Kind for Words {
         "a list".into()
     }
 
+    fn plain(&self, value: &Vec<String>) -> String {
+        value.join(",")
+    }
+
     fn show(&self, value: &Vec<String>) -> String {
         format!("{value:?}")
     }
@@ -322,6 +358,10 @@ impl Kind for Text {
 
     fn allowed(&self) -> String {
         "text".into()
+    }
+
+    fn plain(&self, value: &String) -> String {
+        value.clone()
     }
 
     fn show(&self, value: &String) -> String {
@@ -349,5 +389,9 @@ impl Kind for Switch {
 
     fn show(&self, value: &bool) -> String {
         value.to_string()
+    }
+
+    fn form(&self) -> Form {
+        Form::Choice(vec!["false", "true"])
     }
 }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use strsim::sorensen_dice;
 
 pub use file::FORMAT_VERSION;
-pub use kind::{parse_size, show_size};
+pub use kind::{Form, parse_size, show_size};
 use table::TABLE;
 pub use table::{CopyMethod, Declaration, FabricName, Settings};
 

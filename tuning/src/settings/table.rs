@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, AutoSize, CommandLine, DeviceName, GIB, KIB, Kind, ListOf, MIB, OneOf, Policy, Size,
-    Switch, Text, Time, Words,
+    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, OneOf, Policy,
+    Size, Switch, Text, Time, Words,
 };
 use crate::PinningPolicy;
 
@@ -46,6 +46,10 @@ pub struct Declaration {
     pub allowed: fn() -> String,
     /// Its value, as a file would have it.
     pub show: fn(&Settings) -> String,
+    /// Its value, as a variable would have it.
+    pub plain: fn(&Settings) -> String,
+    /// What its values are.
+    pub form: fn() -> Form,
     /// What it does. Each line starts with a space.
     pub help: &'static [&'static str],
     /// What it costs.
@@ -86,6 +90,8 @@ macro_rules! settings {
                 assign: |settings, text| $kind.parse(text).map(|value| settings.$field = value),
                 allowed: || $kind.allowed(),
                 show: |settings| $kind.show(&settings.$field),
+                plain: |settings| $kind.plain(&settings.$field),
+                form: || $kind.form(),
                 help: &[$($help),+],
                 memory: $memory,
             },

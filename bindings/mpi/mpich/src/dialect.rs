@@ -51,6 +51,10 @@ typedef MPI_Comm_errhandler_function MPI_Handler_function;
 int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra_state, void *in, void *out, int *flag);
 ";
 
+/// What stands before and after `enum` and its kin in the name of a handle's structure.
+pub const MPI_T_STRUCT: [&str; 2] = ["MPIR_T_", "_s"];
+pub const ALL_HANDLES: &str = "extern struct MPIR_T_pvar_handle_s *const MPI_T_PVAR_ALL_HANDLES;\n";
+
 /// The declaration of the handle `MPI_{kind}`, which is the same number in Fortran.
 pub fn handle_type(kind: &str) -> String {
     let short = kind.replace("Datatype", "Type");

@@ -115,6 +115,7 @@ impl Abi for Mpich {
     const CHOICES: &[(Choice, c_int)] = values::CHOICES;
     const ERRHANDLERS: &[(Predefined, u32)] = values::ERRHANDLERS;
     const KEYS: &[(Key, c_int)] = values::KEYS;
+    const MPI_T: ringway_mpi::variables::Values = values::MPI_T;
 
     #[inline(always)]
     fn null(kind: Kind) -> u32 {

@@ -13,6 +13,9 @@ pub static MPI_UNWEIGHTED: isize = Mpich::UNWEIGHTED;
 #[unsafe(no_mangle)]
 pub static MPI_WEIGHTS_EMPTY: isize = Mpich::UNWEIGHTED + 1;
 
+#[unsafe(no_mangle)]
+pub static MPI_T_PVAR_ALL_HANDLES: usize = ringway_mpi::variables::ALL_HANDLES;
+
 /// `MPI_COMM_DUP_FN` and its kin.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn MPIR_Dup_fn(

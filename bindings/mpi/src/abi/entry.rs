@@ -94,6 +94,7 @@ pub const fn needs_lock(call: &str) -> bool {
             | b"MPI_Finalized"
             | b"MPI_Abort"
             | b"MPI_Finalize"
+            | [b'M', b'P', b'I', b'_', b'T', b'_', ..]
     )
 }
 
@@ -172,6 +173,17 @@ macro_rules! export {
             type ConstFStatus = Statuses<A>;
             type F08Status = Statuses<A>;
             type ConstF08Status = Statuses<A>;
+            type MPI_T_enum = variables::Handle;
+            type MPI_T_cvar_handle = variables::Handle;
+            type MPI_T_pvar_handle = variables::Handle;
+            type MPI_T_pvar_session = variables::Handle;
+            type MPI_T_event_registration = variables::Handle;
+            type MPI_T_event_instance = variables::Handle;
+            type MPI_T_cb_safety = int;
+            type MPI_T_source_order = int;
+            type MPI_T_event_cb_function = Address;
+            type MPI_T_event_free_cb_function = Address;
+            type MPI_T_event_dropped_cb_function = Address;
 
             $crate::missing_functions!(export_missing);
             &$crate::areas!(export_area $(, $more)*)

@@ -17,6 +17,7 @@ pub use crate::error::Class;
 pub use crate::op::Op;
 pub use crate::request::Request;
 pub use crate::status::Status;
+pub(crate) use entry::Outcome;
 #[doc(hidden)]
 pub use entry::{Plain, enter, is_frequent, needs_lock, unsupported};
 pub use handle::*;
@@ -104,6 +105,8 @@ pub trait Abi: Copy + 'static {
     const ERRHANDLERS: &[(Predefined, Self::Handle)];
     /// The value of every predefined attribute key.
     const KEYS: &[(Key, c_int)];
+    /// The constants of `MPI_T`.
+    const MPI_T: crate::variables::Values;
 
     /// The null handle of a kind.
     fn null(kind: Kind) -> Self::Handle;

@@ -53,6 +53,21 @@ impl Buffer {
         self.0 as usize
     }
 
+    /// For a call whose other arguments say that it holds one `T`.
+    pub(crate) fn typed<T>(self) -> Out<T> {
+        Out(self.0.cast())
+    }
+
+    /// The same for room for a string.
+    pub(crate) fn text(self) -> Text {
+        Text(self.0.cast())
+    }
+
+    /// The same for a string.
+    pub(crate) fn const_text(self) -> ConstText {
+        ConstText(self.0.cast())
+    }
+
     #[inline(always)]
     pub(crate) fn is_in_place<A: Abi>(self) -> bool {
         self.0 as isize == A::IN_PLACE

@@ -43,6 +43,8 @@ mod tree;
 use std::cell::{Cell, OnceCell};
 use std::ffi::c_int;
 
+use ringway::live::Counter;
+
 use crate::abi::{Builtin, Op};
 use crate::communicator::Communicator;
 use crate::datatype::Data;
@@ -72,6 +74,8 @@ impl Shared {
     /// The next call's number.
     #[inline(always)]
     fn count_call(&self, series: Series) -> u64 {
+        // SAFETY: this is a part of a communicator.
+        (unsafe { crate::library::running_device() }.page()).add(Counter::Collectives, 1);
         let calls = &self.calls[series as usize];
         calls.replace(calls.get() + 1)
     }

@@ -1,6 +1,7 @@
 //! A collective's recorded steps, as the work behind a request.
 
 use ringway::Device;
+use ringway::live::Account;
 
 use super::runner::{Runner, Step};
 use crate::error::{Error, Result};
@@ -31,6 +32,12 @@ impl Operation for Program {
     fn start(&mut self, _: &'static Device) -> Result {
         self.next = 0;
         Ok(())
+    }
+
+    fn tell(&self, account: &mut Account) {
+        if let Some(step) = self.steps.get(self.next) {
+            self.runner.tell(step, account);
+        }
     }
 
     fn advance(&mut self, _: &'static Device) -> Progress {

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use ringway::live::Account;
 use ringway::raw::{Pieces, Raw, Ticket};
 use ringway::{Filter, Label, Peer, Status};
 
@@ -153,6 +154,16 @@ impl Runner {
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.started.is_empty()
+    }
+
+    /// Says what a step that waits still needs.
+    pub fn tell(&self, step: &Step, account: &mut Account) {
+        let sends_too = matches!(step, Step::AwaitAll);
+        for transfer in self.started.iter().rev() {
+            if sends_too || transfer.due.is_some() {
+                account.request(transfer.ticket, Some(self.terms.name()));
+            }
+        }
     }
 
     /// Whether it has stood still for a while since it was last asked.

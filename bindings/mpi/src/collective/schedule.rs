@@ -254,8 +254,11 @@ impl<'a> Schedule<'a> {
             return Ok(());
         }
         let mut done = Ok(false);
-        self.comm.device().wait_until(|| {
+        self.comm.device().wait_telling(|account| {
             done = self.runner.perform(&step);
+            if let Some(account) = account {
+                self.runner.tell(&step, account);
+            }
             if let (Ok(false), true, Some(board)) = (&done, self.runner.take_stall(), self.board) {
                 done = board.check_terms().map(|()| false);
             }

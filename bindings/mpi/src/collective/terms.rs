@@ -22,6 +22,10 @@ pub(super) enum Kind {
     Scatterv,
 }
 
+/// In the order of [`Kind`].
+const NAMES: &str = "allgather allgatherv allreduce alltoall alltoallv barrier bcast exscan gather \
+                     gatherv neighbor reduce reduce_scatter scan scatter scatterv";
+
 /// A digest of a call's kind, root and size. Whatever a rank sends in that call carries it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Terms(pub u32);
@@ -30,8 +34,14 @@ impl Terms {
     /// Pass 0 for what the ranks need not agree on.
     #[inline(always)]
     pub fn new(kind: Kind, root: usize, len: usize) -> Terms {
-        let all = kind as u64 ^ (root as u64) << 4 ^ (len as u64).rotate_left(24);
-        Terms((all.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32)
+        let both = root as u64 ^ (len as u64).rotate_left(24);
+        Terms((both.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 36) as u32 | (kind as u32) << 28)
+    }
+
+    /// That of its kind, which the top bits hold.
+    pub fn name(self) -> &'static str {
+        let name = NAMES.split(' ').nth(self.0 as usize >> 28);
+        name.expect("there are sixteen kinds")
     }
 
     /// For a call whose ranks all know the size of every block.

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::task::Poll;
 
+use ringway::live::Account;
 use ringway::{Device, Filter, Label, Peer};
 
 use super::context::Proposal;
@@ -92,8 +93,11 @@ impl Assembly {
     /// In each position, the greatest of the members' values.
     pub(super) fn greatest(&self, values: Vec<c_int>) -> Result<Vec<c_int>> {
         let (mut greatest, mut outcome) = (Greatest::new(self.clone(), values), Poll::Pending);
-        self.device.wait_until(|| {
+        self.device.wait_telling(|account| {
             outcome = greatest.poll();
+            if let Some(account) = account {
+                greatest.tell(account);
+            }
             outcome.is_ready()
         });
         match outcome {
@@ -175,6 +179,10 @@ impl Greatest {
             transfers: Default::default(),
             outcome: Ok(()),
         }
+    }
+
+    pub fn tell(&self, account: &mut Account) {
+        self.transfers.iter().for_each(|it| it.tell(account));
     }
 
     pub fn poll(&mut self) -> Poll<Result<Vec<c_int>>> {

@@ -19,6 +19,14 @@ use crate::serial::Serial;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context(u64);
 
+/// Whose messages a tag is for.
+pub(crate) enum Purpose {
+    Program,
+    Collective,
+    Construction,
+    Partitioned,
+}
+
 impl Context {
     /// The bits of the engine's tag that hold MPI's.
     pub const TAG_BITS: u64 = u32::MAX as u64;
@@ -38,6 +46,20 @@ impl Context {
 
     pub fn of_tag(tag: u64) -> Context {
         Context(tag >> Self::NUMBER_SHIFT << Self::NUMBER_SHIFT)
+    }
+
+    pub fn purpose_of(tag: u64) -> Purpose {
+        match tag & Self::PARTITIONED {
+            0 => Purpose::Program,
+            Self::COLLECTIVE => Purpose::Collective,
+            Self::CONSTRUCTION => Purpose::Construction,
+            _ => Purpose::Partitioned,
+        }
+    }
+
+    /// It is the same on every rank.
+    pub fn number(self) -> u64 {
+        self.0 >> Self::NUMBER_SHIFT
     }
 
     /// The engine's tag for a message of the program's.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use ringway::Device;
+use ringway::live::Account;
 
 use super::assembly::{Assembly, Greatest};
 use super::context::Proposal;
@@ -140,6 +141,10 @@ impl Duplication {
 }
 
 impl Operation for Duplication {
+    fn tell(&self, account: &mut Account) {
+        self.greatest.tell(account);
+    }
+
     fn advance(&mut self, _: &'static Device) -> Progress {
         match self.greatest.poll() {
             Poll::Pending => Progress::Idle,

@@ -23,7 +23,7 @@ use crate::point_to_point::buffered::Attachment;
 use crate::serial::{Serial, Slots};
 use crate::topology::Topology;
 pub(crate) use assembly::Assembly;
-pub(crate) use context::Context;
+pub(crate) use context::{Context, Purpose};
 pub use {duplicate::*, inter::*, subset::*};
 
 pub(crate) struct Communicator {
@@ -193,6 +193,12 @@ impl<A: Abi> Object for CommHandle<A> {
 pub(crate) fn world() -> Result<Rc<Communicator>> {
     library::device()?;
     Ok(COMMUNICATORS.get(WORLD).expect("the world is never freed"))
+}
+
+/// The name of the communicator that has a context, if it has one.
+pub(crate) fn title(context: Context) -> Option<String> {
+    let mut all = COMMUNICATORS.all().take(crate::live::MOST_SOUGHT);
+    (all.find(|(_, comm)| comm.context == context)?.1.annotations).title()
 }
 
 /// The communicator that deals with an error, by number, and its handler.

@@ -10,6 +10,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use ringway::Device;
+use ringway::live::Account;
 
 use super::envelope::Outgoing;
 use super::send::checked;
@@ -120,6 +121,12 @@ struct Flush {
 }
 
 impl Operation for Flush {
+    fn tell(&self, account: &mut Account) {
+        if let Some(oldest) = self.outbox.parcels.borrow().front() {
+            oldest.transfer.tell(account);
+        }
+    }
+
     fn advance(&mut self, device: &'static Device) -> Progress {
         self.outbox.drop_oldest(device);
         match self.outbox.parcels.borrow().front() {

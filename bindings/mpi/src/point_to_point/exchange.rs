@@ -6,6 +6,7 @@
 use std::ffi::c_int;
 
 use ringway::Device;
+use ringway::live::Account;
 use ringway::raw::Ticket;
 
 use super::envelope::{Incoming, Outgoing};
@@ -127,6 +128,11 @@ struct Exchange {
 }
 
 impl Operation for Exchange {
+    fn tell(&self, account: &mut Account) {
+        self.send.tell(account);
+        self.receive.tell(account);
+    }
+
     fn advance(&mut self, device: &'static Device) -> Progress {
         self.sent = self.sent.take().or_else(|| self.send.poll(device));
         let both = (self.sent.clone()).and_then(|sent| Some(self.receive.poll(device)?.and(sent)));

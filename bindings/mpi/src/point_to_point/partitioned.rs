@@ -12,6 +12,7 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::rc::Rc;
 
+use ringway::live::Account;
 use ringway::{Device, Filter, Label, Peer};
 
 use crate::abi::{
@@ -223,6 +224,13 @@ impl Sender {
 }
 
 impl Operation for Sender {
+    fn tell(&self, account: &mut Account) {
+        if self.unready != 0 {
+            account.need(|| crate::live::own_need("MPI_Pready"));
+        }
+        (self.awaited.iter().chain(&self.end.transfers)).for_each(|it| it.tell(account));
+    }
+
     fn start(&mut self, device: &'static Device) -> Result {
         self.end.begin_round();
         self.ready.fill(false);
@@ -265,6 +273,10 @@ struct Receiver {
 }
 
 impl Operation for Receiver {
+    fn tell(&self, account: &mut Account) {
+        self.end.transfers.iter().for_each(|it| it.tell(account));
+    }
+
     fn start(&mut self, device: &'static Device) -> Result {
         let end = &mut self.end;
         end.begin_round();

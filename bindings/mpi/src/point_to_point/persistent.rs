@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use ringway::Device;
+use ringway::live::Account;
 
 use super::buffered;
 use super::envelope::{Incoming, Outgoing};
@@ -31,6 +32,10 @@ struct Persistent {
 }
 
 impl Operation for Persistent {
+    fn tell(&self, account: &mut Account) {
+        self.transfer.tell(account);
+    }
+
     fn start(&mut self, _: &'static Device) -> Result {
         self.transfer = match &self.action {
             Action::Send(message) => Transfer::new(message.post()),

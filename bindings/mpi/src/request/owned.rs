@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use ringway::Device;
+use ringway::live::Account;
 
 use super::Request;
 use crate::error::{Result, error};
@@ -34,6 +35,11 @@ pub(crate) trait Operation: Any {
     /// costs nothing until the program asks about it.
     fn is_passive(&self) -> bool {
         false
+    }
+
+    /// Says what it still needs, for `ringway top`. By default that is the program's own doing.
+    fn tell(&self, account: &mut Account) {
+        account.need(|| crate::live::own_need("request"));
     }
 
     /// Begins one round of a persistent operation. `advance` follows.
@@ -307,10 +313,22 @@ impl Entry {
         }
     }
 
+    /// Says what it still needs, if it is active.
+    pub fn tell(&self, account: &mut Account) {
+        if self.state.get() == State::Active {
+            self.with(|operation| operation.tell(account));
+        }
+    }
+
     /// Waits for it, and frees it unless it is persistent, which the flag says.
     pub fn finish(&self) -> (Report, Result, bool) {
         // Another thread may still be in the `cancel_fn` that completed it.
-        device().wait_until(|| self.is_done() && self.operation.try_borrow_mut().is_ok());
+        device().wait_telling(|account| {
+            if let Some(account) = account {
+                self.tell(account);
+            }
+            self.is_done() && self.operation.try_borrow_mut().is_ok()
+        });
         let (report, outcome) = self.peek();
         if self.life == Life::Persistent {
             self.state.set(State::Inactive);

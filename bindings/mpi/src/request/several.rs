@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::ffi::c_int;
 
 use ringway::Device;
+use ringway::live::Account;
 use ringway::raw::Raw;
 
-use super::Live;
+use super::{Live, owned};
 use crate::abi::{Abi, Array, Class, Out, Request, RequestHandle, Status, Statuses};
 use crate::error::{Error, Result};
 use crate::{datatype, errhandler, library};
@@ -81,13 +82,31 @@ impl<'a, A: Abi> Requests<'a, A> {
         })
     }
 
+    /// Says what a wait for any of them needs.
+    #[cold]
+    fn tell(&self, account: &mut Account) {
+        account.takes_any();
+        for handle in self.handles {
+            match Live::of(self.raw(), handle.get()) {
+                Some(Live::Posted(ticket)) => account.request(ticket, None),
+                Some(Live::Owned(id)) => owned::find(id).iter().for_each(|it| it.tell(account)),
+                _ => {}
+            }
+        }
+    }
+
     /// Gives the first request that is done a chance to be: for good if `block`, or for one turn.
     /// It says whether any is active.
     fn advance(&self, block: bool) -> Result<bool> {
         let census = self.census()?;
         match census {
             Census { active: 0, .. } | Census { done: 1.., .. } => {}
-            _ if block => self.device.wait_until(|| self.next_done(0).is_some()),
+            _ if block => self.device.wait_telling(|account| {
+                if let Some(account) = account {
+                    self.tell(account);
+                }
+                self.next_done(0).is_some()
+            }),
             _ => self.device.progress(),
         }
         Ok(census.active != 0)

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use ringway::Device;
+use ringway::live::Account;
 use ringway::raw::Ticket;
 
 use super::{Operation, Progress, detached};
@@ -49,6 +50,12 @@ impl Transfer {
         let (report, result) = Report::of(raw.wait(ticket), tag);
         self.report = report;
         Some(result)
+    }
+
+    pub fn tell(&self, account: &mut Account) {
+        if let Some(ticket) = self.ticket {
+            account.request(ticket, None);
+        }
     }
 
     pub fn cancel(&self, device: &Device) {

@@ -21,6 +21,7 @@ mod missing;
 mod point_to_point;
 mod removed;
 mod render;
+mod variables;
 mod window;
 
 pub use render::{coverage, prototypes};
@@ -48,6 +49,7 @@ macro_rules! areas {
             $crate::window_functions!($each),
             $crate::one_sided_functions!($each),
             $crate::conversion_functions!($each),
+            $crate::variable_functions!($each),
             $($crate::$more!($each),)*
         ]
     };

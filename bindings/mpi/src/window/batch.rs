@@ -10,11 +10,12 @@ use std::mem;
 use std::rc::Rc;
 
 use ringway::Device;
+use ringway::live::Account;
 use ringway::raw::Ticket;
 
-use super::Window;
 use super::command::{Command, LONGEST, Message, PIECE};
 use super::effect::{Action, Place};
+use super::{Awaiting, Window};
 use crate::datatype::{Data, Layout};
 use crate::error::{Error, Result};
 use crate::request::{Operation, Progress};
@@ -269,7 +270,7 @@ impl Window {
         let has_reached = || (self.lane(rank).borrow_mut()).has_reached(self.device(), mark);
         match has_reached() {
             true => Ok(()),
-            false => self.wait_on(&[self.peer(rank)], has_reached),
+            false => self.wait_on(Awaiting::Target("access", rank), has_reached),
         }
     }
 }
@@ -282,6 +283,11 @@ pub(super) struct Pending {
 }
 
 impl Operation for Pending {
+    fn tell(&self, account: &mut Account) {
+        self.window
+            .tell(account, Awaiting::Target("access", self.rank));
+    }
+
     fn advance(&mut self, device: &'static Device) -> Progress {
         let mut lane = self.window.lane(self.rank).borrow_mut();
         let outcome = match device.check_peer(self.window.peer(self.rank)) {

@@ -12,7 +12,7 @@ use ringway::Peer;
 
 use super::command::{Command, Message};
 use super::control::Mode;
-use super::{Window, with};
+use super::{Awaiting, Window, with};
 use crate::abi::{Abi, GroupHandle, Out, WinHandle};
 use crate::collective;
 use crate::error::{Error, Result, error};
@@ -83,7 +83,7 @@ impl Window {
                 "rank {rank} is not in the group that MPI_Win_start was given"
             )),
             (Door::Closed, Access::Lock) => Err(error!(RmaSync, "rank {rank} is not locked")),
-            (Door::Started, _) => self.wait_on(&[self.peer(rank)], || {
+            (Door::Started, _) => self.wait_on(Awaiting::Target("MPI_Win_post", rank), || {
                 if door.get() == Door::Started && self.control.take_post(rank) {
                     door.set(Door::Open);
                 }
@@ -91,7 +91,7 @@ impl Window {
             }),
             (Door::Locking | Door::Granted, _) => {
                 let is_settled = || !matches!(door.get(), Door::Locking | Door::Granted);
-                self.wait_on(&self.comm.peers, is_settled)?;
+                self.wait_on(Awaiting::Lock(rank), is_settled)?;
                 self.open(rank)
             }
         }
@@ -246,7 +246,7 @@ impl Window {
         if !waits {
             self.device().progress();
         }
-        self.wait_on(&group, || {
+        self.wait_on(Awaiting::Origins(&group), || {
             has_ended = self.control.take_completions(group.len());
             has_ended || !waits && group.iter().all(|&it| self.device().check_peer(it).is_ok())
         })?;

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
-use super::Window;
 use super::command::Message;
 use super::control::{Control, Mode, Turn, Updating};
 use super::epoch::Door;
+use super::{Awaiting, Window};
 use crate::error::Result;
 
 /// The ranks that have asked this one for its lock, and wait for the answer.
@@ -26,14 +26,14 @@ impl Window {
                 turn if control.is_due(turn) => Ok(()),
                 turn => {
                     control.set_waiting(own, true);
-                    let waited = self.wait_on(&self.comm.peers, || control.is_due(turn));
+                    let waited = self.wait_on(Awaiting::Lock(rank), || control.is_due(turn));
                     control.set_waiting(own, false);
                     waited
                 }
             },
             None => {
                 self.send(rank, Message::lock(mode), Vec::new());
-                self.wait_on(&self.comm.peers, || target.door.get() == Door::Granted)
+                self.wait_on(Awaiting::Lock(rank), || target.door.get() == Door::Granted)
             }
         };
         target.door.set(match taken {

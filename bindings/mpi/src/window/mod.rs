@@ -22,10 +22,11 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use ringway::{Device, Memory, Peer, RemoteWindow};
+use ringway::live::Account;
+use ringway::{Device, Filter, Memory, Peer, RemoteWindow};
 
 use crate::abi::{Abi, GroupHandle, InfoHandle, Integer, Kind, Out, Text, WinHandle};
-use crate::communicator::Communicator;
+use crate::communicator::{Communicator, Context};
 use crate::error::{Error, Result, error};
 use crate::group;
 use crate::info::Info;
@@ -87,7 +88,26 @@ struct Window {
     holdings: RefCell<Holdings>,
 }
 
+/// What a wait in a window is for.
+#[derive(Clone, Copy)]
+enum Awaiting<'a> {
+    /// This, from one rank.
+    Target(&'static str, usize),
+    /// One rank's lock.
+    Lock(usize),
+    /// The end of these ranks' access epochs.
+    Origins(&'a [Peer]),
+}
+
 static WINDOWS: Serial<Slots<Rc<Window>>> = Serial::new(Slots::new());
+
+/// What to call the window that has a context, if one has.
+pub(crate) fn title(context: Context) -> Option<String> {
+    let mut all = WINDOWS.all().take(crate::live::MOST_SOUGHT);
+    let (_, window) = all.find(|(_, window)| window.comm.context == context)?;
+    let numbered = || format!("window {}", context.number());
+    Some(window.annotations.title().unwrap_or_else(numbered))
+}
 
 pub(crate) fn forget_all() {
     for (_, window) in WINDOWS.all() {
@@ -136,10 +156,38 @@ impl Window {
         }
     }
 
-    /// Waits until `done`, unless one of the peers is lost first.
-    fn wait_on(&self, peers: &[Peer], mut done: impl FnMut() -> bool) -> Result {
+    #[cold]
+    fn tell(&self, account: &mut Account, awaiting: Awaiting) {
+        let tag = self.comm.context.collective_tag(0);
+        let of = |from| Filter {
+            from,
+            tag,
+            ignore: 0,
+        };
+        match awaiting {
+            Awaiting::Target(what, rank) => account.message(what, of(Some(self.peer(rank)))),
+            // A lock does not know who holds it.
+            Awaiting::Lock(rank) => account.message(&format!("lock of target {rank}"), of(None)),
+            // Completions are only counted, so any origin's may be the one that is missing.
+            Awaiting::Origins(group) => {
+                account.takes_any();
+                (group.iter()).for_each(|&it| account.message("MPI_Win_complete", of(Some(it))));
+            }
+        }
+    }
+
+    /// Waits until `done`, unless one of the peers that this may take is lost first.
+    fn wait_on(&self, awaiting: Awaiting, mut done: impl FnMut() -> bool) -> Result {
+        let peers = match awaiting {
+            Awaiting::Target(_, rank) => &self.comm.peers[rank..=rank],
+            Awaiting::Lock(_) => &self.comm.peers,
+            Awaiting::Origins(group) => group,
+        };
         let (device, mut result) = (self.device(), Ok(()));
-        device.wait_until(|| {
+        device.wait_telling(|account| {
+            if let Some(account) = account {
+                self.tell(account, awaiting);
+            }
             done() || {
                 result = peers.iter().try_for_each(|&peer| device.check_peer(peer));
                 result.is_err()

@@ -41,6 +41,10 @@ pub const REST: &str = "
 #define MPI_WEIGHTS_EMPTY ((int *)11)
 ";
 
+/// What stands before and after `enum` and its kin in the name of a handle's structure.
+pub const MPI_T_STRUCT: [&str; 2] = ["MPI_T_", "_t"];
+pub const ALL_HANDLES: &str = "#define MPI_T_PVAR_ALL_HANDLES ((MPI_T_pvar_handle)1)\n";
+
 /// The declaration of the handle `MPI_{kind}`.
 pub fn handle_type(kind: &str) -> String {
     format!("typedef struct MPI_ABI_{kind} *MPI_{kind};\n")

@@ -128,6 +128,7 @@ impl Abi for Standard {
     const CHOICES: &[(Choice, c_int)] = values::CHOICES;
     const ERRHANDLERS: &[(Predefined, usize)] = values::ERRHANDLERS;
     const KEYS: &[(Key, c_int)] = values::KEYS;
+    const MPI_T: ringway_mpi::variables::Values = values::MPI_T;
 
     #[inline(always)]
     fn null(kind: Kind) -> usize {

@@ -4,6 +4,7 @@
 use std::ffi::c_int;
 
 use ringway_mpi::abi::{Builtin, Choice, Class, Key, Op, Predefined};
+use ringway_mpi::variables::Values;
 
 pub const DATATYPES: &[(Builtin, usize)] = &[
     (Builtin::Aint, 0x201),
@@ -209,3 +210,16 @@ pub const CLASSES: &[(Class, c_int)] = &[
     (Class::Errhandler, 61),
     (Class::Abi, 62),
 ];
+
+pub const MPI_T: Values = Values {
+    refusals: [
+        1001, 1002, 1003, 1004, 1005, 1006, 1007, 1008, 1009, 1010, 1011, 1012, 1013, 1014, 1015,
+        1016, 1017, 1018,
+    ],
+    verbosities: [0x09, 0x0a, 0x0c, 0x11, 0x12, 0x14, 0x21, 0x22, 0x24],
+    bindings: 1,
+    scopes: 1,
+    classes: 1,
+    safeties: [0, 0x03, 0x0f, 0x3f],
+    orders: [1, 2],
+};

@@ -16,6 +16,7 @@ use super::wire::{Assignment, GREETING, Garbled, ToAgent, ToLauncher, VERSION, W
 use crate::launcher::LaunchError;
 use crate::launcher::crew::{self, Crew, Order, Trouble};
 use crate::launcher::local::{self, Local};
+use crate::launcher::overtime;
 use crate::launcher::plan::Plan;
 use crate::launcher::signals::Mask;
 
@@ -236,6 +237,7 @@ impl Work {
             }
             ToAgent::BarrierBegun => self.local.ranks.barrier_begun(),
             ToAgent::BarrierOver(puts) => self.local.ranks.barrier_over(puts),
+            ToAgent::Look => wire.send(&ToLauncher::Seen(overtime::look_here())),
             ToAgent::Order(order) => self.local.order(order),
             // With no terminal, SIGTSTP would be discarded.
             ToAgent::Suspend => self.local.order(Order::SignalAll(SIGSTOP)),

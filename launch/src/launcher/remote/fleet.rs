@@ -18,6 +18,7 @@ use super::input::Input;
 use super::shell::{Inheritance, Shell};
 use super::wire::{Assignment, Garbled, ToAgent, ToLauncher, VERSION};
 use crate::launcher::crew::{self, Crew, Order, Trouble};
+use crate::launcher::overtime::Answers;
 use crate::launcher::server::{Barrier, Puts};
 use crate::launcher::share::{Place, Share};
 use crate::launcher::signals::Mask;
@@ -56,6 +57,7 @@ pub(in crate::launcher) struct Fleet {
     /// What each host that is wholly in the barrier has put.
     arrivals: Vec<Puts>,
     troubles: Vec<Trouble>,
+    answers: Answers,
 }
 
 impl Fleet {
@@ -122,6 +124,7 @@ impl Fleet {
             barrier_begun: false,
             arrivals: Vec::new(),
             troubles: Vec::new(),
+            answers: Answers::default(),
         };
         Ok((fleet, pipes))
     }
@@ -197,6 +200,12 @@ impl Fleet {
                 }
             }
             ToLauncher::Trouble(trouble) => self.troubles.push(host.sign(trouble)),
+            ToLauncher::Seen(mut ranks) => {
+                let name = &host.place.name;
+                (ranks.iter_mut()).for_each(|rank| rank.host = Some(name.clone()));
+                self.answers.ranks.extend(ranks);
+                self.answers.silent.retain(|other| other != name);
+            }
             ToLauncher::Finished { input_read } => {
                 host.stage = Stage::Finished;
                 if let Some(input) = self.input.take_if(|_| index == 0) {
@@ -331,6 +340,18 @@ impl Crew for Fleet {
         } else if !matches!(order, Order::SignalRanks(_)) {
             self.hosts.iter_mut().for_each(Host::abandon);
         }
+    }
+
+    fn ask(&mut self) {
+        let running = (self.hosts.iter_mut()).filter(|host| host.stage == Stage::Running);
+        for host in running {
+            host.send(&ToAgent::Look);
+            self.answers.silent.push(host.place.name.clone());
+        }
+    }
+
+    fn answers(&mut self) -> &mut Answers {
+        &mut self.answers
     }
 
     fn any_running(&self) -> bool {

@@ -19,11 +19,12 @@ use serde::{Deserialize, Serialize};
 use crate::launcher::crew::{self, Order, Trouble};
 use crate::launcher::server::{Barrier, Puts};
 use crate::launcher::share::Share;
+use crate::live::Rank;
 
 /// It is followed by [`VERSION`] and a newline.
 pub(super) const GREETING: &str = "\u{1}ringway agent ";
 /// Both ends must have the same. The number in brackets counts changes to the messages.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (2)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (3)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
@@ -58,6 +59,8 @@ pub(super) enum ToAgent {
     BarrierBegun,
     BarrierOver(Puts),
     Order(Order),
+    /// What are the ranks doing?
+    Look,
     /// Stops the processes. The launcher will be silent until `Resume`.
     Suspend,
     Resume,
@@ -83,6 +86,8 @@ pub(super) enum ToLauncher {
     Room(usize),
     Barrier(Barrier),
     Trouble(Trouble),
+    /// The answer to a `Look`.
+    Seen(Vec<Rank>),
     /// The ranks have ended, and all that they wrote has been sent.
     Finished {
         input_read: u64,

@@ -25,6 +25,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ringway::{Device, Peer, Region};
 
 use super::terms::{self, Terms};
+use crate::communicator::Context;
 use crate::datatype::Data;
 use crate::error::Result;
 use crate::span::Span;
@@ -61,6 +62,7 @@ const CALLS_PER_TURN: u64 = 64;
 pub(super) struct Board {
     region: Region,
     device: &'static Device,
+    context: Context,
     peers: Box<[Peer]>,
     /// Their ranks in the communicator, for messages.
     names: Box<[usize]>,

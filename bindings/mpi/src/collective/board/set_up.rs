@@ -50,6 +50,7 @@ impl Board {
             Board {
                 region,
                 device,
+                context: comm.context,
                 peers: peers.into(),
                 names,
                 rank,

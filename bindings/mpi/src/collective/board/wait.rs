@@ -3,6 +3,8 @@
 use std::hint::spin_loop;
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering, compiler_fence};
 
+use ringway::Filter;
+
 use super::{Board, CALL_SHIFT, CPUS, SLEEPERS};
 use crate::collective::terms;
 use crate::error::Result;
@@ -135,13 +137,19 @@ impl Board {
         let mut result = Ok(());
         // SeqCst: the bit is set before the looks that follow.
         self.sleepers().fetch_or(1 << self.rank, Ordering::SeqCst);
-        self.device.wait_until(|| {
+        self.device.wait_telling(|account| {
             // A rank that has done its part may do anything, so the board has the last word.
             let obstacle =
                 each(absent()).find_map(|it| Some((it, self.check(it, position).err()?)));
             let awaited = absent();
             if let Some((_, error)) = obstacle.filter(|it| awaited >> it.0 & 1 != 0) {
                 result = Err(error);
+            }
+            if let Some(account) = account {
+                let (what, tag) = (self.terms.get().name(), self.context.collective_tag(0));
+                for rank in each(awaited) {
+                    account.message(what, Filter::exactly(self.peers[rank], tag));
+                }
             }
             awaited == 0 || result.is_err()
         });

@@ -1,0 +1,105 @@
+//! Categories: the settings' sections and the counters' groups, under one root.
+
+use std::ffi::c_int;
+use std::sync::LazyLock;
+
+use ringway::Declaration;
+use ringway::live::Counter;
+
+use super::{Answer, Refusal, answer_count, answer_index, control, nth, offer, offer_text};
+use crate::abi::{Array, ConstText, Out, Text};
+
+/// It holds the other categories, and the settings that have no section.
+const ROOT: &str = "ringway";
+
+#[derive(Default)]
+struct Category {
+    name: &'static str,
+    settings: Vec<c_int>,
+    counters: Vec<c_int>,
+    children: Vec<c_int>,
+}
+
+static ALL: LazyLock<Vec<Category>> = LazyLock::new(|| {
+    fn named<'a>(all: &'a mut Vec<Category>, name: &'static str) -> &'a mut Category {
+        let place = all.iter().position(|it| it.name == name);
+        let place = place.unwrap_or_else(|| {
+            all.push(Category::default());
+            all.len() - 1
+        });
+        all[place].name = name;
+        &mut all[place]
+    }
+    let mut all = Vec::new();
+    named(&mut all, ROOT);
+    for (setting, index) in Declaration::all().iter().zip(0..) {
+        let name = control::section(setting).unwrap_or(ROOT);
+        named(&mut all, name).settings.push(index);
+    }
+    for (counter, index) in Counter::ALL.iter().zip(0..) {
+        named(&mut all, counter.category()).counters.push(index);
+    }
+    all[0].children = (1..all.len() as c_int).collect();
+    all
+});
+
+pub fn count(count: Out<c_int>) -> Answer {
+    answer_count(count, ALL.len())
+}
+
+pub fn index(name: ConstText, index: Out<c_int>) -> Answer {
+    answer_index(name, ALL.iter().map(|it| Some(it.name)), index)
+}
+
+pub fn info(
+    index: c_int,
+    name: Text,
+    name_len: Out<c_int>,
+    description: Text,
+    description_len: Out<c_int>,
+    settings: Out<c_int>,
+    counters: Out<c_int>,
+    children: Out<c_int>,
+) -> Answer {
+    let category = nth(&ALL, index)?;
+    let about = match category.name {
+        ROOT => "All of Ringway's settings and counters.".into(),
+        name => format!("Ringway's variables about `{name}`."),
+    };
+    offer_text(name, name_len, category.name);
+    offer_text(description, description_len, &about);
+    offer(settings, category.settings.len() as c_int);
+    offer(counters, category.counters.len() as c_int);
+    offer(children, category.children.len() as c_int);
+    Ok(())
+}
+
+/// Stores as many of `members` as there is room for.
+fn list(members: &[c_int], room: c_int, indices: Array<c_int>) -> Answer {
+    let room = usize::try_from(room).map_err(|_| Refusal::Invalid)?;
+    let places = indices.check("indices", room.min(members.len()))?;
+    (places.iter().zip(members)).for_each(|(place, &member)| place.set(member));
+    Ok(())
+}
+
+pub fn settings(index: c_int, room: c_int, indices: Array<c_int>) -> Answer {
+    list(&nth(&ALL, index)?.settings, room, indices)
+}
+
+pub fn counters(index: c_int, room: c_int, indices: Array<c_int>) -> Answer {
+    list(&nth(&ALL, index)?.counters, room, indices)
+}
+
+pub fn children(index: c_int, room: c_int, indices: Array<c_int>) -> Answer {
+    list(&nth(&ALL, index)?.children, room, indices)
+}
+
+pub fn events(index: c_int, room: c_int, indices: Array<c_int>) -> Answer {
+    nth(&ALL, index)?;
+    list(&[], room, indices)
+}
+
+pub fn event_count(index: c_int, count: Out<c_int>) -> Answer {
+    nth(&ALL, index)?;
+    answer_count(count, 0)
+}

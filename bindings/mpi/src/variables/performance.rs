@@ -1,0 +1,250 @@
+//! Performance variables: one for each of the device's counters.
+//!
+//! A level is read as it is. Any other counter only grows, and each handle is a stopwatch on it.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_ulonglong, c_void};
+use std::sync::Mutex;
+
+use ringway::live::{Class, Counter, Counts, Page};
+
+use super::values::{AGGREGATE, COUNTER, LEVEL, TIMER};
+use super::{
+    ALL_HANDLES, Answer, Handle, Interface, Refusal, answer_count, answer_index, interface, lock,
+    nth, offer, offer_text,
+};
+use crate::abi::{Abi, Buffer, Builtin, ConstText, DatatypeHandle, Out, Text, value_of};
+
+const NANOSECONDS: f64 = 1e9;
+
+/// The device's page while there is one, and its last counts from then on.
+static SOURCE: Mutex<(Option<Page>, Option<Counts>)> = Mutex::new((None, None));
+
+pub(crate) fn attach(page: &Page) {
+    lock(&SOURCE).0 = Some(page.clone());
+}
+
+/// Lets the page go with its device.
+pub(crate) fn detach() {
+    let mut source = lock(&SOURCE);
+    source.1 = source.0.take().map(|page| page.counts());
+}
+
+fn counts() -> Counts {
+    let source = lock(&SOURCE);
+    (source.0.as_ref().map(Page::counts).or(source.1)).unwrap_or_default()
+}
+
+pub(super) type Session = BTreeMap<Handle, Stopwatch>;
+
+pub(super) struct Stopwatch {
+    counter: Counter,
+    /// Its value when it was last started, stopped or set.
+    base: u64,
+    /// The counter's value at that time, while it runs.
+    mark: Option<u64>,
+}
+
+impl Stopwatch {
+    fn is_level(&self) -> bool {
+        self.counter.class() == Class::Level
+    }
+
+    fn value(&self, now: &Counts) -> u64 {
+        let run = self.mark.map(|mark| now[self.counter].wrapping_sub(mark));
+        self.base.wrapping_add(run.unwrap_or(0))
+    }
+
+    fn set(&mut self, value: u64, runs: bool, now: &Counts) {
+        (self.base, self.mark) = (value, runs.then(|| now[self.counter]));
+    }
+
+    fn report(&self, buffer: Buffer, now: &Counts) -> Answer {
+        let value = self.value(now);
+        Ok(match self.counter.class() {
+            Class::Timer => buffer.typed().set("buf", value as f64 / NANOSECONDS),
+            _ => buffer.typed::<c_ulonglong>().set("buf", value),
+        }?)
+    }
+}
+
+fn class<A: Abi>(counter: Counter) -> c_int {
+    let place = match counter.class() {
+        Class::Counter => COUNTER,
+        Class::Aggregate => AGGREGATE,
+        Class::Level => LEVEL,
+        Class::Timer => TIMER,
+    };
+    A::MPI_T.classes + place
+}
+
+pub fn count(count: Out<c_int>) -> Answer {
+    answer_count(count, Counter::ALL.len())
+}
+
+pub fn index<A: Abi>(name: ConstText, wanted: c_int, index: Out<c_int>) -> Answer {
+    let name_of = |&counter: &Counter| (class::<A>(counter) == wanted).then(|| counter.name());
+    answer_index(name, Counter::ALL.iter().map(name_of), index)
+}
+
+pub fn info<A: Abi>(
+    index: c_int,
+    name: Text,
+    name_len: Out<c_int>,
+    verbosity: Out<c_int>,
+    class_of: Out<c_int>,
+    datatype: Out<DatatypeHandle<A>>,
+    enumeration: Out<Handle>,
+    description: Text,
+    description_len: Out<c_int>,
+    binding: Out<c_int>,
+    is_read_only: Out<c_int>,
+    is_continuous: Out<c_int>,
+    is_atomic: Out<c_int>,
+) -> Answer {
+    let counter = *nth(Counter::ALL, index)?;
+    let builtin = match counter.class() {
+        Class::Timer => Builtin::Double,
+        _ => Builtin::UnsignedLongLong,
+    };
+    let is_level = counter.class() == Class::Level;
+    offer_text(name, name_len, counter.name());
+    offer(verbosity, A::MPI_T.verbosities[0]);
+    offer(class_of, class::<A>(counter));
+    offer(datatype, DatatypeHandle(value_of(A::DATATYPES, builtin)));
+    offer(enumeration, Handle::NULL);
+    offer_text(description, description_len, counter.help());
+    offer(binding, A::MPI_T.bindings);
+    offer(is_read_only, is_level.into());
+    offer(is_continuous, is_level.into());
+    offer(is_atomic, (!is_level).into());
+    Ok(())
+}
+
+impl Interface {
+    fn session(&mut self, session: Handle) -> Answer<&mut Session> {
+        (self.sessions.get_mut(&session)).ok_or(Refusal::InvalidSession)
+    }
+}
+
+pub fn create_session(session: Out<Handle>) -> Answer {
+    let (mut interface, session) = (interface()?, session.check("session")?);
+    session.set(interface.new_handle());
+    interface.sessions.insert(session.get(), Session::new());
+    Ok(())
+}
+
+pub fn free_session(session: Out<Handle>) -> Answer {
+    let (mut interface, session) = (interface()?, session.check("session")?);
+    (interface.sessions.remove(&session.get())).ok_or(Refusal::InvalidSession)?;
+    session.set(Handle::NULL);
+    Ok(())
+}
+
+pub fn allocate(
+    session: Handle,
+    index: c_int,
+    _: *mut c_void,
+    handle: Out<Handle>,
+    count: Out<c_int>,
+) -> Answer {
+    let counter = *nth(Counter::ALL, index)?;
+    let mut interface = interface()?;
+    let new = interface.new_handle();
+    let session = interface.session(session)?;
+    let (handle, count) = (handle.check("handle")?, count.check("count")?);
+    let stopwatch = Stopwatch {
+        counter,
+        base: 0,
+        // A level's has run from the start.
+        mark: (counter.class() == Class::Level).then_some(0),
+    };
+    session.insert(new, stopwatch);
+    handle.set(new);
+    count.set(1);
+    Ok(())
+}
+
+pub fn free(session: Handle, handle: Out<Handle>) -> Answer {
+    let (mut interface, handle) = (interface()?, handle.check("handle")?);
+    (interface.session(session)?.remove(&handle.get())).ok_or(Refusal::InvalidHandle)?;
+    handle.set(Handle::NULL);
+    Ok(())
+}
+
+/// Runs `body` on one handle. That of a level gets `for_level` instead, if there is one.
+fn with(
+    (session, handle): (Handle, Handle),
+    for_level: Option<Refusal>,
+    body: impl FnOnce(&mut Stopwatch, &Counts) -> Answer,
+) -> Answer {
+    let mut interface = interface()?;
+    let stopwatch = (interface.session(session)?.get_mut(&handle)).ok_or(Refusal::InvalidHandle)?;
+    match for_level.filter(|_| stopwatch.is_level()) {
+        Some(refusal) => Err(refusal),
+        None => body(stopwatch, &counts()),
+    }
+}
+
+/// The same, or on all that are not of levels for `MPI_T_PVAR_ALL_HANDLES`.
+fn with_each(
+    (session, handle): (Handle, Handle),
+    for_level: Refusal,
+    body: impl Fn(&mut Stopwatch, &Counts),
+) -> Answer {
+    if handle != Handle(ALL_HANDLES) {
+        return with((session, handle), Some(for_level), |it, now| {
+            body(it, now);
+            Ok(())
+        });
+    }
+    let mut interface = interface()?;
+    let (all, now) = (interface.session(session)?.values_mut(), counts());
+    all.filter(|it| !it.is_level())
+        .for_each(|it| body(it, &now));
+    Ok(())
+}
+
+pub fn start(session: Handle, handle: Handle) -> Answer {
+    with_each((session, handle), Refusal::NoStartStop, |it, now| {
+        it.set(it.value(now), true, now);
+    })
+}
+
+pub fn stop(session: Handle, handle: Handle) -> Answer {
+    with_each((session, handle), Refusal::NoStartStop, |it, now| {
+        it.set(it.value(now), false, now);
+    })
+}
+
+pub fn reset(session: Handle, handle: Handle) -> Answer {
+    with_each((session, handle), Refusal::NoWrite, |it, now| {
+        it.set(0, it.mark.is_some(), now);
+    })
+}
+
+pub fn read(session: Handle, handle: Handle, buffer: Buffer) -> Answer {
+    with((session, handle), None, |it, now| it.report(buffer, now))
+}
+
+pub fn read_and_reset(session: Handle, handle: Handle, buffer: Buffer) -> Answer {
+    with((session, handle), Some(Refusal::NoWrite), |it, now| {
+        it.report(buffer, now)?;
+        it.set(0, it.mark.is_some(), now);
+        Ok(())
+    })
+}
+
+pub fn write(session: Handle, handle: Handle, buffer: Buffer) -> Answer {
+    with((session, handle), Some(Refusal::NoWrite), |it, now| {
+        let value = match it.counter.class() {
+            Class::Timer => match buffer.typed::<f64>().check("buf")?.get() * NANOSECONDS {
+                time if (0.0..u64::MAX as f64).contains(&time) => time.round() as u64,
+                _ => return Err(Refusal::Invalid),
+            },
+            _ => buffer.typed::<c_ulonglong>().check("buf")?.get(),
+        };
+        it.set(value, it.mark.is_some(), now);
+        Ok(())
+    })
+}

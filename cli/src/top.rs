@@ -1,0 +1,212 @@
+//! `ringway top`.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::thread::sleep;
+use std::time::Duration;
+
+use lexopt::{Arg, Parser, ValueExt};
+use ringway_launch::live::{GLANCE, Job, Need, Rank, Sight, Wait, Watch, Which};
+use serde_json::{Value, json};
+
+use crate::{USAGE, duration, refuse, say, show};
+
+const HELP: &str = "\
+Usage: ringway top [OPTIONS] [PID...]
+
+Shows your running jobs on this host: each rank's rates, queues and fabrics, whom
+it waits for, and any deadlock. On a terminal it refreshes until Ctrl-C; otherwise
+it prints once. Given PIDs of launchers or ranks, it shows only their jobs.
+
+  --once        Print once, even on a terminal.
+  --interval T  Take rates over T, such as 2 or 500ms (default 1 s, or 0.25 s once).
+  --json        Print JSON once, with every counter.
+";
+
+const REFRESH: Duration = Duration::from_secs(1);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+struct Options {
+    once: bool,
+    interval: Option<Duration>,
+    json: bool,
+    pids: Vec<u32>,
+}
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    match parse(args) {
+        Ok(Some(options)) if options.once || options.json || !io::stdout().is_terminal() => {
+            print_once(&options)
+        }
+        Ok(Some(options)) => keep_showing(&options),
+        Ok(None) => show(HELP),
+        Err(error) => refuse(USAGE, format!("{error}; see `ringway top --help`")),
+    }
+}
+
+/// `None` asks for help.
+fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
+    let (mut parser, mut options) = (Parser::from_args(args), Options::default());
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Arg::Long("once") => options.once = true,
+            Arg::Long("json") => options.json = true,
+            Arg::Long("interval") => {
+                let text = parser.value()?.string()?;
+                let time = duration::parse(&text).filter(|&time| time >= SHORTEST_INTERVAL);
+                let wrong = || format!("--interval needs a time from 10ms, not {text:?}");
+                options.interval = Some(time.ok_or_else(wrong)?);
+            }
+            Arg::Long("help") | Arg::Short('h') => return Ok(None),
+            Arg::Value(word) => {
+                let wrong = |_| format!("{word:?} is not a process id");
+                options.pids.push(word.parse().map_err(wrong)?);
+            }
+            other => return Err(other.unexpected()),
+        }
+    }
+    Ok(Some(options))
+}
+
+impl Options {
+    fn look(&self, watch: &mut Watch) -> Sight {
+        let mut sight = watch.look();
+        let is_wanted = |pid: &u32| self.pids.is_empty() || self.pids.contains(pid);
+        (sight.jobs)
+            .retain(|it| is_wanted(&it.pid) || it.ranks.iter().any(|it| is_wanted(&it.pid)));
+        sight.strangers.retain(|pid, _| is_wanted(pid));
+        sight
+    }
+
+    fn lines(&self, sight: &Sight, most_rows: usize) -> Vec<String> {
+        let reports = Vec::from_iter(sight.jobs.iter().map(|job| job.report(most_rows)));
+        match (reports.is_empty(), self.pids.is_empty()) {
+            (true, true) => vec!["no job of yours is running on this host".into()],
+            (true, false) => vec!["no running job of yours has such a process".into()],
+            _ => reports.join(&String::new()),
+        }
+    }
+}
+
+fn warning(sight: &Sight) -> Option<String> {
+    let (pid, version) = sight.strangers.first_key_value()?;
+    let others = match sight.strangers.len() - 1 {
+        0 => String::new(),
+        more => format!(", like {more} more,"),
+    };
+    Some(format!(
+        "warning: process {pid}{others} runs another release of Ringway, whose counters have \
+         version {version}; use that release's `ringway top`"
+    ))
+}
+
+/// It fails if the user named processes, and none is in a job.
+fn print_once(options: &Options) -> ExitCode {
+    let mut watch = Watch::default();
+    let mut sight = options.look(&mut watch);
+    if !sight.jobs.is_empty() {
+        sleep(options.interval.unwrap_or(GLANCE));
+        sight = options.look(&mut watch);
+    }
+    warning(&sight).into_iter().for_each(say);
+    let text = match options.json {
+        true => format!("{:#}", json!({ "jobs": all(&sight.jobs, job) })),
+        false => options.lines(&sight, usize::MAX).join("\n"),
+    };
+    match show(&(text + "\n")) {
+        _ if sight.jobs.is_empty() && !options.pids.is_empty() => ExitCode::FAILURE,
+        status => status,
+    }
+}
+
+/// It changes none of the terminal's modes, so any signal may end it.
+fn keep_showing(options: &Options) -> ExitCode {
+    let (mut watch, mut pause) = (Watch::default(), GLANCE);
+    loop {
+        let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
+        let size = size.filter(|size| size.ws_row > 1 && size.ws_col > 0);
+        let (height, width) = size.map_or((24, 80), |it| (it.ws_row.into(), it.ws_col.into()));
+        let sight = options.look(&mut watch);
+        // The last line is the cursor's.
+        let screen = fill(options, &sight, height - 1);
+        // Home; then each line over a cleared one; then clear what is below.
+        let mut text = String::from("\x1b[H");
+        for line in screen {
+            text += &format!("\x1b[K{}\n", String::from_iter(line.chars().take(width)));
+        }
+        if show(&(text + "\x1b[J")) != ExitCode::SUCCESS {
+            return ExitCode::FAILURE;
+        }
+        sleep(std::mem::replace(
+            &mut pause,
+            options.interval.unwrap_or(REFRESH),
+        ));
+    }
+}
+
+/// As many ranks of each job as fit in `height` lines.
+fn fill(options: &Options, sight: &Sight, height: usize) -> Vec<String> {
+    let mut most_rows = height;
+    loop {
+        let mut lines = Vec::from_iter(warning(sight));
+        lines.extend(options.lines(sight, most_rows));
+        if lines.len() <= height || most_rows == 1 {
+            lines.truncate(height);
+            return lines;
+        }
+        most_rows = (most_rows * height / lines.len()).max(1);
+    }
+}
+
+fn all<T>(items: &[T], each: fn(&T) -> Value) -> Value {
+    items.iter().map(each).collect()
+}
+
+fn job(job: &Job) -> Value {
+    json!({
+        "pid": job.pid,
+        "size": job.size(),
+        "deadlocks": job.deadlocks(),
+        "ranks": all(&job.ranks, rank),
+    })
+}
+
+fn rank(rank: &Rank) -> Value {
+    json!({
+        "rank": rank.number(),
+        "pid": rank.pid,
+        "program": rank.program,
+        "state": rank.state(),
+        "within": rank.within,
+        "threaded": rank.is_threaded,
+        "fabrics": rank.fabrics,
+        "counters": rank.counters,
+        "rates": rank.rates,
+        "waits": all(&rank.waits, wait),
+    })
+}
+
+fn wait(wait: &Wait) -> Value {
+    json!({
+        "seconds": wait.age.as_secs_f64(),
+        "any": wait.is_any,
+        "needs": all(&wait.needs, need),
+        "omitted": wait.omitted,
+    })
+}
+
+fn need(need: &Need) -> Value {
+    let which = |which| match which {
+        Which::None => Value::Null,
+        Which::Any => "any".into(),
+        Which::Is(number) => Value::from(number),
+    };
+    json!({
+        "operation": need.what,
+        "rank": which(need.rank),
+        "tag": which(need.tag),
+        "on": (!need.scope.is_empty()).then_some(&need.scope),
+    })
+}

@@ -1,0 +1,180 @@
+//! What a device shows in its page, for `ringway top` and `MPI_T`. It may change in any release.
+//!
+//! A wait gives an [`Account`] of itself only once it has lasted a millisecond, so the page costs
+//! a shorter one nothing.
+
+use std::time::Duration;
+
+pub use ringway_live::{Class, Counter, Counts, Identity, Need, Page, Phase, Tag, Whom};
+use ringway_live::{MOST_NEEDS, Wait, now};
+
+use crate::raw::{Raw, Ticket};
+use crate::{Device, Filter};
+
+/// How long a wait lasts before it is shown, and how long from then on before it is shown again.
+const FIRST: Duration = Duration::from_millis(1);
+const AGAIN: Duration = Duration::from_millis(50);
+
+/// Puts an operation, such as `receive`, on the messages of a filter in a binding's own terms.
+pub type Narrator = fn(&str, Filter) -> Need;
+
+/// Whether a wait is over. Given an account, it also says what it still needs.
+pub(crate) type Condition<'a> = dyn FnMut(Option<&mut Account>) -> bool + 'a;
+
+pub(crate) fn narrate_plainly(what: &str, filter: Filter) -> Need {
+    Need {
+        what: what.into(),
+        whom: (filter.from).map_or(Whom::Any, |peer| Whom::One(peer.index() as u32)),
+        tag: match filter.ignore {
+            u64::MAX => Tag::Any,
+            _ => Tag::Is(filter.tag),
+        },
+        scope: String::new(),
+    }
+}
+
+/// What a wait needs.
+pub struct Account<'device> {
+    device: &'device Device,
+    wait: Wait,
+}
+
+impl Account<'_> {
+    /// Says that any one of the needs would end the wait.
+    pub fn takes_any(&mut self) {
+        self.wait.is_any = true;
+    }
+
+    /// Adds a need, which is worked out only if the page has room for it.
+    pub fn need(&mut self, need: impl FnOnce() -> Need) {
+        if self.wait.needs.len() < MOST_NEEDS {
+            self.wait.needs.push(need());
+        } else {
+            self.wait.omitted = self.wait.omitted.saturating_add(1);
+        }
+    }
+
+    /// Adds an operation that needs a message, or its receive.
+    pub fn message(&mut self, what: &str, filter: Filter) {
+        let narrator = self.device.narrator.get();
+        self.need(|| narrator(what, filter));
+    }
+
+    /// Adds a request unless it is done, under a name of its own or as a part of `whole`.
+    pub fn request(&mut self, ticket: Ticket, whole: Option<&str>) {
+        if let Some((what, filter)) = self.device.with(|core| core.awaited(ticket.0)) {
+            self.message(whole.unwrap_or(what), filter);
+        }
+    }
+}
+
+/// When a wait is to be shown, by the fabric's clock.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    began: Duration,
+    due: Duration,
+}
+
+impl Pace {
+    pub fn from(now: Duration) -> Pace {
+        Pace {
+            began: now,
+            due: now + FIRST,
+        }
+    }
+
+    /// The wait's age, if it is time.
+    #[inline]
+    pub fn tick(&mut self, now: Duration) -> Option<Duration> {
+        (now >= self.due).then(|| {
+            self.due = now + AGAIN;
+            now - self.began
+        })
+    }
+}
+
+/// A long wait's place in the page, which it leaves when this drops.
+pub(crate) struct Notice<'device> {
+    device: &'device Device,
+    place: Option<usize>,
+    began: u64,
+    /// The wait's time is counted up to here.
+    counted: u64,
+    /// The core's count of moves, and since when that is known to have stood still.
+    quiet: Option<(u32, u64)>,
+}
+
+impl<'device> Notice<'device> {
+    pub fn new(device: &'device Device, age: Duration) -> Notice<'device> {
+        device.page().add(Counter::LongWaits, 1);
+        let began = now().saturating_sub(age.as_nanos() as u64);
+        Notice {
+            device,
+            place: None,
+            began,
+            counted: began,
+            quiet: None,
+        }
+    }
+
+    /// Follows a turn. Shows what the wait needs, and returns whether it is over instead.
+    #[cold]
+    pub fn renew(&mut self, done: &mut Condition) -> bool {
+        let (device, looked) = (self.device, self.count_time());
+        let wait = Wait::default();
+        let mut account = Account { device, wait };
+        if done(Some(&mut account)) {
+            return true;
+        }
+        let moves = device.with(|core| core.moves());
+        // An adapter moves a long message with no turn to show for it.
+        let quiet = (self.quiet)
+            .filter(|quiet| quiet.0 == moves && !device.with(|core| core.is_transferring()));
+        let (_, quiet_since) = *self.quiet.insert(quiet.unwrap_or((moves, now())));
+        self.place = self.place.or_else(|| device.page().vacancy());
+        if let Some(place) = self.place {
+            let wait = Wait {
+                began: self.began,
+                quiet_since,
+                looked,
+                has_background: device.chore.get().is_some(),
+                ..account.wait
+            };
+            device.page().show(place, &wait);
+        }
+        false
+    }
+
+    fn count_time(&mut self) -> u64 {
+        let now = now();
+        let passed = now.saturating_sub(std::mem::replace(&mut self.counted, now));
+        self.device.page().add(Counter::LongWaitTime, passed);
+        now
+    }
+}
+
+impl Drop for Notice<'_> {
+    fn drop(&mut self) {
+        self.count_time();
+        if let Some(place) = self.place {
+            self.device.page().vacate(place);
+        }
+    }
+}
+
+impl Device {
+    /// The page, which a binding adds to as it makes its calls.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn page(&self) -> &Page {
+        &self.page
+    }
+}
+
+impl Raw<'_> {
+    /// Has waits shown in a binding's terms.
+    #[doc(hidden)]
+    pub fn set_narrator(self, narrator: Narrator) {
+        self.0.narrator.set(narrator);
+    }
+}

@@ -1,0 +1,187 @@
+//! Finding this host's pages among the descriptors in `/proc`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ringway_live::{Class, Counter, Counts, FILE_NAME, Phase, Snapshot, Tag, Unreadable, Whom};
+
+use super::{Job, Need, Rank, Wait, Which};
+use crate::launcher::KEEPER;
+
+/// How far up a rank's ancestors its launcher is sought.
+const GENERATIONS: usize = 64;
+const FABRICS: [Counter; 4] = [
+    Counter::ShmPeers,
+    Counter::VerbsPeers,
+    Counter::TcpPeers,
+    Counter::ChannelPeers,
+];
+
+/// What one look found.
+#[derive(Debug, Default)]
+pub struct Sight {
+    /// By their launchers' process ids.
+    pub jobs: Vec<Job>,
+    /// Each process whose page is of another release, and that page's version.
+    pub strangers: BTreeMap<u32, u64>,
+}
+
+/// Looks at the jobs that this user may read, and remembers enough to give rates the next time.
+#[derive(Default)]
+pub struct Watch {
+    /// When each page was read, and what it held.
+    earlier: HashMap<PathBuf, (u64, Counts)>,
+}
+
+#[derive(Clone)]
+struct Process {
+    pid: u32,
+    /// As it numbers itself, which differs in a container.
+    inner_pid: u32,
+    parent: u32,
+    name: String,
+    is_stopped: bool,
+}
+
+impl Process {
+    fn read(pid: u32) -> Option<Process> {
+        let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+        let number = |name| field(name)?.split_whitespace().last()?.parse().ok();
+        Some(Process {
+            pid,
+            inner_pid: number("NSpid:").unwrap_or(pid),
+            parent: number("PPid:")?,
+            name: harmless(field("Name:")?.trim()),
+            is_stopped: field("State:")?.trim().starts_with(['T', 't']),
+        })
+    }
+
+    /// The process that stands for the job of this one's device.
+    fn job(&self, page: &Snapshot) -> u32 {
+        let launcher = page.identity.launcher;
+        if (launcher, page.identity.size) == (0, 1) {
+            return self.pid;
+        }
+        let line = std::iter::successors(Process::read(self.parent), |it| Process::read(it.parent));
+        let is_keeper = |it: &Process| it.name.as_bytes() == KEEPER.to_bytes();
+        match (line.take(GENERATIONS)).find(|it| is_keeper(it) || it.inner_pid == launcher) {
+            Some(keeper) if is_keeper(&keeper) => keeper.parent,
+            Some(launcher) => launcher.pid,
+            None if page.identity.size == 0 => self.pid,
+            None => self.parent,
+        }
+    }
+}
+
+/// Text that cannot move a terminal's cursor, or start a line.
+fn harmless(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path())
+}
+
+/// Each page's process and path. The kernel keeps other users' descriptors from being listed.
+fn pages() -> impl Iterator<Item = (u32, PathBuf)> {
+    let processes = entries(Path::new("/proc"));
+    let pids = processes.filter_map(|path| Some((path.file_name()?.to_str()?.parse().ok()?, path)));
+    let files = pids.flat_map(|(pid, path)| entries(&path.join("fd")).map(move |it| (pid, it)));
+    let name = PathBuf::from(format!("/memfd:{FILE_NAME} (deleted)"));
+    files.filter(move |(_, path)| fs::read_link(path).is_ok_and(|target| target == name))
+}
+
+impl Watch {
+    /// The jobs now. The first look has no rates.
+    pub fn look(&mut self) -> Sight {
+        let earlier = std::mem::take(&mut self.earlier);
+        let (mut sight, mut jobs) = (Sight::default(), BTreeMap::<u32, Vec<Rank>>::new());
+        for (pid, path) in pages() {
+            // Before the read, or a wait that had ended by then would seem to have lasted.
+            let now = ringway_live::now();
+            let page = match Snapshot::read(&path) {
+                Ok(page) => page,
+                Err(Unreadable::NoPage) => continue,
+                Err(Unreadable::Version(version)) => {
+                    sight.strangers.insert(pid, version);
+                    continue;
+                }
+            };
+            // A child of a rank may have the descriptor too.
+            let Some(process) = Process::read(pid).filter(|it| it.inner_pid == page.pid) else {
+                continue;
+            };
+            let mut rank = describe(&process, &page, now);
+            if let Some((then, counts)) = earlier.get(&path) {
+                rank.rates = rates(counts, &page.counts, Duration::from_nanos(now - then));
+            }
+            jobs.entry(process.job(&page)).or_default().push(rank);
+            self.earlier.insert(path, (now, page.counts));
+        }
+        sight.jobs = Vec::from_iter(jobs.into_iter().map(|(pid, ranks)| Job::new(pid, ranks)));
+        sight
+    }
+}
+
+fn rates(before: &Counts, after: &Counts, time: Duration) -> BTreeMap<String, f64> {
+    let growing = (Counter::ALL.iter()).filter(|counter| counter.class() != Class::Level);
+    let rate = |it| after[it].saturating_sub(before[it]) as f64 / time.as_secs_f64().max(1e-9);
+    growing.map(|&it| (it.name().into(), rate(it))).collect()
+}
+
+fn describe(process: &Process, page: &Snapshot, now: u64) -> Rank {
+    let (identity, counts) = (page.identity, &page.counts);
+    let fabrics = FABRICS.into_iter().filter(|&peers| counts[peers] != 0);
+    Rank {
+        place: (identity.rank < identity.size).then_some((identity.rank, identity.size)),
+        host: None,
+        pid: process.pid,
+        program: process.name.clone(),
+        is_stopped: process.is_stopped,
+        within: match page.phase {
+            Phase::Starting => Some("MPI_Init".into()),
+            Phase::Running => None,
+            Phase::Finishing => Some("MPI_Finalize".into()),
+        },
+        is_threaded: identity.is_threaded != 0,
+        fabrics: fabrics.map(|peers| peers.category().into()).collect(),
+        counters: (Counter::ALL
+            .iter()
+            .map(|&it| (it.name().into(), counts[it])))
+        .collect(),
+        rates: BTreeMap::new(),
+        waits: page.waits.iter().map(|it| describe_wait(it, now)).collect(),
+    }
+}
+
+fn describe_wait(wait: &ringway_live::Wait, now: u64) -> Wait {
+    let age = |time| Duration::from_nanos(now.saturating_sub(time));
+    let needs = wait.needs.iter().map(|need| Need {
+        what: harmless(&need.what),
+        rank: match need.whom {
+            Whom::Unknown => Which::None,
+            Whom::Any => Which::Any,
+            Whom::One(rank) => Which::Is(rank.into()),
+        },
+        tag: match need.tag {
+            Tag::None => Which::None,
+            Tag::Any => Which::Any,
+            Tag::Is(tag) => Which::Is(tag),
+        },
+        scope: harmless(&need.scope),
+    });
+    Wait {
+        age: age(wait.began),
+        is_any: wait.is_any,
+        needs: needs.collect(),
+        omitted: wait.omitted,
+        quiet_for: age(wait.quiet_since),
+        looked_ago: age(wait.looked),
+        has_background: wait.has_background,
+    }
+}

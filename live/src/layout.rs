@@ -1,0 +1,222 @@
+//! The page, in words of 8 bytes. Only its device writes it.
+//!
+//! ```text
+//!    0 magic | 1 version | 2 pid | 3 phase | 4 identity
+//!    8 the counters
+//!   40 tallies of tiny messages: 3 kinds, of 17 lengths each
+//!  128 seven waits, of 128 words each: 0 a sequence, odd during a change | 1 the wait
+//! 1024
+//! ```
+
+use bytemuck::{Pod, Zeroable};
+
+/// The name of the `memfd`, by which a reader finds it among a process's descriptors.
+pub const FILE_NAME: &str = "ringway-live";
+/// How many of its needs a wait shows.
+pub const MOST_NEEDS: usize = 12;
+
+pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"RINGLIVE");
+/// The words before this never move, so that any reader can tell a page that it does not know.
+pub(crate) const PHASE: usize = 3;
+pub(crate) const VERSION: u64 = 1;
+pub(crate) const IDENTITY: usize = 4;
+pub(crate) const COUNTERS: usize = 8;
+pub(crate) const TINY: usize = 40;
+pub(crate) const TINY_LENGTHS: usize = 17;
+pub(crate) const WAITS: usize = 128;
+pub(crate) const WAIT: usize = 128;
+pub(crate) const WORDS: usize = 1024;
+
+pub(crate) const IDENTITY_WORDS: usize = size_of::<Identity>() / 8;
+pub(crate) const WAIT_WORDS: usize = size_of::<StoredWait>() / 8;
+
+const _: () = assert!(
+    IDENTITY + IDENTITY_WORDS <= COUNTERS && TINY + 3 * TINY_LENGTHS <= WAITS && WAIT_WORDS < WAIT
+);
+
+/// A device's place in a job. All is 0 for one that has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Identity {
+    /// Its rank.
+    pub rank: u32,
+    /// How many ranks the job has.
+    pub size: u32,
+    /// The ancestor that the job's ranks on this host have in common, or 0 if that is not known.
+    pub launcher: u32,
+    /// 1 if several of the program's threads may make calls at once.
+    pub is_threaded: u32,
+}
+
+/// How far a rank has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Between the other two.
+    Running,
+    /// It has yet to meet the other ranks.
+    Starting,
+    /// It waits for them to finish.
+    Finishing,
+}
+
+/// Who can end a wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Whom {
+    /// No peer in particular, or none at all.
+    #[default]
+    Unknown,
+    /// Any of them.
+    Any,
+    /// A rank of the job; or, for a device that has no [`Identity`], its own number for a peer.
+    One(u32),
+}
+
+/// The tag that a wait is about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tag {
+    /// None that the program chose.
+    #[default]
+    None,
+    /// A wildcard.
+    Any,
+    /// This one.
+    Is(u64),
+}
+
+/// One thing that a wait needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Need {
+    /// The operation, such as `receive`. The page keeps 24 bytes of it.
+    pub what: String,
+    /// Who has to act.
+    pub whom: Whom,
+    /// The operation's tag.
+    pub tag: Tag,
+    /// The name of its communicator or window. The page keeps 40 bytes of it.
+    pub scope: String,
+}
+
+/// A call that has been waiting for a while. Times are by [`now`](crate::now).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wait {
+    /// When it began.
+    pub began: u64,
+    /// Since when the device has done nothing that a peer could notice.
+    pub quiet_since: u64,
+    /// When it last looked for what it needs.
+    pub looked: u64,
+    /// Whether any one of its needs would end it. Otherwise it takes them all.
+    pub is_any: bool,
+    /// Whether the device has other work, which goes on meanwhile if peers do their part.
+    pub has_background: bool,
+    /// The first [`MOST_NEEDS`].
+    pub needs: Vec<Need>,
+    /// How many more there are.
+    pub omitted: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct StoredNeed {
+    what: [u8; 24],
+    scope: [u8; 40],
+    tag: u64,
+    rank: u32,
+    /// For each of those two: 0 for none, 1 for any, 2 for the number.
+    tag_kind: u16,
+    rank_kind: u16,
+}
+
+/// A vacant place has `began` 0.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct StoredWait {
+    began: u64,
+    quiet_since: u64,
+    looked: u64,
+    omitted: u32,
+    count: u16,
+    is_any: u8,
+    has_background: u8,
+    needs: [StoredNeed; MOST_NEEDS],
+}
+
+fn store_text<const N: usize>(text: &str) -> [u8; N] {
+    let end = (0..=N.min(text.len())).rfind(|&at| text.is_char_boundary(at));
+    let kept = &text.as_bytes()[..end.unwrap_or(0)];
+    std::array::from_fn(|at| kept.get(at).copied().unwrap_or(0))
+}
+
+fn load_text(bytes: &[u8]) -> String {
+    let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(text).into_owned()
+}
+
+impl StoredNeed {
+    fn of(need: &Need) -> StoredNeed {
+        let (tag_kind, tag) = match need.tag {
+            Tag::None => (0, 0),
+            Tag::Any => (1, 0),
+            Tag::Is(tag) => (2, tag),
+        };
+        let (rank_kind, rank) = match need.whom {
+            Whom::Unknown => (0, 0),
+            Whom::Any => (1, 0),
+            Whom::One(rank) => (2, rank),
+        };
+        StoredNeed {
+            what: store_text(&need.what),
+            scope: store_text(&need.scope),
+            tag,
+            rank,
+            tag_kind,
+            rank_kind,
+        }
+    }
+
+    fn load(&self) -> Need {
+        Need {
+            what: load_text(&self.what),
+            whom: match self.rank_kind {
+                1 => Whom::Any,
+                2 => Whom::One(self.rank),
+                _ => Whom::Unknown,
+            },
+            tag: match self.tag_kind {
+                1 => Tag::Any,
+                2 => Tag::Is(self.tag),
+                _ => Tag::None,
+            },
+            scope: load_text(&self.scope),
+        }
+    }
+}
+
+impl StoredWait {
+    pub fn of(wait: &Wait) -> StoredWait {
+        let need = |nth| wait.needs.get(nth).map(StoredNeed::of);
+        StoredWait {
+            began: wait.began.max(1),
+            quiet_since: wait.quiet_since,
+            looked: wait.looked,
+            omitted: wait.omitted,
+            count: wait.needs.len().min(MOST_NEEDS) as u16,
+            is_any: wait.is_any.into(),
+            has_background: wait.has_background.into(),
+            needs: std::array::from_fn(|nth| need(nth).unwrap_or_else(Zeroable::zeroed)),
+        }
+    }
+
+    pub fn load(&self) -> Option<Wait> {
+        let needs = self.needs.iter().take(self.count.into());
+        (self.began != 0).then(|| Wait {
+            began: self.began,
+            quiet_since: self.quiet_since,
+            looked: self.looked,
+            is_any: self.is_any != 0,
+            has_background: self.has_background != 0,
+            needs: needs.map(StoredNeed::load).collect(),
+            omitted: self.omitted,
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! Looking into jobs: `ringway top`, the time limit, and `MPI_T`.
+
+mod timeout;
+mod top;
+mod variables;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use ringway_tests::Mpi;
+
+/// `tests/c/live/stuck.c`.
+fn stuck() -> &'static Path {
+    static BUILT: LazyLock<PathBuf> =
+        LazyLock::new(|| Mpi::ringway().compile("live/stuck.c", &["-pthread"]));
+    &BUILT
+}
+
+fn ringway(args: &[&str]) -> Command {
+    let mut command = Mpi::ringway().command("ringway");
+    command.args(args);
+    command
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}

@@ -1,0 +1,107 @@
+//! `ringway run --timeout`.
+
+use std::process::Command;
+
+use ringway_tests::{Hosts, Mpi, Watched};
+
+use crate::{assert_has, ringway, stuck};
+
+/// What a stuck job says at a limit that it reached after it had got stuck, however slow the machine.
+fn report_of(job: impl Fn(&str) -> Command, expected: &str) -> String {
+    let mut stderr = String::new();
+    for limit in ["1", "4", "30"] {
+        stderr = job(limit).run().exited_with(124).stderr;
+        assert_has(&stderr, &[&format!("at its time limit of {limit}s")]);
+        if stderr.contains(expected) {
+            break;
+        }
+    }
+    assert_has(&stderr, &[expected]);
+    stderr
+}
+
+#[test]
+fn a_job_at_its_limit_shows_its_deadlock_and_is_ended() {
+    let job = |limit: &str| {
+        let mut job = ringway(&["run", "-n", "2", "--timeout", limit]);
+        job.arg(stuck()).arg("ring").env("MPIEXEC_TIMEOUT", "500");
+        job
+    };
+    let report = report_of(job, "\ndeadlock: rank 0 -> rank 1 -> rank 0\n");
+    let waits = [
+        "for rank 1: receive, tag 10, on MPI_COMM_WORLD",
+        "for rank 0: receive, tag 11, on MPI_COMM_WORLD",
+    ];
+    assert_has(&report, &waits);
+    let rows = report.lines().filter(|line| line.contains(" waiting shm "));
+    let pids = Vec::from_iter(rows.filter_map(|row| row.split_whitespace().nth(1)));
+    assert_eq!(pids.len(), 2, "{report}");
+    for pid in pids {
+        assert!(!std::fs::exists(format!("/proc/{pid}")).unwrap());
+    }
+}
+
+#[test]
+fn the_report_spans_hosts() {
+    let hosts = Hosts::new(&["a", "b"]);
+    let job = |limit: &str| {
+        let mut job = Mpi::ringway().mpiexec(3);
+        job.args(["--hosts", "a:2,b:1"])
+            .env("MPIEXEC_TIMEOUT", limit);
+        hosts.at_head(job.arg(stuck()).arg("ring"))
+    };
+    let report = report_of(job, "deadlock: rank 0 -> rank 1 -> rank 2 -> rank 0\n");
+    let row = |host| report.lines().rfind(|line| line.ends_with(host)).unwrap();
+    assert_has(row("  a"), &["    1 ", " shm,tcp "]);
+    assert_has(row("  b"), &["    2 ", " tcp "]);
+}
+
+#[test]
+fn a_rank_that_never_comes_to_mpi_init_is_named() {
+    let job = |limit: &str| {
+        let mut job = ringway(&["run", "-timeout", limit]);
+        job.arg(stuck()).args(["ring", ":", "sleep", "100"]);
+        job
+    };
+    let report = report_of(job, "is in MPI_Init\n");
+    assert_has(&report, &["ranks not seen (", "): 1\n"]);
+}
+
+#[test]
+fn the_limit_ends_any_program_even_if_nobody_reads_its_output() {
+    let stubborn = [
+        "run",
+        "--timeout=100ms",
+        "sh",
+        "-c",
+        "trap '' TERM; sleep 100",
+    ];
+    let stderr = ringway(&stubborn).run().exited_with(124).stderr;
+    assert_has(&stderr, &["time limit of 100ms; no rank was seen"]);
+
+    let script = r#"mkfifo "$1/pipe"; "$0" run --timeout 0.1 yes 1<>"$1/pipe""#;
+    let (mpi, folder) = (Mpi::ringway(), tempfile::tempdir().unwrap());
+    let mut shell = mpi.tool("sh");
+    shell
+        .args(["-c", script])
+        .arg(mpi.prefix().join("bin/ringway"));
+    shell.arg(folder.path()).run().exited_with(124);
+}
+
+#[test]
+fn a_job_within_its_limit_or_without_one_is_left_alone_and_nonsense_is_refused() {
+    for limit in ["1h", "0", "-1", ""] {
+        let mut job = ringway(&["run", "sh", "-c", "sleep 0.05; exit 3"]);
+        job.env("MPIEXEC_TIMEOUT", limit).run().exited_with(3);
+    }
+    let ended = ringway(&["run", "--timeout", "soon", "true"]).run();
+    assert_has(
+        &ended.exited_with(2).stderr,
+        &["--timeout needs a time", "soon"],
+    );
+    let ended = ringway(&["run", "true"]).env("MPIEXEC_TIMEOUT", "-5").run();
+    assert_has(
+        &ended.exited_with(2).stderr,
+        &["MPIEXEC_TIMEOUT needs a time"],
+    );
+}
