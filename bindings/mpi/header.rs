@@ -239,8 +239,11 @@ fn the_committed_header_is_current() {
     header.handles();
     header.numbers();
     header.variables();
-    let text = header.0 + &table::prototypes(dialect::IS_MPICHS) + CLOSING;
-    assert_current(dialect::FILE, &text);
+    let mut text = header.0 + &table::prototypes(dialect::IS_MPICHS);
+    if dialect::IS_MPICHS {
+        text += &table::qmpi_declarations();
+    }
+    assert_current(dialect::FILE, &(text + CLOSING));
 }
 
 #[test]

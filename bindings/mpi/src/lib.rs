@@ -46,6 +46,8 @@ pub mod request;
 #[doc(hidden)]
 pub mod status;
 #[doc(hidden)]
+pub mod tools;
+#[doc(hidden)]
 pub mod topology;
 #[doc(hidden)]
 pub mod variables;

@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ringway::live::Phase;
@@ -15,7 +15,7 @@ use crate::abi::{Abi, CommHandle, Out};
 use crate::error::{Error, Result, error};
 use crate::serial::Serial;
 use crate::variables::{control, performance};
-use crate::{attribute, collective, communicator, datatype, group, scratch};
+use crate::{attribute, collective, communicator, datatype, group, scratch, tools};
 
 const UNBORN: u8 = 0;
 const RUNNING: u8 = 1;
@@ -29,9 +29,6 @@ static PHASE: AtomicU8 = AtomicU8::new(UNBORN);
 static DEVICE: Serial<Cell<*const Device>> = Serial::new(Cell::new(ptr::null()));
 static ALONE: Serial<UnsafeCell<Option<Device>>> = Serial::new(UnsafeCell::new(None));
 static SHARED: Serial<UnsafeCell<Option<Shared>>> = Serial::new(UnsafeCell::new(None));
-
-/// Whether [`shared`] is there, in a form that assembly can read. Relaxed: ordered as `DEVICE` is.
-pub static HAS_LOCK: AtomicBool = AtomicBool::new(false);
 
 /// Locked, because programs abort from any thread.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
@@ -121,6 +118,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     // Joined first, so that any later failure ends the whole job with one message.
     let mut job = job();
     let job = job.insert(Job::join()?);
+    tools::check()?;
 
     let settings = control::fix_settings().map_err(ringway::Error::from)?;
     let mut prepared = ringway::pre_init_with(wanted, settings)
@@ -131,16 +129,19 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     }
     let level = prepared.thread_level();
     let device = open(prepared)?;
-    HAS_LOCK.store(shared().is_some(), Ordering::Relaxed);
     locked(|| {
         crate::live::introduce(device, job, wanted);
         performance::attach(device.page());
     });
+    if shared().is_some() {
+        tools::guard_every_function();
+    }
     locked(|| meet::<A>(job, device, level))
 }
 
 fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> Result {
-    let cards = job.exchange(device.address().as_bytes())?;
+    let mut cards = job.exchange(&[device.address().as_bytes(), &[tools::badge()]].concat())?;
+    let badges = Vec::from_iter(cards.iter_mut().map(|card| card.pop().unwrap_or(0)));
     crate::routes::report(job, device, &cards)?;
     let peers = (cards.iter())
         .map(|card| {
@@ -159,7 +160,7 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
     attribute::predefine::<A>(job.appnum());
     device.page().enter(Phase::Running);
     PHASE.store(RUNNING, Ordering::Release);
-    Ok(())
+    tools::meet(&badges)
 }
 
 pub fn init<A: Abi>(_argc: Out<c_int>, _argv: *mut c_void) -> Result {
@@ -211,7 +212,6 @@ pub fn finalized(flag: Out<c_int>) -> Result {
 
 pub fn finalize<A: Abi>() -> Result {
     locked(part::<A>)?;
-    HAS_LOCK.store(false, Ordering::Relaxed);
     // SAFETY: no other call runs any more, and nothing is left that reaches the device.
     unsafe {
         drop((*SHARED.get()).take());
@@ -228,6 +228,7 @@ fn job() -> MutexGuard<'static, Option<Job>> {
 fn part<A: Abi>() -> Result {
     communicator::delete_predefined_attributes::<A>()?;
     device()?.page().enter(Phase::Finishing);
+    tools::part()?;
     // The first barrier serves peers until each has what it needs, freed sends included.
     // The launcher's keeps this device open until all have read the first one's messages.
     collective::synchronise(&*communicator::world()?)?;
@@ -257,6 +258,7 @@ pub fn abort<A: Abi>(_comm: CommHandle<A>, code: c_int) -> Result {
 
 /// Ends every rank, and shows the user `message`.
 pub(crate) fn end_job(status: c_int, message: &str) -> ! {
+    tools::abandon();
     // Not `lock`: this may be a signal handler, on top of the call that holds it.
     if let Ok(mut job) = JOB.try_lock()
         && let Some(job) = job.as_mut()

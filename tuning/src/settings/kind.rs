@@ -346,6 +346,26 @@ impl Kind for Words {
     }
 }
 
+/// Names or paths, which may have spaces in them, separated by commas.
+pub(super) struct Names;
+
+impl Kind for Names {
+    type Value = Vec<String>;
+
+    fn parse(&self, text: &str) -> Option<Vec<String>> {
+        let names = text.split(',').map(str::trim).filter(|it| !it.is_empty());
+        Some(names.map(String::from).collect())
+    }
+
+    fn allowed(&self) -> String {
+        "a list of names or paths, none of which has a comma".into()
+    }
+
+    fn show(&self, value: &Vec<String>) -> String {
+        format!("{value:?}")
+    }
+}
+
 /// Any text, as it stands.
 pub(super) struct Text;
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, OneOf, Policy,
+    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, Names, OneOf, Policy,
     Size, Switch, Text, Time, Words,
 };
 use crate::PinningPolicy;
@@ -376,6 +376,25 @@ settings! {
         key: "pinning.threads",
         kind: AutoOr(1..=255),
         default: None,
+        memory: "none.",
+    }
+
+    /// The tools that see an MPI program's calls, the nearest to the program first. Each is
+    /// `profile`, `trace`, the path of a shared library, or a name that the program registers
+    /// through QMPI.
+    tools: Vec<String> {
+        key: "tools",
+        kind: Names,
+        default: Vec::new(),
+        memory: "what each tool takes; under 1 MiB for each built-in one.",
+    }
+
+    /// The folder in which `profile` and `trace` write their files. With none, it is the working
+    /// folder.
+    report_dir: String {
+        key: "report.dir",
+        kind: Text,
+        default: String::new(),
         memory: "none.",
     }
 }

@@ -7,6 +7,7 @@ mod dialect;
 #[cfg(test)]
 #[path = "../../header.rs"]
 mod header;
+mod qmpi;
 mod symbols;
 mod values;
 

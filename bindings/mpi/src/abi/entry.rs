@@ -242,9 +242,10 @@ macro_rules! export_function {
             }
 
             #[inline(never)]
-            extern "C" fn in_company($($parameter: $type),*) -> $returns {
-                // SAFETY: the symbols come here only while there is a lock.
-                let shared = unsafe { library::shared().unwrap_unchecked() };
+            extern "C" fn guarded($($parameter: $type),*) -> $returns {
+                let Some(shared) = library::shared() else {
+                    return alone($($parameter),*);
+                };
                 if const { is_frequent(NAME) } {
                     // SAFETY: the turn ends here, and `in_turn` takes the lock if there is none.
                     match unsafe { shared.try_turn() } {
@@ -262,43 +263,16 @@ macro_rules! export_function {
                 library::locked(|| alone($($parameter),*))
             }
 
-            $crate::export_symbol!("" $prefix $name ($($parameter: $type),*) $returns);
-            $crate::export_symbol!("P" $prefix $name ($($parameter: $type),*) $returns);
-        };
-    };
-}
+            #[unsafe(link_section = "ringway_functions")]
+            static FUNCTION: $crate::tools::Function = $crate::tools::Function::new::<A>(
+                concat!($prefix, stringify!($name), "\0" $(, stringify!($parameter), " ")*),
+                &[$(size_of::<$type>()),*],
+                alone as _,
+                if needs_lock(NAME) { guarded as _ } else { alone as _ },
+            );
 
-/// A symbol, which only chooses between `alone` and `in_company`.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! export_symbol {
-    ($twin:literal $prefix:literal $name:ident ($($parameter:ident: $type:ty),*) $returns:ty) => {
-        const _: () = {
-            // The compiler makes no tail call with arguments on the stack, and most calls have some.
-            // SAFETY: both targets have this signature, and find the registers and stack untouched.
-            #[cfg(target_arch = "x86_64")]
-            #[unsafe(naked)]
-            #[unsafe(export_name = concat!($twin, $prefix, stringify!($name)))]
-            extern "C" fn symbol($($parameter: $type),*) -> $returns {
-                ::std::arch::naked_asm!(
-                    "test byte ptr [rip + {has_lock}], {needs_lock}",
-                    "jz {alone}",
-                    "jmp {in_company}",
-                    has_lock = sym library::HAS_LOCK,
-                    needs_lock = const needs_lock(NAME) as u8,
-                    alone = sym alone,
-                    in_company = sym in_company,
-                )
-            }
-
-            #[cfg(not(target_arch = "x86_64"))]
-            #[unsafe(export_name = concat!($twin, $prefix, stringify!($name)))]
-            extern "C" fn symbol($($parameter: $type),*) -> $returns {
-                match const { needs_lock(NAME) } && library::shared().is_some() {
-                    true => in_company($($parameter),*),
-                    false => alone($($parameter),*),
-                }
-            }
+            $crate::export_symbol!(concat!($prefix, stringify!($name)), 0, ($($parameter: $type),*) $returns);
+            $crate::export_symbol!(concat!("P", $prefix, stringify!($name)), 1, ($($parameter: $type),*) $returns);
         };
     };
 }

@@ -176,6 +176,12 @@ pub(crate) fn layout<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Res
     inspect(argument, datatype, |it| it.layout.clone())
 }
 
+/// The bytes of data in one item of any datatype.
+#[inline]
+pub(crate) fn item_size<A: Abi>(datatype: DatatypeHandle<A>) -> Option<usize> {
+    inspect("datatype", datatype, |it| it.layout.size()).ok()
+}
+
 /// The layout of a datatype that is fit to communicate with.
 #[inline]
 pub(crate) fn committed<A: Abi>(argument: &str, datatype: DatatypeHandle<A>) -> Result<Rc<Layout>> {

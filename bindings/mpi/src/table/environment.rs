@@ -8,7 +8,6 @@ macro_rules! environment_functions {
             "Start-up and environment"
 
             fn Init(argc: Out<int>, argv: Arguments) = library::init::<A>;
-            /// Grants at most `MPI_THREAD_SERIALIZED`.
             fn Init_thread(argc: Out<int>, argv: Arguments, required: int, provided: Out<int>)
                 = library::init_thread::<A>;
             fn Initialized(flag: Out<int>) = library::initialized;
@@ -27,7 +26,7 @@ macro_rules! environment_functions {
             fn Get_hw_resource_info(hw_info: Out<MPI_Info>) = communicator::hardware_resources;
             fn Wtime() -> double = environment::time;
             fn Wtick() -> double = environment::tick;
-            /// Does nothing; it is there for tools to intercept.
+            /// Is for [tools](tools.md): 0 pauses the built-in ones, and any other level resumes them.
             fn Pcontrol(level: int) [...] = environment::pcontrol;
             /// Peers map this memory, so a large message from it is copied once.
             fn Alloc_mem(size: MPI_Aint, info: MPI_Info, baseptr: Out<Address>) = memory::allocate;

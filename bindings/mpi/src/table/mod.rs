@@ -24,7 +24,7 @@ mod render;
 mod variables;
 mod window;
 
-pub use render::{coverage, prototypes};
+pub use render::{coverage, prototypes, qmpi_declarations};
 
 /// An array of what the macro `$each` makes of each area's rows: those that every ABI has,
 /// and `$more`.

@@ -77,16 +77,18 @@ fn c_type(name: &str) -> String {
 }
 
 impl Function {
+    fn c_parameters(&self) -> Vec<String> {
+        let parameters = self.parameters.iter().map(|&(name, kind)| match kind {
+            "Ranges" => format!("int {name}[][3]"),
+            _ => c_type(kind) + name,
+        });
+        let dots = (!self.dots.is_empty()).then(|| self.dots.into());
+        parameters.chain(dots).collect()
+    }
+
     fn prototype(&self, prefix: &str) -> String {
-        let mut parameters: Vec<String> = (self.parameters.iter())
-            .map(|&(name, kind)| match kind {
-                "Ranges" => format!("int {name}[][3]"),
-                _ => c_type(kind) + name,
-            })
-            .collect();
-        if !self.dots.is_empty() {
-            parameters.push(self.dots.into());
-        } else if parameters.is_empty() {
+        let mut parameters = self.c_parameters();
+        if parameters.is_empty() {
             parameters.push("void".into());
         }
         let (returns, name) = (c_type(self.returns), self.name);
@@ -102,6 +104,36 @@ pub fn prototypes(is_mpichs: bool) -> String {
         for prefix in ["MPI_", "PMPI_"] {
             text.extend(area.functions.iter().map(|it| it.prototype(prefix)));
         }
+    }
+    text
+}
+
+const QMPI_CALLS: &str = "
+/* QMPI, for tools */
+typedef struct {
+    void **storage_stack;
+} QMPI_Context;
+#define QMPI_MAX_TOOL_NAME_LENGTH 256
+int QMPI_Register_tool_name(const char *name, void (*init)(int tool_id));
+int QMPI_Register_tool_storage(int tool_id, void *storage);
+int QMPI_Register_function(int tool_id, int function, void (*interceptor)(void));
+int QMPI_Get_function(int tool_id, int function, void (**next)(void), int *next_tool_id);
+int QMPI_Get_tool_storage(QMPI_Context context, int tool_id, void **storage);
+int QMPI_Get_calling_address(QMPI_Context context, void **address);
+";
+
+/// What `mpi.h` has for QMPI: its calls, each function's number, and each interceptor's type.
+pub fn qmpi_declarations() -> String {
+    let mut text = format!("{QMPI_CALLS}\nenum QMPI_Functions_enum {{\n");
+    for names in Vec::from_iter(crate::tools::qmpi::numbered_names()).chunks(4) {
+        text += &format!("    {}_T,\n", names.join("_T, "));
+    }
+    text += "    MPI_LAST_FUNC_T\n};\n\n";
+    for function in AREAS.iter().flat_map(|area| area.functions) {
+        let mut parameters = vec!["QMPI_Context context".into(), "int tool_id".into()];
+        parameters.extend(function.c_parameters());
+        let (returns, name) = (c_type(function.returns), function.name);
+        text += &format!("typedef {returns}QMPI_{name}_t({});\n", parameters.join(", "));
     }
     text
 }

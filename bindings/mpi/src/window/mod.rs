@@ -222,6 +222,11 @@ impl<A: Abi> Object for WinHandle<A> {
     }
 }
 
+/// The peer that is `rank` of a window.
+pub(crate) fn member<A: Abi>(win: WinHandle<A>, rank: usize) -> Option<Peer> {
+    WINDOWS.get(win.id())?.comm.peers.get(rank).copied()
+}
+
 pub fn name<A: Abi>(win: WinHandle<A>, name: Text, len: Out<c_int>) -> Result {
     match win.0 == WinHandle::<A>::null().0 {
         true => name.set("win_name", A::MAX_OBJECT_NAME, b"MPI_WIN_NULL", len),

@@ -1,0 +1,182 @@
+//! What the library knows of each of its functions at run time.
+
+use std::ffi::c_char;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use super::machine;
+use crate::abi::Abi;
+
+/// The address of a function.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Code(pub(super) *const ());
+
+// SAFETY: it is only ever called, and code does not change.
+unsafe impl Send for Code {}
+// SAFETY: as above.
+unsafe impl Sync for Code {}
+
+impl Code {
+    /// # Safety
+    /// `F` must be a function pointer by which it can be called.
+    #[inline(always)]
+    pub unsafe fn cast<F>(self) -> F {
+        // SAFETY: passed on to the caller.
+        unsafe { std::mem::transmute_copy(&self.0) }
+    }
+}
+
+/// One row of the table. The linker gathers them into an array.
+#[repr(C)]
+pub struct Function {
+    /// Where the `MPI_` and the `PMPI_` symbol jump. A release here publishes the chain.
+    slots: [AtomicPtr<()>; 2],
+    /// The library's own work, with no lock.
+    alone: Code,
+    /// The same, under the lock if there is one.
+    pub(super) guarded: Code,
+    /// The name, a NUL, and each parameter's name followed by a space.
+    words: &'static str,
+    name_len: u8,
+    arity: u8,
+    /// A bit for each parameter that fills only the low half of its word.
+    narrow: u16,
+}
+
+/// Makes the section exist in a program that has no skin, as the unit tests are.
+#[used]
+#[unsafe(link_section = "ringway_functions")]
+static mut NO_FUNCTIONS: [Function; 0] = [];
+
+fn section() -> &'static [Function] {
+    unsafe extern "C" {
+        static __start_ringway_functions: [usize; 0];
+        static __stop_ringway_functions: [usize; 0];
+    }
+    let start = (&raw const __start_ringway_functions).expose_provenance();
+    let len = ((&raw const __stop_ringway_functions).addr() - start) / size_of::<Function>();
+    // SAFETY: the linker puts the two symbols around the section, which holds nothing else.
+    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), len) }
+}
+
+impl Function {
+    /// `sizes` are those of the parameters.
+    pub const fn new<A: Abi>(
+        words: &'static str,
+        sizes: &[usize],
+        alone: *const (),
+        guarded: *const (),
+    ) -> Function {
+        assert!(sizes.len() <= super::adaptor::MOST_ARGUMENTS);
+        let (mut name_len, mut narrow, mut index) = (0, 0, 0);
+        while words.as_bytes()[name_len] != 0 {
+            name_len += 1;
+        }
+        while index < sizes.len() {
+            narrow |= ((sizes[index] == 4) as u16) << index;
+            index += 1;
+        }
+        let first = machine::unopened::<A>().cast_mut();
+        Function {
+            slots: [AtomicPtr::new(first), AtomicPtr::new(first)],
+            alone: Code(alone),
+            guarded: Code(guarded),
+            words,
+            name_len: name_len as u8,
+            arity: sizes.len() as u8,
+            narrow,
+        }
+    }
+
+    pub(super) fn all() -> impl Iterator<Item = &'static Function> {
+        section().iter()
+    }
+
+    /// Those that tools see: all but the private calls of MPICH's Fortran library.
+    pub(super) fn public() -> impl Iterator<Item = &'static Function> {
+        Function::all().filter(|it| !it.name().starts_with("MPII_"))
+    }
+
+    /// Its place among [`all`](Self::all).
+    pub(super) fn index(&self) -> usize {
+        (std::ptr::from_ref(self).addr() - section().as_ptr().addr()) / size_of::<Function>()
+    }
+
+    /// As in `MPI_Send`.
+    pub(super) fn name(&self) -> &'static str {
+        &self.words[..self.name_len.into()]
+    }
+
+    pub(super) fn c_name(&self) -> *const c_char {
+        self.words.as_ptr().cast()
+    }
+
+    /// The place of the parameter that has this name.
+    pub(super) fn parameter(&self, name: &str) -> Option<usize> {
+        let names = &self.words[usize::from(self.name_len) + 1..];
+        names.split_terminator(' ').position(|it| it == name)
+    }
+
+    /// The value of the argument at `index`, given the register or the slot that it came in.
+    #[inline(always)]
+    pub(super) fn value(&self, index: usize, word: usize) -> isize {
+        match self.narrow >> index & 1 {
+            0 => word as isize,
+            _ => word as i32 as isize,
+        }
+    }
+
+    /// How many words of arguments a stage must pass on.
+    pub(super) fn words_passed(&self) -> usize {
+        match self.name() {
+            // Tools take its optional arguments for the names of regions.
+            "MPI_Pcontrol" => 6,
+            _ => self.arity.into(),
+        }
+    }
+
+    pub(super) fn returns_double(&self) -> bool {
+        matches!(self.name(), "MPI_Wtime" | "MPI_Wtick")
+    }
+
+    pub(super) fn needs_lock(&self) -> bool {
+        crate::abi::needs_lock(self.name())
+    }
+
+    /// Where the `MPI_` symbol jumps.
+    pub(super) fn top(&self) -> Code {
+        Code(self.slots[0].load(Ordering::Acquire))
+    }
+
+    pub(super) fn set_top(&self, code: Code) {
+        self.slots[0].store(code.0.cast_mut(), Ordering::Release);
+    }
+
+    /// Ends the detour of the first call, for each symbol that no tool has taken.
+    pub(super) fn open(&self) {
+        self.redirect(self.slots[1].load(Ordering::Acquire), self.alone);
+    }
+
+    /// Only the first call and `MPI_Init` write the slots, and never both at once.
+    fn redirect(&self, from: *const (), to: Code) {
+        for slot in &self.slots {
+            if slot.load(Ordering::Acquire).cast_const() == from {
+                slot.store(to.0.cast_mut(), Ordering::Release);
+            }
+        }
+    }
+
+    /// Where a symbol goes, on a processor for which it is not written in assembly.
+    #[inline(always)]
+    pub fn target<A: Abi>(&'static self, slot: usize) -> Code {
+        match self.slots[slot].load(Ordering::Acquire) {
+            code if code.cast_const() == machine::unopened::<A>() => super::first_call::<A>(self),
+            code => Code(code),
+        }
+    }
+}
+
+/// Makes every call take the lock from now on. A chain always ends in the guarded form.
+pub(crate) fn guard_every_function() {
+    Function::all().for_each(|it| it.redirect(it.alone.0, it.guarded));
+}

@@ -1,0 +1,95 @@
+//! Plain calls, for any 64-bit processor whose caller removes the arguments and passes floating-point
+//! ones in registers of their own.
+
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use super::{Carried, TARGETS};
+use crate::abi::Abi;
+use crate::tools::function::Code;
+
+/// Fewer than in assembly, since the compiler makes each one.
+pub const THUNKS: usize = 16 * 16 * 8;
+
+/// Defines a symbol, which calls through one of the two slots of the `FUNCTION` in scope.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_symbol {
+    ($name:expr, $slot:literal, ($($parameter:ident: $type:ty),*) $returns:ty) => {
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            extern "C" fn symbol($($parameter: $type),*) -> $returns {
+                // SAFETY: whatever is in the slot takes the function's arguments.
+                let code: extern "C" fn($($type),*) -> $returns =
+                    unsafe { FUNCTION.target::<A>($slot).cast() };
+                code($($parameter),*)
+            }
+        };
+    };
+}
+
+/// What the slots hold until the first call.
+#[allow(clippy::extra_unused_type_parameters, reason = "its twin has it")]
+pub const fn unopened<A: Abi>() -> *const () {
+    std::ptr::null()
+}
+
+/// Passes on as many words as any function has, and the two that QMPI adds. Those beyond the
+/// function's own are its caller's stack, and nothing looks at them.
+macro_rules! forwarder {
+    ($($word:ident)+) => {
+        #[allow(clippy::too_many_arguments)]
+        extern "C" fn words<const A: usize, const B: usize, const C: usize>($($word: usize),+) -> usize {
+            let (code, carried) = target(A << 8 | B << 4 | C);
+            // SAFETY: every thunk's function takes its pointer, and then words.
+            let code: extern "C" fn(Carried, $($word: usize),+) -> usize = unsafe { code.cast() };
+            code(carried, $($word),+)
+        }
+    };
+}
+forwarder!(a b c d e f g h i j k l m n o);
+
+/// The same for the clocks, which have no arguments but QMPI's.
+extern "C" fn double<const A: usize, const B: usize, const C: usize>(a: usize, b: usize) -> f64 {
+    let (code, carried) = target(A << 8 | B << 4 | C);
+    // SAFETY: as above.
+    let code: extern "C" fn(Carried, usize, usize) -> f64 = unsafe { code.cast() };
+    code(carried, a, b)
+}
+
+#[inline(always)]
+fn target(index: usize) -> (Code, Carried) {
+    // Relaxed: see `TARGETS`.
+    let code = TARGETS[index].code.load(Ordering::Relaxed);
+    let pointer = TARGETS[index].pointer.load(Ordering::Relaxed);
+    (Code(code), Carried(f64::from_bits(pointer as u64)))
+}
+
+/// Every instance of the two, by the digits of its index.
+macro_rules! stock {
+    ([$($digit:literal)*]) => {
+        [Code(words::<$($digit),*> as _), Code(double::<$($digit),*> as _)]
+    };
+    ($digits:tt [$($next:literal)+] $($rest:tt)*) => {
+        stock!(@ $digits ($($rest)*) $($next)+)
+    };
+    (@ $digits:tt $rest:tt $($next:literal)+) => {
+        [$(stock!(@@ $digits $next $rest)),+]
+    };
+    (@@ [$($digit:literal)*] $next:literal ($($rest:tt)*)) => {
+        stock!([$($digit)* $next] $($rest)*)
+    };
+}
+
+pub fn thunk(index: usize, returns_double: bool) -> *const () {
+    static STOCK: [[[[Code; 2]; 16]; 16]; 8] = stock!([] [0 1 2 3 4 5 6 7]
+        [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]);
+    STOCK[index >> 8][index >> 4 & 15][index & 15][usize::from(returns_double)].0
+}
+
+/// A steady count, at a rate that the caller must measure.
+pub fn ticks() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}

@@ -1,0 +1,214 @@
+//! `--tool profile`: each rank counts, and one adds the counts up in `MPI_Finalize`.
+
+mod page;
+mod report;
+
+use std::cell::{OnceCell, RefCell};
+use std::ffi::c_void;
+use std::io::Write;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use ringway::Settings;
+
+use super::Refusal;
+use super::function::Function;
+use super::machine::ticks;
+use super::team::{self, Folder, Team};
+use super::traffic::{Flow, Shape, Traffic};
+use super::watch::{Call, Hook, Hooks};
+use crate::communicator::{self, Communicator};
+use crate::error::{Result, error};
+use crate::library;
+use crate::serial::Serial;
+use report::{Amount, Report, SIZES, Summary};
+
+pub(super) const BADGE: u8 = 1;
+
+/// One function's totals. The lock orders their writers, but programs ask for a rank or a size from
+/// any thread at any level. Relaxed loads and stores cost nothing, and at worst lose a count.
+#[derive(Default)]
+struct Totals {
+    calls: AtomicU64,
+    ticks: AtomicU64,
+    bytes: AtomicU64,
+}
+
+#[inline(always)]
+fn add(total: &AtomicU64, amount: u64) {
+    total.store(total.load(Relaxed).wrapping_add(amount), Relaxed);
+}
+
+struct Profile {
+    /// By [`Function::index`].
+    totals: Box<[Totals]>,
+    started: (Instant, u64),
+    folder: Folder,
+}
+
+struct Messages {
+    /// Of sends and of collectives, by the bits in the length.
+    sizes: [[Amount; SIZES]; 2],
+    /// By [`ringway::Peer::index`].
+    sent_to: Vec<Amount>,
+}
+
+static PROFILE: OnceLock<Profile> = OnceLock::new();
+static MESSAGES: Serial<RefCell<Messages>> = Serial::new(RefCell::new(Messages {
+    sizes: [[[0; 2]; SIZES]; 2],
+    sent_to: Vec::new(),
+}));
+static TEAM: Serial<OnceCell<Team>> = Serial::new(OnceCell::new());
+
+/// Relaxed, like the next: a call on another thread may be counted or not.
+static IS_PAUSED: AtomicBool = AtomicBool::new(false);
+/// The ticks at which `MPI_Finalize` was entered.
+static FINALIZING_SINCE: AtomicU64 = AtomicU64::new(0);
+
+pub(super) fn is_on() -> bool {
+    PROFILE.get().is_some()
+}
+
+pub(super) fn start(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusal> {
+    let folder = Folder::new(settings)?;
+    let profile = PROFILE.get_or_init(|| Profile {
+        totals: Function::all().map(|_| Totals::default()).collect(),
+        started: (Instant::now(), ticks()),
+        folder,
+    });
+    for function in team::timed() {
+        let hook = Hook {
+            before: Some(if function.name() == "MPI_Pcontrol" { control } else { before }),
+            after: Some(after),
+            state: (&raw const profile.totals[function.index()]).cast_mut().cast(),
+        };
+        hooks.in_place.push((function, hook));
+    }
+    hooks.in_place.push((team::finalize(), Hook::before(finalizing)));
+    Ok(())
+}
+
+extern "C" fn before(_: *mut c_void, _: &Call) -> u64 {
+    ticks()
+}
+
+extern "C" fn control(_: *mut c_void, call: &Call) -> u64 {
+    IS_PAUSED.store(call.argument(0) == 0, Relaxed);
+    ticks()
+}
+
+extern "C" fn finalizing(_: *mut c_void, _: &Call) -> u64 {
+    FINALIZING_SINCE.store(ticks(), Relaxed);
+    0
+}
+
+extern "C" fn after(totals: *mut c_void, call: &Call, since: u64) {
+    // The counters of two CPUs may differ a little.
+    let took = ticks().saturating_sub(since);
+    // SAFETY: `start` gave the hook this function's totals.
+    let totals = unsafe { &*totals.cast::<Totals>() };
+    match library::shared() {
+        None => count(totals, call, took),
+        Some(_) => count_in_turn(totals, call, took),
+    }
+}
+
+#[inline(never)]
+fn count_in_turn(totals: &Totals, call: &Call, took: u64) {
+    library::locked(|| count(totals, call, took));
+}
+
+#[inline(always)]
+fn count(totals: &Totals, call: &Call, took: u64) {
+    let is_on = !IS_PAUSED.load(Relaxed);
+    if is_on {
+        add(&totals.calls, 1);
+        add(&totals.ticks, took);
+    }
+    // Even in a pause, since a persistent request that is made now may be started later.
+    if let Some(shape) = call.shape().filter(|it| it.has_traffic()) {
+        count_traffic(totals, call, shape, is_on);
+    }
+}
+
+#[inline(never)]
+fn count_traffic(totals: &Totals, call: &Call, shape: &Shape, is_on: bool) {
+    shape.each(call, |Traffic { flow, bytes, peer }| {
+        if !is_on {
+            return;
+        }
+        add(&totals.bytes, bytes);
+        if flow == Flow::Inward {
+            return;
+        }
+        let messages = &mut *MESSAGES.borrow_mut();
+        let sizes = &mut messages.sizes[usize::from(flow == Flow::Collective)];
+        report::add(&mut sizes[report::size_class(bytes)], [1, bytes]);
+        if let Some(amount) = peer.and_then(|it| messages.sent_to.get_mut(it.index())) {
+            report::add(amount, [1, bytes]);
+        }
+    });
+}
+
+pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
+    let Some(Profile { folder, .. }) = PROFILE.get() else {
+        return Ok(());
+    };
+    let peers = world.peers.iter().map(|it| it.index() + 1).max();
+    MESSAGES.borrow_mut().sent_to = vec![[0; 2]; peers.unwrap_or(0)];
+    if TEAM.get_or_init(|| Team::new(world, badges, BADGE)).is_writer() {
+        (folder.prepare()).map_err(|error| error!(Other, "{}", folder.trouble("profile", &error)))?;
+    }
+    Ok(())
+}
+
+/// This rank's figures, if it has the tool.
+pub(super) fn stop() -> Option<Summary> {
+    let (profile, world) = (PROFILE.get()?, communicator::world().ok()?);
+    let (seconds, now) = (profile.started.0.elapsed().as_secs_f64(), ticks());
+    let tick = seconds / now.saturating_sub(profile.started.1).max(1) as f64;
+    if let since @ 1.. = FINALIZING_SINCE.load(Relaxed) {
+        let totals = &profile.totals[team::finalize().index()];
+        add(&totals.calls, 1);
+        add(&totals.ticks, now.saturating_sub(since));
+    }
+    let functions = Function::all().zip(&profile.totals).filter_map(|(function, totals)| {
+        let [calls, ticks, bytes] = [&totals.calls, &totals.ticks, &totals.bytes].map(|it| it.load(Relaxed));
+        (calls > 0).then(|| (function.name().into(), [calls, bytes], ticks as f64 * tick))
+    });
+    let messages = MESSAGES.borrow();
+    let sent_to = world.peers.iter().map(|it| messages.sent_to[it.index()]).enumerate();
+    Some((
+        seconds,
+        functions.collect(),
+        messages.sizes.map(Vec::from),
+        sent_to.filter(|it| it.1[0] > 0).collect(),
+    ))
+}
+
+pub(super) fn part(own: Summary) -> Result {
+    let (Some(profile), Some(team)) = (PROFILE.get(), TEAM.get()) else {
+        return Ok(());
+    };
+    if !team.is_writer() {
+        let bytes = serde_json::to_vec(&own).expect("numbers and names have a JSON form");
+        return team.send(team.writer(), &bytes);
+    }
+    let mut report = Report::new(team::program(), communicator::world()?.size());
+    report.add(team.rank, own);
+    for (rank, peer) in team.others() {
+        let summary = serde_json::from_slice(&team.receive(peer)?);
+        report.add(rank, summary.map_err(|error| error!(Other, "rank {rank}'s profile: {error}"))?);
+    }
+    let page = page::html(&report);
+    let written = (profile.folder.create("profile", "html"))
+        .and_then(|(mut file, path)| file.write_all(page.as_bytes()).map(|()| path));
+    // The program's own work is done, so a failure here is not its failure.
+    let last = match written {
+        Ok(path) => format!("The whole profile is in {}", path.display()),
+        Err(error) => profile.folder.trouble("profile", &error),
+    };
+    team::say(&format!("{}\n{last}", report.text()));
+    Ok(())
+}

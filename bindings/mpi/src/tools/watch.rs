@@ -1,0 +1,188 @@
+//! Hooks on either side of a call, and the functions of `ringway_tool.h`.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use super::function::{Code, Function};
+use super::traffic::{Shape, Traffic};
+use crate::{group, library};
+
+/// How many hooks in a row share one frame.
+pub(super) const MOST_HOOKS: usize = 16;
+
+pub(super) type Before = extern "C" fn(state: *mut c_void, call: &Call) -> u64;
+pub(super) type After = extern "C" fn(state: *mut c_void, call: &Call, note: u64);
+type Notes = [MaybeUninit<u64>; MOST_HOOKS];
+
+#[derive(Clone, Copy)]
+pub(super) struct Hook {
+    pub before: Option<Before>,
+    pub after: Option<After>,
+    pub state: *mut c_void,
+}
+
+// SAFETY: the state is only handed back to the hooks, which must allow for the program's threads.
+unsafe impl Send for Hook {}
+
+impl Hook {
+    pub fn before(before: Before) -> Hook {
+        Hook {
+            before: Some(before),
+            after: None,
+            state: std::ptr::null_mut(),
+        }
+    }
+}
+
+/// The hooks that a tool asks for as it starts: `ringway_tool`.
+#[derive(Default)]
+pub(super) struct Hooks {
+    /// Those that see the program's own calls, wherever the tool stands.
+    pub at_the_top: Vec<(&'static Function, Hook)>,
+    /// Those that see what the tools above pass on.
+    pub in_place: Vec<(&'static Function, Hook)>,
+}
+
+/// Hooks in a row, for one function.
+pub(super) struct Watched {
+    pub function: &'static Function,
+    pub shape: Shape,
+    pub hooks: Box<[Hook]>,
+    pub next: Code,
+}
+
+/// A call under way: `ringway_tool_call`.
+pub(super) struct Call<'a> {
+    link: &'a Watched,
+    arguments: &'a [usize],
+    /// None until it has returned.
+    result: Option<c_int>,
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    pub fn new(link: &'a Watched, arguments: &'a [usize]) -> Call<'a> {
+        Call {
+            link,
+            arguments,
+            result: None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn run_before(&self, notes: &mut Notes) {
+        for (hook, note) in self.link.hooks.iter().zip(notes) {
+            note.write(hook.before.map_or(0, |before| before(hook.state, self)));
+        }
+    }
+
+    /// # Safety
+    /// `notes` must be what [`run_before`](Self::run_before) left.
+    #[inline(always)]
+    pub unsafe fn run_after(&mut self, result: c_int, notes: &Notes) {
+        self.result = Some(result);
+        for (hook, note) in self.link.hooks.iter().zip(notes).rev() {
+            if let Some(after) = hook.after {
+                // SAFETY: there is a note for each hook.
+                after(hook.state, self, unsafe { note.assume_init() });
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> &'static Function {
+        self.link.function
+    }
+
+    #[inline(always)]
+    pub fn argument(&self, index: usize) -> isize {
+        self.function().value(index, self.arguments[index])
+    }
+
+    /// How to read its traffic, once it has succeeded. Until then its arguments may be anything.
+    #[inline(always)]
+    pub fn shape(&self) -> Option<&Shape> {
+        (self.result == Some(0)).then_some(&self.link.shape)
+    }
+
+    fn traffic(&self) -> Option<Traffic> {
+        let shape = self.shape().filter(|it| it.has_traffic())?;
+        library::locked(|| shape.read(self))
+    }
+}
+
+/// Relaxed: it is set in `MPI_Init`, which the program orders before its other calls.
+static RANK: AtomicI32 = AtomicI32::new(-1);
+
+pub(super) fn note_rank(rank: usize) {
+    RANK.store(rank as i32, Ordering::Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ringway_tool_rank() -> c_int {
+    RANK.load(Ordering::Relaxed)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ringway_tool_watch(
+    tool: Option<&mut Hooks>,
+    name: *const c_char,
+    view: c_int,
+    before: Option<Before>,
+    after: Option<After>,
+    state: *mut c_void,
+) -> c_int {
+    let hooks = match (tool, view) {
+        (Some(tool), 0) => &mut tool.at_the_top,
+        (Some(tool), 1) => &mut tool.in_place,
+        _ => return -1,
+    };
+    // SAFETY: the header asks for a string or null.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_bytes());
+    let hook = Hook {
+        before,
+        after,
+        state,
+    };
+    let meant = Function::public().filter(|it| name.is_none_or(|name| name == it.name().as_bytes()));
+    let earlier = hooks.len();
+    hooks.extend(meant.map(|function| (function, hook)));
+    -c_int::from(hooks.len() == earlier)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ringway_tool_function(call: &Call) -> *const c_char {
+    call.function().c_name()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ringway_tool_argument(
+    call: &Call,
+    name: *const c_char,
+    value: &mut MaybeUninit<isize>,
+) -> c_int {
+    // SAFETY: the header asks for a string.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    let index = call.function().parameter(&name);
+    index.map_or(-1, |index| {
+        value.write(call.argument(index));
+        0
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ringway_tool_result(call: &Call) -> c_int {
+    call.result.unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ringway_tool_bytes(call: &Call) -> u64 {
+    call.traffic().map_or(0, |it| it.bytes)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ringway_tool_peer(call: &Call) -> c_int {
+    let rank = call.traffic().and_then(|it| group::world_rank(it.peer?));
+    rank.map_or(-1, |rank| rank as c_int)
+}
