@@ -11,9 +11,11 @@ mod plot;
 mod report;
 mod rounds;
 mod tally;
+mod tools;
 
 pub use report::Report;
 pub use rounds::{Plan, measure};
+pub use tools::measure_tools;
 
 /// Why a measurement or a plot could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +35,12 @@ enum Cause {
     Corrupted { len: usize, how: String },
     #[error("cannot share a page with the other rank, which must be on this host: {0}")]
     Line(std::io::Error),
+    #[error("cannot write a temporary file: {0}; name another folder with TMPDIR")]
+    Scratch(std::io::Error),
+    #[error(
+        "the tools suite needs a C compiler and a job of two ranks, but {program} failed: {why}"
+    )]
+    Command { program: String, why: String },
     #[error("cannot draw a plot: {0}")]
     Plot(String),
     #[error(transparent)]

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use crate::overlap;
 use crate::tally::{Row, Section};
+use crate::{overlap, tools};
 
 /// Raised only when a field is removed or changes its meaning.
 const FORMAT_VERSION: u32 = 1;
@@ -20,6 +20,8 @@ pub struct Report {
     sections: Vec<Section>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) overlap: Vec<overlap::Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tools: Vec<tools::Row>,
 }
 
 impl Report {
@@ -34,6 +36,7 @@ impl Report {
             messages_checked,
             sections,
             overlap: Vec::new(),
+            tools: Vec::new(),
         }
     }
 
@@ -46,6 +49,8 @@ impl Report {
     pub fn csv(&self) -> String {
         if !self.overlap.is_empty() {
             return overlap::csv(&self.overlap);
+        } else if !self.tools.is_empty() {
+            return tools::csv(&self.tools);
         }
         let mut text = String::from(
             "distance,bytes,floor_ns,round_trips,latency_median_ns,latency_p99_ns,\
@@ -98,6 +103,9 @@ impl fmt::Display for Report {
             "Ringway {} between two processes, on {}",
             self.ringway, self.cpu
         )?;
+        if !self.tools.is_empty() {
+            return tools::show(&self.tools, f);
+        }
         match self.overlap.is_empty() {
             true => self.show_sections(f)?,
             false => overlap::show(&self.overlap, f)?,

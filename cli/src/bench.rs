@@ -12,7 +12,7 @@ use ringway_bench::{Plan, Report};
 use ringway_launch::Job;
 
 use crate::progress::Progress;
-use crate::{USAGE, refuse, show};
+use crate::{USAGE, installed, refuse, show};
 
 const HELP: &str = "\
 Usage: ringway bench [OPTIONS]
@@ -26,6 +26,8 @@ this machine does with no library. Every byte of every message is checked.
                   Every size is measured at least once.
   --overlap       Measure instead how much of a transfer is done while both
                   ranks sleep, with and without the progress thread.
+  --tools         Measure instead what each kind of tool adds to an MPI call.
+                  It needs a C compiler.
   --json          Print JSON in place of the table.
   --csv FILE      Also write the figures to FILE.
   --plots DIR     Also write latency.svg, bandwidth.svg and rate.svg into DIR.
@@ -37,6 +39,8 @@ const ON_TERMINAL: &str = "_RINGWAY_BENCH_TERMINAL";
 
 struct Options {
     plan: Plan,
+    /// How long to run the tools suite, if that is the one asked for.
+    tools: Option<Duration>,
     json: bool,
     csv: Option<PathBuf>,
     plots: Option<PathBuf>,
@@ -51,6 +55,9 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Ok(None) => return show(HELP),
         Err(error) => return refuse(USAGE, format!("{error}; see `ringway bench --help`")),
     };
+    if let Some(time) = options.tools {
+        return time_tools(time, &options).map_or_else(|it| refuse(1, it), |()| ExitCode::SUCCESS);
+    }
     match Job::join() {
         Ok(job) if job.size() > 1 => take_part(job, &options),
         Ok(job) => match job.finish() {
@@ -65,11 +72,15 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
 fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
     let (mut sizes, mut time) = (Vec::new(), Duration::from_secs(25));
     let (mut json, mut csv, mut plots, mut config) = (false, None, None, None);
-    let (mut for_ranks, mut overlap) = (Vec::new(), false);
+    let (mut for_ranks, mut overlap, mut tools) = (Vec::new(), false, false);
     let mut parser = lexopt::Parser::from_args(args);
     while let Some(arg) = parser.next()? {
         let name = match arg {
             Arg::Long("help") | Arg::Short('h') => return Ok(None),
+            Arg::Long("tools") => {
+                tools = true;
+                continue;
+            }
             Arg::Long(name @ ("json" | "overlap")) => {
                 *(if name == "json" {
                     &mut json
@@ -104,9 +115,13 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
     if overlap && plots.is_some() {
         return Err("--overlap draws no plots; use --csv or --json".into());
     }
+    if tools && (overlap || plots.is_some() || !sizes.is_empty()) {
+        return Err("--tools is a suite of its own, with no --overlap, --plots or --sizes".into());
+    }
     let plan = if overlap { Plan::overlap } else { Plan::new };
     Ok(Some(Options {
         plan: plan(&sizes, time).map_err(|error| error.to_string())?,
+        tools: tools.then_some(time),
         json,
         csv,
         plots,
@@ -153,6 +168,19 @@ fn launch(options: Options) -> ExitCode {
     crate::run::main(args)
 }
 
+fn time_tools(time: Duration, options: &Options) -> Result<(), String> {
+    check_outputs(options)?;
+    let (mpicc, mut progress) = (
+        installed("bin/mpicc")?,
+        Progress::new(io::stderr().is_terminal()),
+    );
+    let show = |part| progress.show(part);
+    let report = ringway_bench::measure_tools(&mpicc, options.config.as_slice(), time, show);
+    let report = report.map_err(|error| error.to_string())?;
+    progress.show(1.0);
+    deliver(&report, options)
+}
+
 /// A wrong path should not cost a whole run, nor a run that fails its earlier results.
 fn check_outputs(options: &Options) -> Result<(), String> {
     if let Some(folder) = &options.plots {
@@ -194,9 +222,7 @@ fn take_part(mut job: Job, options: &Options) -> ExitCode {
     let report = measured.unwrap_or_else(|error| job.abort(1, &error.to_string()));
     if let Some(report) = report {
         progress.show(1.0);
-        // Each is tried, so that one failure does not lose the other's figures.
-        let (saved, printed) = (save(&report, options), print(&report, options));
-        if let Err(message) = saved.and(printed) {
+        if let Err(message) = deliver(&report, options) {
             job.abort(1, &message);
         }
     }
@@ -204,6 +230,11 @@ fn take_part(mut job: Job, options: &Options) -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => refuse(1, error),
     }
+}
+
+/// Tries both, so that one failure does not lose the other's figures.
+fn deliver(report: &Report, options: &Options) -> Result<(), String> {
+    save(report, options).and(print(report, options))
 }
 
 fn print(report: &Report, options: &Options) -> Result<(), String> {

@@ -14,7 +14,7 @@ mod tune;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// A subcommand, given the arguments after its name.
@@ -58,8 +58,9 @@ fn main() -> ExitCode {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => refuse(error.status(), error),
         },
-        // Nor this, which is a rank of `tune`.
+        // Nor these, which work for `tune` and `info`.
         (_, Some(tune::RANK)) => tune::rank(args.collect()),
+        (_, Some(info::tools::COMMAND)) => info::tools::describe(args.collect()),
         (_, Some("--version" | "-V")) => show(VERSION),
         _ => refuse(
             USAGE,
@@ -74,6 +75,19 @@ fn help() -> String {
         text += &format!("  {name:<9}{summary}\n");
     }
     text + "\n`ringway COMMAND --help` lists a command's options.\n"
+}
+
+/// A file of the tree that holds this program.
+fn installed(name: &str) -> Result<PathBuf, String> {
+    let program = std::env::current_exe();
+    let program =
+        program.map_err(|error| format!("cannot find this program's own file: {error}"))?;
+    match program.ancestors().nth(2).unwrap_or(&program).join(name) {
+        file if file.exists() => Ok(file),
+        file => Err(format!(
+            "{file:?} is missing; run `make install`, and use the `ringway` that it installs"
+        )),
+    }
 }
 
 fn show(text: &str) -> ExitCode {

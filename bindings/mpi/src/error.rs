@@ -6,7 +6,7 @@ use crate::abi::Kind;
 use crate::communicator::{self, Context};
 use crate::errhandler::Handler;
 
-pub type Result<T = ()> = std::result::Result<T, Error>;
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 macro_rules! classes {
     ($($class:ident $name:literal $meaning:literal,)+) => {

@@ -68,7 +68,12 @@ pub struct Tool(Opaque);
 
 impl Tool {
     /// Puts `watcher` around `function`, such as `MPI_Send`.
-    pub fn watch(&mut self, function: &str, view: View, watcher: &'static impl Watcher) -> Result<(), NoSuchFunction> {
+    pub fn watch(
+        &mut self,
+        function: &str,
+        view: View,
+        watcher: &'static impl Watcher,
+    ) -> Result<(), NoSuchFunction> {
         match CString::new(function) {
             Ok(name) if self.register(Some(&name), view, watcher) => Ok(()),
             _ => Err(NoSuchFunction(function.into())),
@@ -80,7 +85,12 @@ impl Tool {
         self.register(None, view, watcher);
     }
 
-    fn register<W: Watcher>(&mut self, name: Option<&CStr>, view: View, watcher: &'static W) -> bool {
+    fn register<W: Watcher>(
+        &mut self,
+        name: Option<&CStr>,
+        view: View,
+        watcher: &'static W,
+    ) -> bool {
         extern "C" fn before<W: Watcher>(watcher: *const c_void, call: &Call) -> u64 {
             // SAFETY: it is the reference that was registered with this function.
             unsafe { &*watcher.cast::<W>() }.before(call)
@@ -89,9 +99,14 @@ impl Tool {
             // SAFETY: as above.
             unsafe { &*watcher.cast::<W>() }.after(call, note);
         }
-        let (name, state) = (name.map_or(ptr::null(), CStr::as_ptr), ptr::from_ref(watcher).cast());
+        let (name, state) = (
+            name.map_or(ptr::null(), CStr::as_ptr),
+            ptr::from_ref(watcher).cast(),
+        );
         // SAFETY: the name is a string or null, and the state lasts for ever and suits any thread.
-        unsafe { sys::ringway_tool_watch(self, name, view as c_int, before::<W>, after::<W>, state) == 0 }
+        unsafe {
+            sys::ringway_tool_watch(self, name, view as c_int, before::<W>, after::<W>, state) == 0
+        }
     }
 }
 
@@ -101,7 +116,11 @@ pub struct NoSuchFunction(String);
 
 impl fmt::Display for NoSuchFunction {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Ringway has no function {:?}; write a name as in \"MPI_Send\"", self.0)
+        write!(
+            out,
+            "Ringway has no function {:?}; write a name as in \"MPI_Send\"",
+            self.0
+        )
     }
 }
 
@@ -123,7 +142,8 @@ impl Call {
     pub fn argument(&self, name: &CStr) -> Option<isize> {
         let mut value = 0;
         // SAFETY: the name is a string.
-        (unsafe { sys::ringway_tool_argument(self, name.as_ptr(), &mut value) } == 0).then_some(value)
+        (unsafe { sys::ringway_tool_argument(self, name.as_ptr(), &mut value) } == 0)
+            .then_some(value)
     }
 
     /// After the call, its error code.

@@ -3,6 +3,7 @@
 mod job;
 mod machine;
 pub mod settings;
+pub mod tools;
 
 use std::env;
 use std::ffi::OsString;
@@ -29,6 +30,7 @@ With SETTING, such as shm.eager_limit, it explains that one alone.
   -n N              Also show where N ranks would run, and the protocol at each size.
   --bind-to POLICY  Place them as `ringway run` would with this option,
   --map-by LEVEL    or with this one.
+  --tool TOOL       Show the chain of tools as `ringway run` would make it.
   --config FILE     Read settings from FILE.
   --json            Print JSON.
 ";
@@ -41,6 +43,7 @@ struct Options {
     ranks: Option<usize>,
     binding: Binding,
     config: Option<PathBuf>,
+    tools: Vec<String>,
     json: bool,
     setting: Option<String>,
 }
@@ -81,6 +84,7 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
             }
             Arg::Long("bind-to") => options.binding.bind_to = Some(parser.value()?.string()?),
             Arg::Long("map-by") => options.binding.map_by = Some(parser.value()?.string()?),
+            Arg::Long("tool") => options.tools.push(parser.value()?.string()?),
             Arg::Long("config") => options.config = Some(parser.value()?.into()),
             Arg::Long("json") => options.json = true,
             Arg::Value(key) if options.setting.is_none() => options.setting = Some(key.string()?),
@@ -93,7 +97,8 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
 /// The text to print, or a status and its reason.
 fn describe(options: Options) -> Result<String, (u8, String)> {
     let wrong = |message| (USAGE, message);
-    let flags = options.binding.variables().map_err(wrong)?;
+    let mut flags = options.binding.variables().map_err(wrong)?;
+    flags.extend(crate::run::tools::variable(&options.tools).map_err(wrong)?);
     let environment = Vec::from_iter(env::vars_os().chain(flags.clone()));
     let traced = Traced::load(options.config.as_deref(), environment.clone());
     let traced = traced.map_err(|error| wrong(error.to_string()))?;
@@ -123,6 +128,7 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
         Forecast::new(ranks, request, (&topology, usable), (&findings, settings))
     });
     let forecast = forecast.transpose().map_err(wrong)?;
+    let chain = tools::chain(&traced, &flags).map_err(wrong)?;
 
     if options.json {
         let fabrics = findings.iter().map(|it| machine::fabric_json(it, settings));
@@ -134,6 +140,7 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
             "settings": rows,
             "topology": machine::topology_json(&topology, usable),
             "fabrics": Vec::from_iter(fabrics),
+            "tools": chain,
             "job": forecast.as_ref().map(Forecast::json),
         });
         return Ok(format!("{all:#}\n"));
@@ -144,6 +151,7 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
         format!("Topology\n{}", machine::show_topology(&topology, usable)),
         format!("Fabrics\n{}", machine::show_fabrics(&findings, settings)),
     ];
+    sections.extend((!chain.is_empty()).then(|| tools::show(&chain)));
     sections.extend(forecast.as_ref().map(Forecast::show));
     Ok(sections.join("\n"))
 }

@@ -29,6 +29,7 @@ pub struct Job {
     pub config: Option<PathBuf>,
     pub hosts: Vec<Source>,
     pub per_host: Option<usize>,
+    pub tools: Vec<String>,
     pub label: bool,
     pub keep_mpi: bool,
     pub timeout: Option<String>,
@@ -125,6 +126,9 @@ impl<'a> Flag<'a> {
             "config" => job.config = Some(self.value("a file")?.into()),
             "l" | "label" | "prepend-rank" | "tag-output" => job.label = true,
             "timeout" => job.timeout = Some(self.text("a time, such as 90 or 5m")?),
+            "tool" => job
+                .tools
+                .push(self.text("a name or a path, such as `profile`")?),
             "keep-mpi" => job.keep_mpi = true,
             "v" | "verbose" => job.verbose = true,
             "report-bindings" => job.report_bindings = true,

@@ -3,6 +3,7 @@
 mod arguments;
 pub mod binding;
 mod hosts;
+pub mod tools;
 
 use std::env;
 use std::ffi::OsString;
@@ -41,7 +42,8 @@ fn prepare(job: Job) -> Result<Launch, String> {
     let time_limit = time_limit(job.timeout.as_deref())?;
     let (mut programs, mut warnings, mut first) = (Vec::new(), layout.warnings, None);
     // Settings given as flags win over every variable.
-    let overrides = job.binding.variables()?;
+    let mut overrides = job.binding.variables()?;
+    overrides.extend(tools::variable(&job.tools)?);
     let mut pinning = placement::Request::new(&Settings::default(), None);
     for (part, ranks) in job.parts.into_iter().zip(layout.counts) {
         let mut variables = [&job.variables[..], &part.variables, &overrides].concat();
@@ -64,8 +66,10 @@ fn prepare(job: Job) -> Result<Launch, String> {
         let request = binding::request(&traced.settings, &environment);
         pinning.threads = pinning.threads.max(request.threads);
         pinning.progress_thread |= request.progress_thread;
-        // Other hosts may lack the files.
-        if !layout.hosts.is_empty() {
+        if layout.hosts.is_empty() {
+            tools::check(&traced.settings.tools)?;
+        } else {
+            // Other hosts may lack the files.
             if environment.iter().any(|(name, _)| name == CONFIG) {
                 variables.push((CONFIG.into(), OsString::new()));
             }

@@ -17,11 +17,17 @@ fn code<T>(body: impl FnOnce() -> Option<T>) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn QMPI_Register_tool_name(name: *const c_char, init: Option<qmpi::Init>) -> c_int {
+unsafe extern "C" fn QMPI_Register_tool_name(
+    name: *const c_char,
+    init: Option<qmpi::Init>,
+) -> c_int {
     code(|| {
         let init = init.filter(|_| !name.is_null())?;
         // SAFETY: the caller passes a string.
-        qmpi::register_name(unsafe { CStr::from_ptr(name) }.to_string_lossy().into(), init);
+        qmpi::register_name(
+            unsafe { CStr::from_ptr(name) }.to_string_lossy().into(),
+            init,
+        );
         Some(())
     })
 }
@@ -37,7 +43,12 @@ extern "C" fn QMPI_Register_function(id: c_int, number: c_int, function: *const 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn QMPI_Get_function(id: c_int, number: c_int, next: Out<*const ()>, next_id: Out<c_int>) -> c_int {
+extern "C" fn QMPI_Get_function(
+    id: c_int,
+    number: c_int,
+    next: Out<*const ()>,
+    next_id: Out<c_int>,
+) -> c_int {
     extern "C" fn missing() -> c_int {
         unsupported::<Mpich>("a QMPI tool's call", "that function")
     }
@@ -49,7 +60,11 @@ extern "C" fn QMPI_Get_function(id: c_int, number: c_int, next: Out<*const ()>, 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn QMPI_Get_tool_storage(_context: usize, id: c_int, storage: Out<*mut c_void>) -> c_int {
+extern "C" fn QMPI_Get_tool_storage(
+    _context: usize,
+    id: c_int,
+    storage: Out<*mut c_void>,
+) -> c_int {
     code(|| Some(storage?.write(qmpi::storage(id)?)))
 }
 

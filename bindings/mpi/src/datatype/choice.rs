@@ -60,7 +60,9 @@ impl Choice {
 
     /// Which of `choices` the `value` of `argument` is.
     pub(super) fn among<A: Abi>(choices: &[Choice], argument: &str, value: i64) -> Result<Choice> {
-        let found = choices.iter().find(|it| value == it.value::<A>().into());
+        let found = choices
+            .iter()
+            .find(|it| value == i64::from(it.value::<A>()));
         found.copied().ok_or_else(|| {
             let names = Vec::from_iter(choices.iter().map(|it| it.name())).join(" or ");
             error!(Arg, "{argument} is {value}, but must be {names}")

@@ -224,7 +224,8 @@ pub fn darray<A: Abi>(
         let choices = [Choice::Block, Choice::Cyclic, Choice::Undistributed];
         let argument = format!("array_of_distribs[{it}]");
         let distribution = Choice::among::<A>(&choices, &argument, distributions[it])?;
-        let block = Some(blocks[it]).filter(|&it| it != Choice::DefaultBlock.value::<A>().into());
+        let block =
+            Some(blocks[it]).filter(|&it| it != i64::from(Choice::DefaultBlock.value::<A>()));
         Selection::share(it, sizes[it], (distribution, block), (place[it], grid[it]))
     });
     select(recipe, shares.collect::<Result<_>>()?, order, old, new)

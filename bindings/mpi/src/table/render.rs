@@ -133,7 +133,10 @@ pub fn qmpi_declarations() -> String {
         let mut parameters = vec!["QMPI_Context context".into(), "int tool_id".into()];
         parameters.extend(function.c_parameters());
         let (returns, name) = (c_type(function.returns), function.name);
-        text += &format!("typedef {returns}QMPI_{name}_t({});\n", parameters.join(", "));
+        text += &format!(
+            "typedef {returns}QMPI_{name}_t({});\n",
+            parameters.join(", ")
+        );
     }
     text
 }

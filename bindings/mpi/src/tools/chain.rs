@@ -71,7 +71,9 @@ impl Chain {
 
     /// The same, if that is a QMPI tool's interceptor, which can then be called with no adaptor.
     pub fn interceptor_below(&self, function: &Function, place: Place) -> Option<Interceptor> {
-        let stage = self.stages[function.index()].iter().find(|it| it.place > place)?;
+        let stage = self.stages[function.index()]
+            .iter()
+            .find(|it| it.place > place)?;
         let (Work::Intercept(code), id) = (stage.work, stage.place as c_int) else {
             return None;
         };
@@ -83,18 +85,26 @@ impl Chain {
         let Some(stage) = stages.first() else {
             return Ok(function.guarded);
         };
-        let (adaptors, thunk) = (Adaptors::of(function), || Thunk::take(function.returns_double()));
+        let (adaptors, thunk) = (Adaptors::of(function), || {
+            Thunk::take(function.returns_double())
+        });
         let entry = match (stage.entry, stage.work) {
             (Some(code), _) | (_, Work::Wrap(code)) => code,
             (_, Work::Intercept(code)) => {
                 let id = stage.place as c_int;
-                thunk()?.aim(adaptors.into_qmpi, Box::into_raw(Box::new(Interceptor { code, id })))
+                thunk()?.aim(
+                    adaptors.into_qmpi,
+                    Box::into_raw(Box::new(Interceptor { code, id })),
+                )
             }
             (_, Work::Watch(_)) => {
-                let hooks = stages.iter().take(MOST_HOOKS).map_while(|it| match it.work {
-                    Work::Watch(hook) => Some(hook),
-                    _ => None,
-                });
+                let hooks = stages
+                    .iter()
+                    .take(MOST_HOOKS)
+                    .map_while(|it| match it.work {
+                        Work::Watch(hook) => Some(hook),
+                        _ => None,
+                    });
                 let hooks: Box<[Hook]> = hooks.collect();
                 let watched = Watched {
                     function,
@@ -120,7 +130,12 @@ pub(super) fn make(tools: &[Tool], settings: &Settings, reader: Reader) -> Resul
     let mut libraries = Vec::new();
     for (place, tool) in (1..).zip(tools) {
         start(tool, place, settings)?;
-        let is_same = |other: &Tool, library| other.library.as_ref().is_some_and(|it| Arc::ptr_eq(it, library));
+        let is_same = |other: &Tool, library| {
+            other
+                .library
+                .as_ref()
+                .is_some_and(|it| Arc::ptr_eq(it, library))
+        };
         if let Some(library) = &tool.library
             && !tools[place..].iter().any(|other| is_same(other, library))
         {
@@ -131,7 +146,12 @@ pub(super) fn make(tools: &[Tool], settings: &Settings, reader: Reader) -> Resul
         }
     }
 
-    qmpi::close(libraries.iter().flat_map(|it| it.1.objects.clone()).collect())?;
+    qmpi::close(
+        libraries
+            .iter()
+            .flat_map(|it| it.1.objects.clone())
+            .collect(),
+    )?;
     for (tool, library, place) in libraries {
         let rebound = rebind::tool(library, place);
         rebound.map_err(|why| format!("cannot stack the tool {:?}: {why}", tool.listed))?;
@@ -144,7 +164,8 @@ pub(super) fn make(tools: &[Tool], settings: &Settings, reader: Reader) -> Resul
         }
     }
     rebind::those_above(&tops)?;
-    tops.iter().for_each(|(function, top)| function.set_top(*top));
+    tops.iter()
+        .for_each(|(function, top)| function.set_top(*top));
     Ok(())
 }
 
@@ -154,7 +175,8 @@ fn start(tool: &Tool, place: Place, settings: &Settings) -> Result<(), Refusal> 
         start(&mut hooks, settings)?;
     }
     let start = tool.library.as_ref().and_then(|it| it.start());
-    if let Some(code @ (..0 | 1..)) = start.map(|start| start(&mut hooks)) {
+    let code = start.map_or(0, |start| start(&mut hooks));
+    if code != 0 {
         return Err(format!(
             "the tool {:?} refused to start: its ringway_tool_start returned {code}",
             tool.listed

@@ -52,7 +52,10 @@ impl Tool {
             ("built in", self.built_in.is_some()),
             ("hooks", library.is_some_and(|it| it.start().is_some())),
             ("QMPI", self.qmpi.is_some()),
-            ("PMPI", library.is_some_and(|it| it.wrappers().next().is_some())),
+            (
+                "PMPI",
+                library.is_some_and(|it| it.wrappers().next().is_some()),
+            ),
         ];
         match Vec::from_iter(kinds.iter().filter(|it| it.1).map(|it| it.0)) {
             kinds if kinds.is_empty() => "QMPI, if the program registers it".into(),
@@ -119,9 +122,15 @@ impl Library {
             (handle, &*map, CStr::from_ptr((*map).path))
         };
         let own = Object::containing(map.dynamic).expect("it is loaded");
-        let again = earlier.contains(&own).then(|| Path::new(OsStr::from_bytes(path.to_bytes())));
+        let again = earlier
+            .contains(&own)
+            .then(|| Path::new(OsStr::from_bytes(path.to_bytes())));
         let mut objects = vec![own.clone()];
-        objects.extend(Object::all().into_iter().filter(|it| *it != own && !earlier.contains(it)));
+        objects.extend(
+            Object::all()
+                .into_iter()
+                .filter(|it| *it != own && !earlier.contains(it)),
+        );
         Ok((Library { handle, objects }, again))
     }
 
@@ -133,7 +142,8 @@ impl Library {
             // Left open, or the next copy would have the same name.
             io::Result::Ok(copy.into_raw_fd())
         };
-        let descriptor = copy().map_err(|error| format!("cannot copy it to use it twice: {error}"))?;
+        let descriptor =
+            copy().map_err(|error| format!("cannot copy it to use it twice: {error}"))?;
         Ok(Library::open(&format!("/proc/self/fd/{descriptor}"))?.0)
     }
 
@@ -155,7 +165,10 @@ impl Library {
     fn declared(&self, usual_name: &str) -> Declared {
         let list = |name| {
             let text = self.text(name).unwrap_or_default();
-            text.split(',').flat_map(str::split_whitespace).map(String::from).collect()
+            text.split(',')
+                .flat_map(str::split_whitespace)
+                .map(String::from)
+                .collect()
         };
         Declared {
             name: self.text(c"ringway_tool_name").unwrap_or(usual_name.into()),
@@ -184,18 +197,26 @@ impl Library {
 
 /// The tools of the chain, the nearest to the program first.
 pub(super) fn tools(settings: &Settings, strangers: Strangers) -> Result<Vec<Tool>, Refusal> {
-    let theirs = MPICH_LISTS.iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
+    let theirs = MPICH_LISTS
+        .iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_default();
     let theirs = theirs.split(':').map(str::trim).filter(|it| !it.is_empty());
     let mut tools = Vec::new();
     for listed in settings.tools.iter().map(String::as_str).chain(theirs) {
         let found = find(listed, &tools, strangers)?;
         tools.extend(found);
         if tools.len() > MOST_TOOLS {
-            return Err(format!("a chain can have at most {MOST_TOOLS} tools; list fewer"));
+            return Err(format!(
+                "a chain can have at most {MOST_TOOLS} tools; list fewer"
+            ));
         }
     }
     let order = order::settle(&Vec::from_iter(tools.iter().map(|it| &it.declared)))?;
-    Ok(order.into_iter().map(|it| std::mem::take(&mut tools[it])).collect())
+    Ok(order
+        .into_iter()
+        .map(|it| std::mem::take(&mut tools[it]))
+        .collect())
 }
 
 fn find(listed: &str, earlier: &[Tool], strangers: Strangers) -> Result<Vec<Tool>, Refusal> {
@@ -205,7 +226,10 @@ fn find(listed: &str, earlier: &[Tool], strangers: Strangers) -> Result<Vec<Tool
     };
     tool.declared.name = listed.into();
     if let Some(&(name, start)) = BUILT_IN.iter().find(|it| it.0.eq_ignore_ascii_case(listed)) {
-        if earlier.iter().any(|it| it.built_in.is_some() && it.declared.name == name) {
+        if earlier
+            .iter()
+            .any(|it| it.built_in.is_some() && it.declared.name == name)
+        {
             return Err(format!("the tool {name:?} is listed twice; list it once"));
         }
         (tool.declared.name, tool.built_in) = (name.into(), Some(start));
@@ -238,7 +262,8 @@ fn from_file(listed: &str, path: &str, earlier: &[Tool]) -> Result<Vec<Tool>, Re
     let cannot = |why| format!("cannot load the tool {listed:?}: {why}");
     own_handle();
     let (mut library, again) = Library::open(path).map_err(cannot)?;
-    if look_up(library.handle, c"PMPI_Init".as_ptr()).is_some_and(|it| !Object::own().contains(it)) {
+    if look_up(library.handle, c"PMPI_Init".as_ptr()).is_some_and(|it| !Object::own().contains(it))
+    {
         return Err(cannot(
             "it is linked with another MPI library than the program; build it with the program's mpicc".into(),
         ));
@@ -249,7 +274,9 @@ fn from_file(listed: &str, path: &str, earlier: &[Tool]) -> Result<Vec<Tool>, Re
     if let Some(path) = again.filter(|_| registered.is_empty()) {
         library = Library::copy_of(path).map_err(cannot)?;
     }
-    let shared = registered.first().and_then(|it| library_with(it.1 as usize, earlier));
+    let shared = registered
+        .first()
+        .and_then(|it| library_with(it.1 as usize, earlier));
     let library = shared.unwrap_or(Arc::new(library));
     let tool = |name: &str, qmpi| Tool {
         listed: listed.into(),
@@ -259,7 +286,10 @@ fn from_file(listed: &str, path: &str, earlier: &[Tool]) -> Result<Vec<Tool>, Re
         library: Some(library.clone()),
     };
     if !registered.is_empty() {
-        return Ok(registered.iter().map(|(name, init)| tool(name, Some(*init))).collect());
+        return Ok(registered
+            .iter()
+            .map(|(name, init)| tool(name, Some(*init)))
+            .collect());
     } else if library.start().is_none() && library.wrappers().next().is_none() {
         return Err(cannot(
             "it exports no MPI_ function and no ringway_tool_start, and registers no name with QMPI".into(),

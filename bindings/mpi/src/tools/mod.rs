@@ -111,9 +111,7 @@ pub(crate) fn abandon() {
 extern "C" fn MPII_Describe_tools() -> *mut c_char {
     let settings = ringway::Settings::load().map_err(|error| error.to_string());
     let tools = settings.and_then(|it| load::tools(&it, Strangers::Assumed));
-    let describe = |tool: &load::Tool| {
-        json!({ "name": tool.declared.name, "listed": tool.listed, "kind": tool.kind() })
-    };
+    let describe = |tool: &load::Tool| json!({ "name": tool.declared.name, "listed": tool.listed, "kind": tool.kind() });
     let described = tools.map(|tools| Vec::from_iter(tools.iter().map(describe)));
     let text = CString::new(json!(described).to_string());
     text.expect("JSON has no NUL").into_raw()

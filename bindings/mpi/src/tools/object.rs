@@ -26,10 +26,15 @@ impl PartialEq for Object {
 
 impl Object {
     pub fn all() -> Vec<Object> {
-        unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
+        unsafe extern "C" fn add(
+            info: *mut libc::dl_phdr_info,
+            _: usize,
+            all: *mut c_void,
+        ) -> c_int {
             // SAFETY: the loader describes one object, and passes on the vector from below.
             unsafe {
-                let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
+                let headers =
+                    std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
                 (*all.cast::<Vec<Object>>()).push(Object {
                     base: (*info).dlpi_addr as usize,
                     headers: headers.to_vec(),
@@ -53,7 +58,10 @@ impl Object {
     }
 
     fn segments(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> {
-        let wanted = self.headers.iter().filter(move |it| it.p_type == kind && it.p_flags & flags == flags);
+        let wanted = self
+            .headers
+            .iter()
+            .filter(move |it| it.p_type == kind && it.p_flags & flags == flags);
         wanted.map(|it| {
             let start = self.base.wrapping_add(it.p_vaddr as usize);
             start..start + it.p_memsz as usize
@@ -66,7 +74,8 @@ impl Object {
 
     /// The address of each word of its variables.
     pub fn variables(&self) -> impl Iterator<Item = usize> {
-        (self.segments(PT_LOAD, PF_W)).flat_map(|it| (it.start.next_multiple_of(WORD)..it.end / WORD * WORD).step_by(WORD))
+        (self.segments(PT_LOAD, PF_W))
+            .flat_map(|it| (it.start.next_multiple_of(WORD)..it.end / WORD * WORD).step_by(WORD))
     }
 
     /// Each word that the loader fills with the address of a symbol, with that symbol's name.
@@ -75,13 +84,26 @@ impl Object {
             return Vec::new();
         };
         // SAFETY: the segment is a loaded array of tags and values.
-        let entries = unsafe { std::slice::from_raw_parts(pointer::<[usize; 2]>(dynamic.start), dynamic.len() / (2 * WORD)) };
+        let entries = unsafe {
+            std::slice::from_raw_parts(
+                pointer::<[usize; 2]>(dynamic.start),
+                dynamic.len() / (2 * WORD),
+            )
+        };
         let value = |tag: i64| {
             let mut entries = entries.iter().take_while(|it| it[0] != DT_NULL as usize);
             entries.find(|it| it[0] == tag as usize).map(|it| it[1])
         };
         // The loader adds the base in place, where the segment is writable.
-        let address = |tag| value(tag).map(|it| if self.contains(it) { it } else { self.base + it });
+        let address = |tag| {
+            value(tag).map(|it| {
+                if self.contains(it) {
+                    it
+                } else {
+                    self.base + it
+                }
+            })
+        };
         let (Some(symbols), Some(names)) = (address(DT_SYMTAB), address(DT_STRTAB)) else {
             return Vec::new();
         };
@@ -91,10 +113,15 @@ impl Object {
                 continue;
             };
             // SAFETY: the loader has applied this table of offsets, symbols and addends.
-            let table = unsafe { std::slice::from_raw_parts(pointer::<[usize; 3]>(table), size / (3 * WORD)) };
+            let table = unsafe {
+                std::slice::from_raw_parts(pointer::<[usize; 3]>(table), size / (3 * WORD))
+            };
             for &[offset, info, addend] in table {
                 let (symbol, word) = (info >> 32, self.base + offset);
-                if symbol != 0 && addend == 0 && self.segments(PT_LOAD, PF_W).any(|it| it.contains(&word)) {
+                if symbol != 0
+                    && addend == 0
+                    && self.segments(PT_LOAD, PF_W).any(|it| it.contains(&word))
+                {
                     // SAFETY: the loader has looked the same symbol up by this name.
                     let name = unsafe {
                         let name = (*pointer::<Elf64_Sym>(symbols).add(symbol)).st_name;
@@ -114,7 +141,8 @@ impl Object {
     pub unsafe fn overwrite(&self, word: usize, value: usize) -> io::Result<()> {
         let size = rustix::param::page_size();
         let page = |address: usize| address / size * size;
-        let is_protected = (self.segments(PT_GNU_RELRO, 0)).any(|it| (page(it.start)..page(it.end)).contains(&word));
+        let is_protected = (self.segments(PT_GNU_RELRO, 0))
+            .any(|it| (page(it.start)..page(it.end)).contains(&word));
         let protect = |flags| match is_protected {
             // SAFETY: the page stays readable, and holds no code.
             true => unsafe { mprotect(pointer(page(word)), size, MprotectFlags::READ | flags) },

@@ -63,8 +63,10 @@ pub(super) fn settle(tools: &[&Declared]) -> Result<Vec<usize>, Refusal> {
         ));
     }
 
-    let declares = |it: usize| u8::from(!(tools[it].before.is_empty() && tools[it].after.is_empty()));
-    let mut pairs = Vec::from_iter(all().flat_map(|second| (0..second).map(move |first| (first, second))));
+    let declares =
+        |it: usize| u8::from(!(tools[it].before.is_empty() && tools[it].after.is_empty()));
+    let mut pairs =
+        Vec::from_iter(all().flat_map(|second| (0..second).map(move |first| (first, second))));
     pairs.sort_by_key(|&(first, second)| declares(first) + declares(second));
     for (first, second) in pairs {
         if !followers.has(second, first) {
@@ -85,8 +87,17 @@ mod tests {
     /// `b<a` is the tool `b`, which goes before `a`; `>` is after, and `+` needs.
     fn settled(list: &str) -> Result<String, Refusal> {
         let tool = |word: &str| {
-            let after = |sign| word.match_indices(sign).map(|(at, _)| word[at + 1..][..1].into()).collect();
-            Declared { name: word[..1].into(), needs: after('+'), before: after('<'), after: after('>') }
+            let after = |sign| {
+                word.match_indices(sign)
+                    .map(|(at, _)| word[at + 1..][..1].into())
+                    .collect()
+            };
+            Declared {
+                name: word[..1].into(),
+                needs: after('+'),
+                before: after('<'),
+                after: after('>'),
+            }
         };
         let tools = Vec::from_iter(list.split(' ').map(tool));
         let order = settle(&Vec::from_iter(&tools))?;
@@ -113,8 +124,15 @@ mod tests {
     #[test]
     fn a_cycle_names_its_own_tools_only() {
         let refusal = settled("a<b b<c x>a c<a").unwrap_err();
-        assert!(refusal.contains(r#"tools "a" and "b" and "c" each"#), "{refusal}");
-        assert!(settled("a+b").unwrap_err().contains(r#""a" needs the tool "b""#));
+        assert!(
+            refusal.contains(r#"tools "a" and "b" and "c" each"#),
+            "{refusal}"
+        );
+        assert!(
+            settled("a+b")
+                .unwrap_err()
+                .contains(r#""a" needs the tool "b""#)
+        );
     }
 
     proptest! {

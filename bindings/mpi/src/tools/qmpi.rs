@@ -28,8 +28,12 @@ pub(crate) fn numbered_names() -> impl Iterator<Item = String> {
 
 /// By number. None for a function that Ringway does not have.
 static FUNCTIONS: LazyLock<Vec<Option<&Function>>> = LazyLock::new(|| {
-    let ours: HashMap<_, _> = Function::public().map(|it| (it.name().to_uppercase(), it)).collect();
-    numbered_names().map(|name| ours.get(&name).copied()).collect()
+    let ours: HashMap<_, _> = Function::public()
+        .map(|it| (it.name().to_uppercase(), it))
+        .collect();
+    numbered_names()
+        .map(|name| ours.get(&name).copied())
+        .collect()
 });
 
 /// One place of one tool.
@@ -85,8 +89,13 @@ pub(super) fn close(mut loaded: Vec<Object>) -> Result<(), Refusal> {
         let mut chain = chain::lock();
         match chain.interceptor_below(function, place) {
             // The id that the tool was given is the right one.
-            Some(next) if next.id as Place == place + 1 => thunk.aim(next.code, std::ptr::null::<()>()),
-            _ => thunk.aim(Adaptors::of(function).out_of_qmpi, chain.below(function, place)?.0),
+            Some(next) if next.id as Place == place + 1 => {
+                thunk.aim(next.code, std::ptr::null::<()>())
+            }
+            _ => thunk.aim(
+                Adaptors::of(function).out_of_qmpi,
+                chain.below(function, place)?.0,
+            ),
         };
     }
     Ok(())
@@ -130,9 +139,17 @@ pub fn next(id: c_int, number: c_int, missing: *const ()) -> Option<(*const (), 
 }
 
 #[cold]
-fn find_next(known: &OnceLock<Option<Interceptor>>, id: c_int, number: usize, missing: Code) -> Option<Interceptor> {
+fn find_next(
+    known: &OnceLock<Option<Interceptor>>,
+    id: c_int,
+    number: usize,
+    missing: Code,
+) -> Option<Interceptor> {
     let Some(function) = FUNCTIONS[number] else {
-        return Some(Interceptor { code: missing, id: 0 });
+        return Some(Interceptor {
+            code: missing,
+            id: 0,
+        });
     };
     let (place, thunk) = (id as Place, || Thunk::take(function.returns_double()).ok());
     if INSIDERS.get().is_none() {

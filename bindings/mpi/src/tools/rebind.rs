@@ -16,10 +16,16 @@ use super::object::Object;
 
 /// The function that a symbol is for, and whether the symbol is the `PMPI_` one.
 fn function_of(symbol: &CStr) -> Option<(&'static Function, bool)> {
-    static BY_NAME: LazyLock<HashMap<&[u8], &Function>> =
-        LazyLock::new(|| Function::public().map(|it| (it.name().as_bytes(), it)).collect());
+    static BY_NAME: LazyLock<HashMap<&[u8], &Function>> = LazyLock::new(|| {
+        Function::public()
+            .map(|it| (it.name().as_bytes(), it))
+            .collect()
+    });
     let plain = symbol.to_bytes().strip_prefix(b"P");
-    Some((BY_NAME.get(plain.unwrap_or(symbol.to_bytes()))?, plain.is_some()))
+    Some((
+        BY_NAME.get(plain.unwrap_or(symbol.to_bytes()))?,
+        plain.is_some(),
+    ))
 }
 
 fn overwrite(object: &Object, word: usize, code: Code) -> Result<(), Refusal> {
@@ -60,8 +66,12 @@ unsafe extern "C" fn dlsym_for_a_tool(
     name: *const c_char,
 ) -> *const c_void {
     // SAFETY: `tool` aims this at such a pair, and the caller of `dlsym` passes a string.
-    let ((library, place), symbol) =
-        unsafe { (&*asker.pointer::<(Arc<Library>, Place)>(), CStr::from_ptr(name)) };
+    let ((library, place), symbol) = unsafe {
+        (
+            &*asker.pointer::<(Arc<Library>, Place)>(),
+            CStr::from_ptr(name),
+        )
+    };
     // The loader takes these two from the caller, which is now this library. A tool is outside the
     // global scope, so what comes next after it is that scope.
     let scope = match handle {
@@ -73,7 +83,9 @@ unsafe extern "C" fn dlsym_for_a_tool(
     let found = unsafe { libc::dlsym(scope, name) };
     let is_ours = || scope == libc::RTLD_DEFAULT || Object::own().contains(found.addr());
     match function_of(symbol).filter(|_| is_ours()) {
-        Some((function, _)) => chain::lock().below(function, *place).map_or(std::ptr::null(), |it| it.0.cast()),
+        Some((function, _)) => chain::lock()
+            .below(function, *place)
+            .map_or(std::ptr::null(), |it| it.0.cast()),
         None => found,
     }
 }
@@ -90,7 +102,10 @@ fn correct_variables(object: &Object, place: Place) -> Result<(), Refusal> {
     for word in object.variables() {
         // SAFETY: the word is in a loaded segment.
         let value = unsafe { std::ptr::with_exposed_provenance::<usize>(word).read_volatile() };
-        if value != 0 && own.contains(value) && let Some(function) = ours.get(&value) {
+        if value != 0
+            && own.contains(value)
+            && let Some(function) = ours.get(&value)
+        {
             overwrite(object, word, chain::lock().below(function, place)?)?;
         }
     }
@@ -100,9 +115,14 @@ fn correct_variables(object: &Object, place: Place) -> Result<(), Refusal> {
 /// Makes the `PMPI_` calls of a linked or preloaded tool, and of a Fortran library, enter the chain:
 /// those are the program's calls, on their way here.
 pub(super) fn those_above(tops: &[(&'static Function, Code)]) -> Result<(), Refusal> {
-    let names = Function::public().map(Function::c_name).chain([c"pmpi_init_".as_ptr()]);
+    let names = Function::public()
+        .map(Function::c_name)
+        .chain([c"pmpi_init_".as_ptr()]);
     let definitions = Vec::from_iter(names.filter_map(|name| look_up(libc::RTLD_DEFAULT, name)));
-    let (own, tops): (_, HashMap<_, _>) = (Object::own(), tops.iter().map(|(it, top)| (it.index(), *top)).collect());
+    let (own, tops): (_, HashMap<_, _>) = (
+        Object::own(),
+        tops.iter().map(|(it, top)| (it.index(), *top)).collect(),
+    );
     for object in Object::all() {
         if object == own || !definitions.iter().any(|&it| object.contains(it)) {
             continue;

@@ -71,7 +71,9 @@ fn lock() -> MutexGuard<'static, Option<Trace>> {
 }
 
 fn now() -> u64 {
-    STARTED.get().map_or(0, |it| it.0.elapsed().as_nanos() as u64)
+    STARTED
+        .get()
+        .map_or(0, |it| it.0.elapsed().as_nanos() as u64)
 }
 
 impl Event {
@@ -89,7 +91,8 @@ impl Event {
     }
 
     fn write(&self, text: &mut String, rank: usize, delay: u64) -> std::fmt::Result {
-        let (Event { name, thread, .. }, at, took) = (self, delay + self.start, self.end - self.start);
+        let (Event { name, thread, .. }, at, took) =
+            (self, delay + self.start, self.end - self.start);
         write!(
             text,
             r#"{{"name":"{name}","ph":"X","pid":{rank},"tid":{thread},"ts":{}.{:03},"dur":{}.{:03}"#,
@@ -100,7 +103,9 @@ impl Event {
         )?;
         match (self.calls, self.bytes, self.peer) {
             (calls @ 2.., ..) => write!(text, r#","args":{{"calls":{calls}}}"#)?,
-            (_, Some(bytes), Some(peer)) => write!(text, r#","args":{{"bytes":{bytes},"peer":{peer}}}"#)?,
+            (_, Some(bytes), Some(peer)) => {
+                write!(text, r#","args":{{"bytes":{bytes},"peer":{peer}}}"#)?
+            }
             (_, Some(bytes), None) => write!(text, r#","args":{{"bytes":{bytes}}}"#)?,
             _ => {}
         }
@@ -110,7 +115,10 @@ impl Event {
 
 impl Trace {
     fn record(&mut self, event: Event, is_poll: bool) {
-        let is_due = self.events.first().is_some_and(|it| event.end > it.end + LONGEST_WAIT);
+        let is_due = self
+            .events
+            .first()
+            .is_some_and(|it| event.end > it.end + LONGEST_WAIT);
         if let Some(last) = self.events.last_mut()
             && is_poll
             && (last.name, last.thread) == (event.name, event.thread)
@@ -167,13 +175,19 @@ pub(super) fn start(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusa
     for function in team::timed() {
         let is_poll = POLLS.iter().any(|it| function.name().starts_with(it));
         let hook = Hook {
-            before: Some(if function.name() == "MPI_Pcontrol" { control } else { before }),
+            before: Some(if function.name() == "MPI_Pcontrol" {
+                control
+            } else {
+                before
+            }),
             after: Some(after),
             state: std::ptr::without_provenance_mut(is_poll.into()),
         };
         hooks.in_place.push((function, hook));
     }
-    hooks.in_place.push((team::finalize(), Hook::before(finalizing)));
+    hooks
+        .in_place
+        .push((team::finalize(), Hook::before(finalizing)));
     Ok(())
 }
 
@@ -197,7 +211,10 @@ extern "C" fn after(is_poll: *mut c_void, call: &Call, since: u64) {
         library::locked(|| {
             shape.each(call, |traffic| {
                 // A start of several requests has no one peer.
-                event.peer = traffic.peer.filter(|_| event.bytes.is_none()).and_then(group::world_rank);
+                event.peer = traffic
+                    .peer
+                    .filter(|_| event.bytes.is_none())
+                    .and_then(group::world_rank);
                 event.bytes = Some(traffic.bytes.saturating_add(event.bytes.unwrap_or(0)));
             });
         });
@@ -209,7 +226,9 @@ extern "C" fn after(is_poll: *mut c_void, call: &Call, since: u64) {
 
 /// A number, and then any bytes.
 fn split(message: &[u8]) -> Result<(u64, &[u8])> {
-    let parts = message.split_first_chunk().map(|(number, rest)| (u64::from_le_bytes(*number), rest));
+    let parts = message
+        .split_first_chunk()
+        .map(|(number, rest)| (u64::from_le_bytes(*number), rest));
     parts.ok_or_else(|| error!(Other, "another rank's trace sent nonsense"))
 }
 
@@ -217,12 +236,18 @@ pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
     let Some(mut trace) = lock().take() else {
         return Ok(());
     };
-    let since_1970 = STARTED.get().and_then(|it| it.1.duration_since(SystemTime::UNIX_EPOCH).ok());
+    let since_1970 = STARTED
+        .get()
+        .and_then(|it| it.1.duration_since(SystemTime::UNIX_EPOCH).ok());
     let started = since_1970.unwrap_or_default().as_nanos() as u64;
     let (team, system) = (Team::new(world, badges, BADGE), rustix::system::uname());
     let cannot = |error: io::Error| error!(Other, "{}", trace.folder.trouble("trace", &error));
     // Ranks that can share memory are on one kernel, which keeps their appends apart.
-    let host = library::device()?.address().host().unwrap_or(started).to_le_bytes();
+    let host = library::device()?
+        .address()
+        .host()
+        .unwrap_or(started)
+        .to_le_bytes();
 
     let (first, file, path) = if team.is_writer() {
         let (mut file, path) = trace.folder.create("trace", "json").map_err(cannot)?;
@@ -232,7 +257,14 @@ pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
             let message = team.receive(peer)?;
             let (started, their_host) = split(&message)?;
             first = first.min(started);
-            answers.push((peer, if their_host == host { path.as_os_str().as_bytes() } else { &[] }));
+            answers.push((
+                peer,
+                if their_host == host {
+                    path.as_os_str().as_bytes()
+                } else {
+                    &[]
+                },
+            ));
         }
         for (peer, path) in answers {
             team.send(peer, &[&first.to_le_bytes(), path].concat())?;
@@ -243,18 +275,34 @@ pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
         let answer = team.receive(team.writer())?;
         match split(&answer)? {
             (first, []) => {
-                let file = trace.folder.prepare().and_then(|()| tempfile::tempfile_in(&trace.folder.0));
+                let file = trace
+                    .folder
+                    .prepare()
+                    .and_then(|()| tempfile::tempfile_in(&trace.folder.0));
                 (first, file.map_err(cannot)?, None)
             }
             (first, path) => {
                 let path = Path::new(OsStr::from_bytes(path));
-                (first, File::options().append(true).open(path).map_err(cannot)?, Some(path.into()))
+                (
+                    first,
+                    File::options().append(true).open(path).map_err(cannot)?,
+                    Some(path.into()),
+                )
             }
         }
     };
     let (rank, delay) = (team.rank, started.saturating_sub(first));
-    trace.output = Some(Output { file, path, team, delay });
-    let name = format!("{} on {}, rank", team::program(), system.nodename().to_string_lossy());
+    trace.output = Some(Output {
+        file,
+        path,
+        team,
+        delay,
+    });
+    let name = format!(
+        "{} on {}, rank",
+        team::program(),
+        system.nodename().to_string_lossy()
+    );
     let title = json!({ "name": "process_name", "ph": "M", "pid": rank, "args": { "name": name } });
     trace.append(format!("{title},\n").as_bytes());
     *lock() = Some(trace);
@@ -265,10 +313,15 @@ pub(super) fn part() -> Result {
     let Some(mut trace) = lock().take() else {
         return Ok(());
     };
-    let finalizing = trace.finalizing_since.map(|since| Event::since(since, "MPI_Finalize"));
+    let finalizing = trace
+        .finalizing_since
+        .map(|since| Event::since(since, "MPI_Finalize"));
     trace.events.extend(finalizing);
     trace.flush();
-    let Some(Output { file, path, team, .. }) = trace.output.as_mut() else {
+    let Some(Output {
+        file, path, team, ..
+    }) = trace.output.as_mut()
+    else {
         return Ok(());
     };
     let team = team.clone();
@@ -276,7 +329,10 @@ pub(super) fn part() -> Result {
         let mut has_more = path.is_none() && file.rewind().is_ok();
         while has_more {
             let mut piece = Vec::new();
-            has_more = file.take(PIECE_BYTES).read_to_end(&mut piece).is_ok_and(|len| len > 0);
+            has_more = file
+                .take(PIECE_BYTES)
+                .read_to_end(&mut piece)
+                .is_ok_and(|len| len > 0);
             if has_more {
                 team.send(team.writer(), &piece)?;
             }
@@ -285,7 +341,8 @@ pub(super) fn part() -> Result {
     }
     let path = path.clone().unwrap_or_default();
     // A piece may end within a line, so none is written until every rank has made its last append.
-    team.others().try_for_each(|(_, peer)| team.await_message(peer))?;
+    team.others()
+        .try_for_each(|(_, peer)| team.await_message(peer))?;
     for (_, peer) in team.others() {
         while let piece @ [_, ..] = &team.receive(peer)?[..] {
             trace.append(piece);
@@ -293,7 +350,10 @@ pub(super) fn part() -> Result {
     }
     let last = json!({ "name": "process_sort_index", "ph": "M", "pid": team.rank, "args": { "sort_index": 0 } });
     trace.append(format!("{last}\n]\n").as_bytes());
-    team::say(&format!("the trace is in {}; open it with Perfetto", path.display()));
+    team::say(&format!(
+        "the trace is in {}; open it with Perfetto",
+        path.display()
+    ));
     Ok(())
 }
 

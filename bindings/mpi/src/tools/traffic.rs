@@ -46,7 +46,9 @@ impl Reader {
         Reader {
             read: read::<A>,
             // SAFETY: a call has just accepted this array of requests.
-            request_at: |array, index| unsafe { element::<A::Handle>(array, index) }.to_int() as isize,
+            request_at: |array, index| {
+                unsafe { element::<A::Handle>(array, index) }.to_int() as isize
+            },
             status_ignore: A::STATUS_IGNORE as usize,
         }
     }
@@ -75,13 +77,30 @@ enum Blocks {
 #[derive(Clone, Copy)]
 enum Pattern {
     None,
-    Send { items: Items, dest: usize },
-    Access { items: Items, target: usize, win: usize },
-    Receive { items: Items, source: Option<usize> },
-    Received { status: usize },
-    Collective { items: Items, blocks: Blocks },
+    Send {
+        items: Items,
+        dest: usize,
+    },
+    Access {
+        items: Items,
+        target: usize,
+        win: usize,
+    },
+    Receive {
+        items: Items,
+        source: Option<usize>,
+    },
+    Received {
+        status: usize,
+    },
+    Collective {
+        items: Items,
+        blocks: Blocks,
+    },
     /// `MPI_Start`, or `MPI_Startall` with its count first.
-    Start { is_several: bool },
+    Start {
+        is_several: bool,
+    },
 }
 
 /// Where one function's traffic is to be read.
@@ -100,7 +119,9 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn of(function: &Function, reader: Reader) -> Shape {
-        let (name, at) = (function.name().to_lowercase(), |name| function.parameter(name));
+        let (name, at) = (function.name().to_lowercase(), |name| {
+            function.parameter(name)
+        });
         let items = |side: &str| {
             let at = |word: &str| function.parameter(&format!("{side}{word}"));
             let one_type = at("type").or(at("datatype"));
@@ -113,7 +134,12 @@ impl Shape {
         };
         let counted = |side| items(side).filter(|it| it.count.is_some());
         let (sent, received) = (counted("send").or(counted("")), counted("recv"));
-        let collective = |items: Option<Items>, blocks| Some(Pattern::Collective { items: items?, blocks });
+        let collective = |items: Option<Items>, blocks| {
+            Some(Pattern::Collective {
+                items: items?,
+                blocks,
+            })
+        };
         let has = |part| name.contains(part);
         let mut in_place = at("sendbuf").zip(received);
         let pattern = if let Some(dest) = at("dest") {
@@ -123,9 +149,13 @@ impl Shape {
         } else if has("recv") {
             let source = at("source");
             let posted = sent.map(|items| Pattern::Receive { items, source });
-            at("status").map(|status| Pattern::Received { status }).or(posted)
+            at("status")
+                .map(|status| Pattern::Received { status })
+                .or(posted)
         } else if name == "mpi_start" || name == "mpi_startall" {
-            Some(Pattern::Start { is_several: has("all") })
+            Some(Pattern::Start {
+                is_several: has("all"),
+            })
         } else if at("comm").is_none() || !(at("sendbuf").is_some() || has("bcast")) {
             None
         } else if has("reduce_scatter") {
@@ -136,7 +166,14 @@ impl Shape {
         } else if has("neighbor_alltoall") {
             collective(sent, Blocks::EachNeighbour)
         } else {
-            collective(sent, if has("alltoall") { Blocks::EachPeer } else { Blocks::Own })
+            collective(
+                sent,
+                if has("alltoall") {
+                    Blocks::EachPeer
+                } else {
+                    Blocks::Own
+                },
+            )
         };
         Shape {
             pattern: pattern.unwrap_or(Pattern::None),
@@ -237,7 +274,8 @@ fn block<A: Abi>(shape: &Shape, call: &Call, items: Items, index: usize) -> u64 
 
 fn read<A: Abi>(shape: &Shape, call: &Call) -> Option<Traffic> {
     // SAFETY: nothing below makes or frees a communicator, or calls out.
-    let comm = (shape.comm).and_then(|at| unsafe { communicator::peek(CommHandle::<A>(handle::<A>(call, at))) });
+    let comm = (shape.comm)
+        .and_then(|at| unsafe { communicator::peek(CommHandle::<A>(handle::<A>(call, at))) });
     let member = |rank: isize| comm?.peers.get(rank as usize).copied();
     let whole = |items| {
         let partitions = shape.partitions.map_or(1, |at| call.argument(at) as u64);
@@ -246,10 +284,21 @@ fn read<A: Abi>(shape: &Shape, call: &Call) -> Option<Traffic> {
     let somebody = |rank: isize| (rank != A::PROC_NULL as isize).then_some(rank);
     let (flow, bytes, peer) = match shape.pattern {
         Pattern::None | Pattern::Start { .. } => return None,
-        Pattern::Send { items, dest } => (Flow::Outward, whole(items), Some(member(call.argument(dest))?)),
+        Pattern::Send { items, dest } => (
+            Flow::Outward,
+            whole(items),
+            Some(member(call.argument(dest))?),
+        ),
         Pattern::Access { items, target, win } => {
-            let (win, target) = (WinHandle::<A>(handle::<A>(call, win)), call.argument(target));
-            (Flow::Outward, whole(items), Some(window::member(win, target as usize)?))
+            let (win, target) = (
+                WinHandle::<A>(handle::<A>(call, win)),
+                call.argument(target),
+            );
+            (
+                Flow::Outward,
+                whole(items),
+                Some(window::member(win, target as usize)?),
+            )
         }
         Pattern::Receive { items, source } => {
             let source = somebody(source.map_or(A::ANY_SOURCE as isize, |at| call.argument(at)))?;
@@ -258,18 +307,30 @@ fn read<A: Abi>(shape: &Shape, call: &Call) -> Option<Traffic> {
         Pattern::Received { status } => {
             // SAFETY: the call has filled the program's status, or the one that was provided.
             let status = A::status(&unsafe { element(call.argument(status), 0) });
-            (Flow::Inward, status.len as u64, member(somebody(status.source as isize)?))
+            (
+                Flow::Inward,
+                status.len as u64,
+                member(somebody(status.source as isize)?),
+            )
         }
-        Pattern::Collective { items, blocks } => {
-            (Flow::Collective, share::<A>(shape, call, comm?, items, blocks), None)
-        }
+        Pattern::Collective { items, blocks } => (
+            Flow::Collective,
+            share::<A>(shape, call, comm?, items, blocks),
+            None,
+        ),
     };
     Some(Traffic { flow, bytes, peer })
 }
 
 /// The bytes that this rank gives to a collective, or that it gets from a broadcast or a scatter.
 #[inline(never)]
-fn share<A: Abi>(shape: &Shape, call: &Call, comm: &Communicator, items: Items, blocks: Blocks) -> u64 {
+fn share<A: Abi>(
+    shape: &Shape,
+    call: &Call,
+    comm: &Communicator,
+    items: Items,
+    blocks: Blocks,
+) -> u64 {
     // The root's group of an intercommunicator has no share, and may pass anything for one.
     if shape.root.is_some_and(|at| call.argument(at) < 0) {
         return 0;
@@ -286,7 +347,9 @@ fn share<A: Abi>(shape: &Shape, call: &Call, comm: &Communicator, items: Items, 
         Blocks::EachNeighbour => 0..neighbours(),
     };
     match items.has_counts {
-        true => blocks.fold(0, |sum, index| sum.saturating_add(block::<A>(shape, call, items, index))),
+        true => blocks.fold(0, |sum, index| {
+            sum.saturating_add(block::<A>(shape, call, items, index))
+        }),
         false => block::<A>(shape, call, items, 0).saturating_mul(blocks.len() as u64),
     }
 }

@@ -145,7 +145,8 @@ unsafe extern "C" fn ringway_tool_watch(
         after,
         state,
     };
-    let meant = Function::public().filter(|it| name.is_none_or(|name| name == it.name().as_bytes()));
+    let meant =
+        Function::public().filter(|it| name.is_none_or(|name| name == it.name().as_bytes()));
     let earlier = hooks.len();
     hooks.extend(meant.map(|function| (function, hook)));
     -c_int::from(hooks.len() == earlier)

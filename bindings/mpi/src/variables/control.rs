@@ -76,6 +76,8 @@ fn scope(setting: &Declaration) -> c_int {
     match section(setting) {
         // The launcher has acted on these before any rank runs.
         Some("launch" | "pinning") => READONLY,
+        // The chain is made at the first call, which has been.
+        _ if matches!(setting.key, "tools" | "report.dir") => READONLY,
         Some("progress" | "unexpected") => LOCAL,
         _ => ALL_EQ,
     }

@@ -79,13 +79,21 @@ pub(super) fn start(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusa
     });
     for function in team::timed() {
         let hook = Hook {
-            before: Some(if function.name() == "MPI_Pcontrol" { control } else { before }),
+            before: Some(if function.name() == "MPI_Pcontrol" {
+                control
+            } else {
+                before
+            }),
             after: Some(after),
-            state: (&raw const profile.totals[function.index()]).cast_mut().cast(),
+            state: (&raw const profile.totals[function.index()])
+                .cast_mut()
+                .cast(),
         };
         hooks.in_place.push((function, hook));
     }
-    hooks.in_place.push((team::finalize(), Hook::before(finalizing)));
+    hooks
+        .in_place
+        .push((team::finalize(), Hook::before(finalizing)));
     Ok(())
 }
 
@@ -157,8 +165,12 @@ pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
     };
     let peers = world.peers.iter().map(|it| it.index() + 1).max();
     MESSAGES.borrow_mut().sent_to = vec![[0; 2]; peers.unwrap_or(0)];
-    if TEAM.get_or_init(|| Team::new(world, badges, BADGE)).is_writer() {
-        (folder.prepare()).map_err(|error| error!(Other, "{}", folder.trouble("profile", &error)))?;
+    if TEAM
+        .get_or_init(|| Team::new(world, badges, BADGE))
+        .is_writer()
+    {
+        (folder.prepare())
+            .map_err(|error| error!(Other, "{}", folder.trouble("profile", &error)))?;
     }
     Ok(())
 }
@@ -173,12 +185,19 @@ pub(super) fn stop() -> Option<Summary> {
         add(&totals.calls, 1);
         add(&totals.ticks, now.saturating_sub(since));
     }
-    let functions = Function::all().zip(&profile.totals).filter_map(|(function, totals)| {
-        let [calls, ticks, bytes] = [&totals.calls, &totals.ticks, &totals.bytes].map(|it| it.load(Relaxed));
-        (calls > 0).then(|| (function.name().into(), [calls, bytes], ticks as f64 * tick))
-    });
+    let functions = Function::all()
+        .zip(&profile.totals)
+        .filter_map(|(function, totals)| {
+            let [calls, ticks, bytes] =
+                [&totals.calls, &totals.ticks, &totals.bytes].map(|it| it.load(Relaxed));
+            (calls > 0).then(|| (function.name().into(), [calls, bytes], ticks as f64 * tick))
+        });
     let messages = MESSAGES.borrow();
-    let sent_to = world.peers.iter().map(|it| messages.sent_to[it.index()]).enumerate();
+    let sent_to = world
+        .peers
+        .iter()
+        .map(|it| messages.sent_to[it.index()])
+        .enumerate();
     Some((
         seconds,
         functions.collect(),
@@ -199,7 +218,10 @@ pub(super) fn part(own: Summary) -> Result {
     report.add(team.rank, own);
     for (rank, peer) in team.others() {
         let summary = serde_json::from_slice(&team.receive(peer)?);
-        report.add(rank, summary.map_err(|error| error!(Other, "rank {rank}'s profile: {error}"))?);
+        report.add(
+            rank,
+            summary.map_err(|error| error!(Other, "rank {rank}'s profile: {error}"))?,
+        );
     }
     let page = page::html(&report);
     let written = (profile.folder.create("profile", "html"))

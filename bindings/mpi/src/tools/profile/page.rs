@@ -45,7 +45,11 @@ pub(super) fn html(report: &Report) -> String {
         page += &heat_map(report, "Messages", 0, |count| count.to_string());
         page += "</div>\n";
     }
-    page.extend([report.pairs(), report.sizes(), report.ranks()].iter().map(table));
+    page.extend(
+        [report.pairs(), report.sizes(), report.ranks()]
+            .iter()
+            .map(table),
+    );
     page + "</html>\n"
 }
 
@@ -53,11 +57,23 @@ fn table(table: &Table) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
-    let mut text = format!("<h2>{}</h2>\n<div class=\"table\"><table>\n<tr>", table.title);
-    text.extend(table.heads.iter().map(|head| format!("<th>{}</th>", encode_text(head))));
+    let mut text = format!(
+        "<h2>{}</h2>\n<div class=\"table\"><table>\n<tr>",
+        table.title
+    );
+    text.extend(
+        table
+            .heads
+            .iter()
+            .map(|head| format!("<th>{}</th>", encode_text(head))),
+    );
     text += "<th></th></tr>\n";
     for (cells, part) in &table.rows {
-        let cells = String::from_iter(cells.iter().map(|it| format!("<td>{}</td>", encode_text(it))));
+        let cells = String::from_iter(
+            cells
+                .iter()
+                .map(|it| format!("<td>{}</td>", encode_text(it))),
+        );
         let width = 100.0 * part.min(1.0);
         text += &format!("<tr>{cells}<td><div style=\"width:{width:.1}%\"></div></td></tr>\n");
     }
@@ -71,7 +87,14 @@ fn colour(heat: f64) -> String {
 
 /// `which` picks a half of each cell's amount.
 fn heat_map(report: &Report, title: &str, which: usize, show: fn(u64) -> String) -> String {
-    let values = || report.cells.iter().flatten().map(|it| it[which]).filter(|&it| it > 0);
+    let values = || {
+        report
+            .cells
+            .iter()
+            .flatten()
+            .map(|it| it[which])
+            .filter(|&it| it > 0)
+    };
     let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
     let heat = |value: u64| match least < most {
         true => (value as f64 / least as f64).log(most as f64 / least as f64),

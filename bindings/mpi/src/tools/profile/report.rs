@@ -8,7 +8,12 @@ pub(super) type Amount = [u64; 2];
 
 /// One rank's figures: its seconds; each function's name, amount and seconds; the sizes of its
 /// sends and of its collectives; and what it sent to each rank.
-pub(crate) type Summary = (f64, Vec<(String, Amount, f64)>, [Vec<Amount>; 2], Vec<(usize, Amount)>);
+pub(crate) type Summary = (
+    f64,
+    Vec<(String, Amount, f64)>,
+    [Vec<Amount>; 2],
+    Vec<(usize, Amount)>,
+);
 
 pub(super) const SIZES: usize = u64::BITS as usize + 1;
 /// Beyond this many ranks, neighbours share a row and a column of the heat map.
@@ -25,7 +30,10 @@ pub(super) fn size_class(bytes: u64) -> usize {
 
 #[inline(always)]
 pub(super) fn add(total: &mut Amount, more: Amount) {
-    *total = [total[0].wrapping_add(more[0]), total[1].wrapping_add(more[1])];
+    *total = [
+        total[0].wrapping_add(more[0]),
+        total[1].wrapping_add(more[1]),
+    ];
 }
 
 #[derive(Default)]
@@ -74,7 +82,8 @@ impl Report {
     }
 
     pub fn add(&mut self, rank: usize, (seconds, functions, sizes, sent_to): Summary) {
-        self.times.push((rank, seconds, functions.iter().map(|it| it.2).sum()));
+        self.times
+            .push((rank, seconds, functions.iter().map(|it| it.2).sum()));
         for (name, amount, seconds) in functions {
             let row = self.functions.entry(name).or_default();
             add(&mut row.amount, amount);
@@ -87,10 +96,14 @@ impl Report {
             add(total, more);
         }
         for (to, amount) in sent_to.into_iter().filter(|it| it.0 < self.ranks) {
-            add(&mut self.cells[rank / self.ranks_per_cell][to / self.ranks_per_cell], amount);
+            add(
+                &mut self.cells[rank / self.ranks_per_cell][to / self.ranks_per_cell],
+                amount,
+            );
             self.pairs.push((amount, rank, to));
         }
-        self.pairs.sort_by_key(|&([messages, bytes], ..)| Reverse((bytes, messages)));
+        self.pairs
+            .sort_by_key(|&([messages, bytes], ..)| Reverse((bytes, messages)));
         self.pairs.truncate(MOST_PAIRS);
     }
 
@@ -106,7 +119,11 @@ impl Report {
             (some, all) if some < all => format!("{some} of {all} ranks"),
             (_, all) => format!("{all} ranks"),
         };
-        format!("{ranks}, {}, {} of it in MPI", time(longest), percent(in_mpi / self.seconds()))
+        format!(
+            "{ranks}, {}, {} of it in MPI",
+            time(longest),
+            percent(in_mpi / self.seconds())
+        )
     }
 
     pub fn functions(&self) -> Table {
@@ -128,7 +145,15 @@ impl Report {
         };
         Table {
             title: "Functions",
-            heads: &["function", "calls", "time", "share", "a call", "bytes", "slowest rank"],
+            heads: &[
+                "function",
+                "calls",
+                "time",
+                "share",
+                "a call",
+                "bytes",
+                "slowest rank",
+            ],
             rows: rows.into_iter().map(row).collect(),
         }
     }
@@ -140,9 +165,19 @@ impl Report {
             let [sends, collectives] = self.sizes.each_ref().map(|it| it[class]);
             let range = match class {
                 0 | 1 => bytes(class as u64),
-                _ => format!("{} to under {}", bytes(1 << (class - 1)), bytes(2_u64.saturating_pow(class as u32))),
+                _ => format!(
+                    "{} to under {}",
+                    bytes(1 << (class - 1)),
+                    bytes(2_u64.saturating_pow(class as u32))
+                ),
             };
-            let cells = vec![range, sends[0].to_string(), bytes(sends[1]), collectives[0].to_string(), bytes(collectives[1])];
+            let cells = vec![
+                range,
+                sends[0].to_string(),
+                bytes(sends[1]),
+                collectives[0].to_string(),
+                bytes(collectives[1]),
+            ];
             (cells, count(class) as f64 / all as f64)
         };
         Table {
@@ -155,7 +190,10 @@ impl Report {
     pub fn pairs(&self) -> Table {
         let all: f64 = self.cells.iter().flatten().map(|it| it[1] as f64).sum();
         let row = |&([messages, size], from, to): &(Amount, usize, usize)| {
-            (vec![format!("{from} -> {to}"), messages.to_string(), bytes(size)], size as f64 / all.max(1.0))
+            (
+                vec![format!("{from} -> {to}"), messages.to_string(), bytes(size)],
+                size as f64 / all.max(1.0),
+            )
         };
         Table {
             title: "Busiest pairs",
@@ -167,7 +205,10 @@ impl Report {
     pub fn ranks(&self) -> Table {
         let row = |&(rank, seconds, in_mpi): &(usize, f64, f64)| {
             let part = in_mpi / seconds;
-            (vec![rank.to_string(), time(seconds), time(in_mpi), percent(part)], part)
+            (
+                vec![rank.to_string(), time(seconds), time(in_mpi), percent(part)],
+                part,
+            )
         };
         Table {
             title: "Ranks",
@@ -177,17 +218,29 @@ impl Report {
     }
 
     pub fn text(&self) -> String {
-        let tables = [(self.functions(), 2 * SHORT), (self.sizes(), SIZES), (self.pairs(), SHORT)];
+        let tables = [
+            (self.functions(), 2 * SHORT),
+            (self.sizes(), SIZES),
+            (self.pairs(), SHORT),
+        ];
         let tables = tables.iter().filter(|it| !it.0.rows.is_empty());
         let tables = String::from_iter(tables.map(|(table, most)| table.text(*most)));
-        format!("profile of {:?}: {}\n{tables}", self.program, self.headline())
+        format!(
+            "profile of {:?}: {}\n{tables}",
+            self.program,
+            self.headline()
+        )
     }
 }
 
 impl Table {
     fn text(&self, most: usize) -> String {
         let heads = Vec::from_iter(self.heads.iter().map(|&it| String::from(it)));
-        let lines = Vec::from_iter([&heads].into_iter().chain(self.rows.iter().take(most).map(|it| &it.0)));
+        let lines = Vec::from_iter(
+            [&heads]
+                .into_iter()
+                .chain(self.rows.iter().take(most).map(|it| &it.0)),
+        );
         let mut text = String::new();
         for line in &lines {
             for (column, cell) in line.iter().enumerate() {
@@ -217,12 +270,18 @@ fn figure(value: f64) -> String {
 pub(super) fn bytes(bytes: u64) -> String {
     let power = bytes.max(1).ilog2() / 10;
     let unit = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
-    format!("{} {unit}", figure(bytes as f64 / (1_u64 << (10 * power)) as f64))
+    format!(
+        "{} {unit}",
+        figure(bytes as f64 / (1_u64 << (10 * power)) as f64)
+    )
 }
 
 fn time(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")];
-    let (worth, unit) = units.into_iter().find(|it| seconds >= it.0).unwrap_or((1e-9, "ns"));
+    let (worth, unit) = units
+        .into_iter()
+        .find(|it| seconds >= it.0)
+        .unwrap_or((1e-9, "ns"));
     format!("{} {unit}", figure(seconds / worth))
 }
 

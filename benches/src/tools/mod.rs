@@ -1,0 +1,182 @@
+//! The tools suite: what each kind of tool adds to an MPI call. It builds a C program and empty
+//! tools with the installed `mpicc`, and runs a job for each chain in turn.
+
+use std::fmt;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::{Cause, Error, Report};
+
+const SOURCES: [(&str, &str); 2] = [
+    ("calls.c", include_str!("calls.c")),
+    ("empty.c", include_str!("empty.c")),
+];
+const KINDS: [&str; 3] = ["pmpi", "qmpi", "hooks"];
+const LENGTHS: [usize; 3] = [1, 4, 16];
+const MOST_ROUNDS: usize = 200;
+
+/// One chain. The times are for one call, and one way.
+#[derive(Debug, Serialize)]
+pub(crate) struct Row {
+    kind: &'static str,
+    tools: usize,
+    rank_ns: f64,
+    message_ns: f64,
+    latency_ns: f64,
+}
+
+/// Runs the suite for about `time`, with the MPI whose `mpicc` is given. `options` go to the launcher.
+pub fn measure_tools(
+    mpicc: &Path,
+    options: &[std::ffi::OsString],
+    time: Duration,
+    mut progress: impl FnMut(f64),
+) -> Result<Report, Error> {
+    let folder = tempfile::tempdir().map_err(Cause::Scratch)?;
+    build(mpicc, folder.path())?;
+    let stacked = KINDS
+        .into_iter()
+        .flat_map(|kind| LENGTHS.map(|tools| (kind, tools)));
+    let chains = [("none", 0), ("preloaded", 1)].into_iter().chain(stacked);
+    let chains = Vec::from_iter(chains.chain([("profile", 1), ("trace", 1)]));
+    let (mut batches, start) = (vec![Vec::new(); chains.len()], Instant::now());
+    for _ in 0..MOST_ROUNDS {
+        for (&chain, batches) in chains.iter().zip(&mut batches) {
+            let mut job = Command::new(mpicc.with_file_name("mpiexec"));
+            batches.extend(time_job(job.args(options), chain, folder.path())?);
+        }
+        if start.elapsed() >= time {
+            break;
+        }
+        progress(start.elapsed().div_duration_f64(time));
+    }
+    let row = |(&(kind, tools), batches): (_, &Vec<[f64; 3]>)| {
+        // A neighbour's load only ever adds time, and is large beside a nanosecond.
+        let [rank_ns, message_ns, latency_ns] = [(0, 20), (1, 20), (2, 2)].map(|(column, part)| {
+            let mut times = Vec::from_iter(batches.iter().map(|it| it[column]));
+            times.sort_by(f64::total_cmp);
+            times[times.len() / part]
+        });
+        Row {
+            kind,
+            tools,
+            rank_ns,
+            message_ns,
+            latency_ns,
+        }
+    };
+    let mut report = Report::new(Vec::new(), 0);
+    report.tools = chains.iter().zip(&batches).map(row).collect();
+    Ok(report)
+}
+
+/// Returns its standard output.
+fn run(command: &mut Command) -> Result<Vec<u8>, Cause> {
+    let program = command.get_program().display().to_string();
+    let failed = |why: String| Cause::Command { program, why };
+    match command.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(output) => Err(failed(format!(
+            "{}\n{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr).trim_end()
+        ))),
+        Err(error) => Err(failed(error.to_string())),
+    }
+}
+
+fn build(mpicc: &Path, folder: &Path) -> Result<(), Cause> {
+    for (name, text) in SOURCES {
+        fs::write(folder.join(name), text).map_err(Cause::Scratch)?;
+    }
+    let compile = |arguments: &[&str]| {
+        run(Command::new(mpicc)
+            .current_dir(folder)
+            .arg("-O2")
+            .args(arguments))
+    };
+    for kind in KINDS {
+        compile(&[
+            "-shared",
+            "-fPIC",
+            &format!("-DKIND_{kind}"),
+            "empty.c",
+            "-o",
+            &format!("{kind}.so"),
+        ])?;
+    }
+    compile(&["calls.c", "-o", "calls"]).map(drop)
+}
+
+fn time_job(
+    job: &mut Command,
+    (kind, tools): (&str, usize),
+    folder: &Path,
+) -> Result<Vec<[f64; 3]>, Cause> {
+    let listed = match kind {
+        "none" | "preloaded" => ",".into(),
+        "profile" | "trace" => kind.into(),
+        _ => format!("./{kind}.so,").repeat(tools),
+    };
+    if kind == "preloaded" {
+        job.args(["-genv", "LD_PRELOAD", "./pmpi.so"]);
+    }
+    let reports = tempfile::tempdir_in(folder).map_err(Cause::Scratch)?;
+    job.env("RINGWAY_TOOLS", listed)
+        .env("RINGWAY_REPORT_DIR", reports.path());
+    let printed = run(job
+        .args(["-n", "2", "-wdir"])
+        .arg(folder)
+        .arg(folder.join("calls")))?;
+    let batches = serde_json::Deserializer::from_slice(&printed).into_iter();
+    let batches = batches
+        .collect::<Result<Vec<_>, _>>()
+        .ok()
+        .filter(|it| !it.is_empty());
+    batches.ok_or_else(|| Cause::Command {
+        program: "the timed program".into(),
+        why: "it printed no times".into(),
+    })
+}
+
+pub(crate) fn csv(rows: &[Row]) -> String {
+    let line = |it: &Row| {
+        format!(
+            "{},{},{},{},{}\n",
+            it.kind, it.tools, it.rank_ns, it.message_ns, it.latency_ns
+        )
+    };
+    "kind,tools,rank_ns,message_ns,latency_ns\n".to_owned()
+        + &String::from_iter(rows.iter().map(line))
+}
+
+pub(crate) fn show(rows: &[Row], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    writeln!(
+        f,
+        "\n                        MPI_Comm_rank, ns   send or receive, ns     8 B latency, ns\
+         \n  kind       tools      a call    a tool      a call    a tool     one way     added"
+    )?;
+    for row in rows {
+        write!(f, "  {:<10}{:>6}", row.kind, row.tools)?;
+        let each = row.tools.max(1) as f64;
+        for (time, bare, shares) in [
+            (row.rank_ns, rows[0].rank_ns, each),
+            (row.message_ns, rows[0].message_ns, each),
+            (row.latency_ns, rows[0].latency_ns, 1.0),
+        ] {
+            match row.tools {
+                0 => write!(f, "{time:>12.1}{:>10}", "")?,
+                _ => write!(f, "{time:>12.1}{:>+10.1}", (time - bare) / shares)?,
+            }
+        }
+        writeln!(f)?;
+    }
+    writeln!(
+        f,
+        "\nThe first four kinds of tool are empty. Sends and receives are of 8 B, from a rank to itself."
+    )
+}
