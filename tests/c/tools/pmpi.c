@@ -9,7 +9,7 @@
 #include "declared.h"
 
 static int sends, rank = -1;
-#define SAY(format, ...) (rank == 0 && printf(NAME " " format "\n", ##__VA_ARGS__))
+#define SAY(format, ...) if (rank == 0) printf(NAME " " format "\n", ##__VA_ARGS__)
 
 #if LOOK_UP
 static __typeof__(MPI_Send) *next;

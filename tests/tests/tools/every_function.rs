@@ -74,19 +74,20 @@ fn generate(folder: &Path) -> [PathBuf; 2] {
 fn arguments_and_results_pass_through_and_each_tool_sees_as_many_calls() {
     let folder = tempfile::tempdir().unwrap();
     let [pmpi, qmpi] = generate(folder.path());
-    for (name, arguments) in [
-        ("mpi/semantics", &[][..]),
-        ("mpi/collectives", &[]),
-        ("mpi/requests", &[]),
-        ("mpi/topologies", &[]),
-        ("mpi/errors", &[]),
-        ("mpi/windows/accumulates", &[]),
-        ("threads/objects", &[]),
+    for command in [
+        "mpi/semantics",
+        "collectives/random 1 200 5000",
+        "mpi/requests",
+        "mpi/topologies",
+        "mpi/errors",
+        "mpi/windows/accumulates 1 2",
+        "threads/objects 20",
     ] {
+        let (name, arguments) = command.split_once(' ').unwrap_or((command, ""));
         let mut job = launcher(2, &[&qmpi, &pmpi, &"profile", &qmpi, &"trace"]);
         job.arg("-l")
             .arg(Mpi::ringway().compile(format!("{name}.c"), &["-lm"]))
-            .args(arguments);
+            .args(arguments.split_whitespace());
         let ended = job.current_dir(&folder).run().succeeded();
         assert_eq!(ended.stdout.matches("passed").count(), 2, "{name}");
         let counts = ended.stderr.lines().filter(|it| it.starts_with("[0] saw"));

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::kind::{
-    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, Names, OneOf, Policy,
-    Size, Switch, Text, Time, Words,
+    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, Names, OneOf,
+    Policy, Size, Switch, Text, Time, Words,
 };
 use crate::PinningPolicy;
 
