@@ -1,0 +1,117 @@
+//! Peers and launchers that talk nonsense, are of another version, or belong to another user.
+
+use ringway_tests::{Mpi, Watched};
+use rustix::process::getuid;
+
+use crate::bare::{self, Tamper};
+use crate::{FABRICS, Fabric, assert_says, program};
+
+fn noise(seeds: u32) {
+    let program = program("nonsense");
+    for seed in 0..seeds {
+        let jobs = FABRICS.map(Fabric::new).map(|fabric| {
+            let mut job = Mpi::ringway().mpiexec(3);
+            job.arg(&program).args([fabric.name, &seed.to_string()]);
+            (fabric.choose(&mut job).start(), fabric)
+        });
+        for (job, fabric) in jobs {
+            let stdout = job.await_stdout(|it| it.matches('\n').count() == 2);
+            for error in stdout.lines() {
+                let causes = ["makes no sense", "cannot read its frames"];
+                assert!(
+                    error.contains("lost rank 1") && causes.iter().any(|it| error.contains(it)),
+                    "{}, seed {seed}: {error}",
+                    fabric.name
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn noise_on_a_link_costs_only_that_link() {
+    noise(4);
+}
+
+#[test]
+#[ignore = "takes half a minute"]
+fn it_does_for_many_seeds() {
+    noise(50);
+}
+
+#[test]
+fn what_another_user_writes_to_a_ranks_socket_is_ignored() {
+    let (program, own) = (program("stranger"), getuid().as_raw());
+    // The rank's own user is believed, which shows that the note is a good one.
+    for (user, outcome) in [(own + 1, "delivered"), (own, "lost rank 1")] {
+        let mut job = Mpi::ringway().mpiexec(2);
+        let job = job.arg(&program).arg(user.to_string()).start();
+        assert_says(&job.await_stdout(|it| it.ends_with('\n')), &[outcome]);
+    }
+}
+
+#[test]
+fn a_rank_of_another_user_is_refused_by_name() {
+    let mpi = Mpi::ringway();
+    let hello = mpi.compile("launch/hello.c", &[]);
+    let mut job = mpi.mpiexec(1);
+    job.arg(&hello).args([":", "unshare", "--map-user=4242"]);
+    let ended = job.arg(&hello).run();
+    assert!(!ended.status.success());
+    assert_says(&ended.stderr, &["4242", "run both as one user"]);
+}
+
+/// Replaces what follows `word` in the replies that have it.
+fn replaced(reply: String, word: &str, rest: &[u8]) -> Vec<u8> {
+    match reply.find(word) {
+        Some(at) => [&reply.as_bytes()[..at + word.len()], rest, b"\n"].concat(),
+        None => reply.into_bytes(),
+    }
+}
+
+#[test]
+fn nonsense_from_a_launcher_and_a_peer_of_another_version_fail_mpi_init() {
+    let cases: [(Tamper, &str); 8] = [
+        (|_| b"HTTP/1.1 400\n".into(), "answered \"HTTP/1.1 400\""),
+        (|_| b"\xff\xfe\n".into(), "UTF-8"),
+        (|_| vec![b'x'; 4 << 20], "the launcher answered"),
+        (
+            |it| it.replace("size=2", "size=1000000000").into(),
+            "1000000000 ranks",
+        ),
+        (|it| it.replace("rank=", "rank=9").into(), " of 2"),
+        (|it| replaced(it, "value=x", b"zz"), "answered \"xzz\""),
+        (|it| replaced(it, "value=x", b""), "64 bytes, not 0"),
+        (|it| replaced(it, "value=x", b"ff00"), "version 255"),
+    ];
+    let mpi = Mpi::ringway();
+    let hello = mpi.compile("launch/hello.c", &[]);
+    for (tamper, words) in cases {
+        for rank in bare::start(2, &mut mpi.tool(&hello), tamper) {
+            let ended = rank.wait();
+            assert!(matches!(ended.status.code(), Some(1..128)), "{ended:?}");
+            assert_says(&ended.stderr, &["MPI_Init", words]);
+            assert!(ended.stderr.len() < 1000, "{words}: {}", ended.stderr.len());
+        }
+    }
+}
+
+#[test]
+fn a_host_that_never_ends_a_line_or_a_message_is_refused_at_once() {
+    let (mpi, folder) = (Mpi::ringway(), tempfile::tempdir().unwrap());
+    let shell = folder.path().join("shell");
+    let ringway = mpi.prefix().join("bin/ringway");
+    for (start, words) in [
+        (r"printf '\1ringway agent '", "install the same"),
+        (
+            r#""$AGENT" agent </dev/null | head -n1; printf '\365\377\377\377\377'"#,
+            "something else wrote",
+        ),
+    ] {
+        std::fs::write(&shell, format!("{start}; exec tr '\\0' x </dev/zero")).unwrap();
+        let mut job = mpi.mpiexec(1);
+        job.args(["--hosts", "far", "true"]).env("AGENT", &ringway);
+        job.env("RINGWAY_LAUNCH_SHELL", format!("sh,{}", shell.display()));
+        assert_says(&job.run().exited_with(1).stderr, &["host far", words]);
+    }
+}
