@@ -5,7 +5,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 # Recipes read paths from the environment, where spaces and quotes need no escaping.
 export PREFIX DESTDIR
 
-.PHONY: help build bench install stage test test-full compare sweep lint
+.PHONY: help build bench install stage test test-full fuzz compare sweep lint
 .NOTPARALLEL:
 
 help: ## this list
@@ -45,6 +45,10 @@ test: stage ## the tests, the examples and the loom models
 test-full: test ## those, and the long runs
 	cargo test --workspace --tests --no-fail-fast -- --ignored --test-threads 1
 	TEST_ABI=standard cargo test --workspace --test mpi --test threads --no-fail-fast
+
+fuzz: ## the decoders under cargo-fuzz; ARGS are the seconds for each target, and the targets
+	@scripts/need fuzz
+	@scripts/fuzz $(ARGS)
 
 COMPARE = python3 benches/compare/compare.py --prefix "$$CARGO_TARGET_DIR/stage"
 

@@ -56,6 +56,8 @@ pub use error::Error;
 pub use memory::Memory;
 #[doc(hidden)]
 pub use protocol::explain;
+#[cfg(fuzzing)]
+pub use protocol::fuzz;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Hints and timers that differ from one processor to the next. None affects a result.
 
-pub(crate) use imp::{memory_latency, ticks, time_load};
+pub(crate) use imp::{ask_valgrind, memory_latency, ticks, time_load};
 pub use imp::{prefetch, prefetch_for_write, this_thread};
 
 /// The unit in which cores exchange memory.
@@ -12,6 +12,19 @@ mod imp {
     use std::arch::x86_64::{
         _MM_HINT_T0, _mm_clflush, _mm_lfence, _mm_mfence, _mm_prefetch, _rdtsc,
     };
+
+    /// Makes a client request: its code, and five arguments.
+    #[inline(always)]
+    pub fn ask_valgrind(request: &[usize; 6]) {
+        // SAFETY: the rotations come to two whole turns, so a processor changes only its flags.
+        // Valgrind knows the sequence, reads the request, and answers in `rdx`.
+        unsafe {
+            asm!(
+                "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+                in("rax") request, inout("rdx") 0_usize => _, options(nostack)
+            );
+        }
+    }
 
     /// Starts fetching a line. The address need not be valid.
     #[inline(always)]
@@ -104,6 +117,8 @@ mod imp {
         // SAFETY: it has no preconditions.
         unsafe { libc::pthread_self() as usize }
     }
+
+    pub fn ask_valgrind(_request: &[usize; 6]) {}
 
     pub fn ticks() -> u64 {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);

@@ -8,7 +8,10 @@ pub mod channel;
 pub mod copy;
 pub mod cpu;
 mod fabric;
+#[cfg(any(fuzzing, all(test, not(loom))))]
+pub mod fuzz;
 mod lookout;
+pub mod memcheck;
 mod port;
 mod router;
 pub mod shm;

@@ -12,4 +12,6 @@ mod mapping;
 mod pmi;
 
 pub use job::{Job, JoinError};
+#[cfg(fuzzing)]
+pub use launcher::fuzz;
 pub use launcher::{Launch, LaunchError, Program, agent};

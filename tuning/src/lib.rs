@@ -6,6 +6,8 @@ pub mod placement;
 mod settings;
 
 pub use placement::PinningPolicy;
+#[cfg(fuzzing)]
+pub use settings::fuzz;
 pub use settings::{
     CopyMethod, Declaration, FORMAT_VERSION, FabricName, Form, Origin, Settings, SettingsError,
     Traced, parse_size, show_size, user_file,

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 use super::machine::{count, is_chosen};
 use crate::table::table;
 
+/// As many as the launcher starts.
+const MOST_RANKS: usize = 16384;
+
 pub struct Forecast {
     request: Request,
     crowded: bool,
@@ -25,6 +28,11 @@ impl Forecast {
         (topology, usable): (&Topology, usize),
         (findings, settings): (&[Finding], &Settings),
     ) -> Result<Forecast, String> {
+        if ranks > MOST_RANKS {
+            return Err(format!(
+                "a host has at most {MOST_RANKS} ranks, not {ranks}"
+            ));
+        }
         let shares = request.place(topology, ranks)?;
         let crowded = ranks > usable || ringway_tuning::placement::is_crowded(&shares);
         let used = |it: &&Finding| it.state.is_ok() && is_chosen(it, settings);

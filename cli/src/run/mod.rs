@@ -12,9 +12,10 @@ use std::path::{self, Path};
 use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
+use ringway_fabrics::channel::tidy_folder;
 use ringway_launch::{Launch, Program};
 use ringway_tuning::placement;
-use ringway_tuning::{Settings, Traced};
+use ringway_tuning::{FabricName, Settings, Traced};
 
 use crate::{USAGE, VERSION, duration, refuse, say, show};
 use arguments::{Job, Request};
@@ -29,15 +30,22 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Ok(Request::Version) => return show(VERSION),
         Err(message) => Err(message),
     };
-    match launch.map(|launch| launch.run()) {
+    let run = |(launch, folder): (Launch, Option<String>)| {
+        let ended = launch.run();
+        // Ranks that were killed could not. A folder that only other hosts have is left to them.
+        let _ = folder.map(|it| tidy_folder(it.as_ref()));
+        ended
+    };
+    match launch.map(run) {
         Ok(Ok(status)) => exit_as(status),
         Ok(Err(error)) => refuse(error.status(), error),
         Err(message) => refuse(USAGE, message),
     }
 }
 
-/// Checks the settings that each program will see, and says each warning once.
-fn prepare(job: Job) -> Result<Launch, String> {
+/// Checks the settings that each program will see, and says each warning once. Also returns the file
+/// fabric's folder, if the job uses that.
+fn prepare(job: Job) -> Result<(Launch, Option<String>), String> {
     let layout = hosts::lay_out(&job)?;
     let time_limit = time_limit(job.timeout.as_deref())?;
     let (mut programs, mut warnings, mut first) = (Vec::new(), layout.warnings, None);
@@ -104,7 +112,8 @@ fn prepare(job: Job) -> Result<Launch, String> {
     let launch = launch.hosts(layout.hosts).timeout(settings.launch_timeout);
     let launch = launch.time_limit(time_limit);
     let launch = launch.remote_shell(settings.launch_shell);
-    Ok(launch.label(job.label).keep_mpi(job.keep_mpi))
+    let folder = Some(settings.file_dir).filter(|_| settings.fabrics.contains(&FabricName::File));
+    Ok((launch.label(job.label).keep_mpi(job.keep_mpi), folder))
 }
 
 /// From `--timeout`, or else the variable that other launchers read. As there, 0 and -1 mean none.

@@ -25,7 +25,8 @@ impl<F: Fabric> Core<F> {
         if self.fabric.is_near(link) {
             return self.eager_limit;
         }
-        (self.fabric.stream(link)).map_or(self.adapter_eager_limit, |stream| stream.short)
+        let limit = (self.fabric.stream(link)).map_or(self.adapter_eager_limit, |it| it.short);
+        limit.min(packet::LONGEST_EAGER)
     }
 
     /// Completes a request once the frames that its link has taken so far have left.

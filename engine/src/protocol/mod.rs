@@ -11,6 +11,8 @@ mod callback;
 pub mod explain;
 mod far;
 mod fetch;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod packet;
 mod pull;
 mod receive;
@@ -124,7 +126,7 @@ impl<F: Fabric> Core<F> {
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
-            eager_limit: settings.shm_eager_limit,
+            eager_limit: settings.shm_eager_limit.min(packet::LONGEST_EAGER),
             adapter_eager_limit: settings.verbs_eager_limit,
             chunk: (settings.shm_chunk_size).map(|it| it.max(1).next_multiple_of(Tally::UNIT)),
             kernel_chunk: settings.shm_kernel_chunk_size.max(Tally::UNIT),

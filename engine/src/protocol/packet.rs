@@ -19,6 +19,11 @@
 use bytemuck::{Pod, Zeroable};
 use ringway_fabrics::{Frame, Header, Offer, Tally};
 
+use super::send::longest_head;
+
+/// The highest eager limit, on any fabric.
+pub(super) const LONGEST_EAGER: usize = 1 << 20;
+
 pub(super) const EAGER: u8 = 0;
 pub(super) const START: u8 = 1;
 pub(super) const MORE: u8 = 2;
@@ -58,7 +63,9 @@ impl Start {
 
     pub fn is_sound(&self) -> bool {
         let head = u64::from(self.head);
-        head == self.len || head < self.len && self.send != Start::NO_REPLY
+        // Room is made for the head before it comes.
+        head <= longest_head(LONGEST_EAGER) as u64
+            && (head == self.len || head < self.len && self.send != Start::NO_REPLY)
     }
 }
 

@@ -41,6 +41,7 @@ impl<F: Fabric> Core<F> {
     /// Clears the part of a message after its head, now or when a tally is free.
     pub(super) fn ask_for_rest(&mut self, link: Link, id: u32) {
         let incoming = &mut self.incoming[id];
+        incoming.unasked = 0;
         let has_buffer = !self.requests[id].has_callback;
         let far = !self.fabric.is_near(link);
         if has_buffer && (far || self.copy != CopyMethod::Pipeline) {
@@ -61,6 +62,7 @@ impl<F: Fabric> Core<F> {
                 pulls.open.push_back(id);
                 self.mark_busy(link);
             } else if pulls.tallies != 0 {
+                incoming.unasked = rest;
                 return pulls.deferred.push_back(id);
             }
         }

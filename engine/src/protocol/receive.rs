@@ -2,7 +2,7 @@
 
 use std::hint::spin_loop;
 
-use ringway_fabrics::{Fabric, Frame, Glance, Header, Link, Offer, Reach, Tally, copy};
+use ringway_fabrics::{Fabric, Frame, Glance, Header, Link, Offer, Reach, Tally, copy, memcheck};
 use ringway_live::{Counter, Tiny};
 
 use super::packet::{self, Control, Start};
@@ -18,6 +18,8 @@ const FLOOD: usize = 12 << 20;
 pub(super) struct Incoming {
     /// The bytes that are still to arrive, by any path.
     pub missing: usize,
+    /// Those of them that the peer has not yet been asked for. A queue holds the request meanwhile.
+    pub unasked: usize,
     /// The part that is asked for, after the head.
     pub head: usize,
     pub end: usize,
@@ -366,6 +368,12 @@ impl<F: Fabric> Core<F> {
         frame: &Frame,
     ) -> Result<(), Nonsense> {
         self.named(link, id, false)?;
+        let Incoming { end, missing, .. } = self.incoming[id];
+        // A callback is promised its pieces in order, and whole units but for the last.
+        let is_due = offset == end.wrapping_sub(missing) && offset.is_multiple_of(Tally::UNIT);
+        if self.requests[id].has_callback && !is_due {
+            return Err(Nonsense);
+        }
         // SAFETY: the frame is not yet consumed.
         unsafe { self.deliver(id, offset, frame.payload, frame.len) };
         self.on_pushed(link, id, frame.len)
@@ -378,10 +386,19 @@ impl<F: Fabric> Core<F> {
         if incoming.reach == Reach::Adapter {
             return Err(Nonsense);
         }
-        incoming.missing = incoming.missing.checked_sub(len).ok_or(Nonsense)?;
+        let left = incoming.missing.checked_sub(len);
+        incoming.missing = left.filter(|&it| it >= incoming.unasked).ok_or(Nonsense)?;
         self.remote(link).pulls.sender_is_working();
         self.close_if_whole(link, id);
         Ok(())
+    }
+
+    /// For a request whose first `len` bytes the peer or an adapter may have put in place.
+    pub(super) fn note_direct_writes(&self, id: u32, len: usize) {
+        let request = &self.requests[id];
+        if !request.has_callback {
+            memcheck::written_elsewhere(request.buffer, len.min(request.capacity));
+        }
     }
 
     pub(super) fn close_if_whole(&mut self, link: Link, id: u32) {
@@ -389,6 +406,7 @@ impl<F: Fabric> Core<F> {
             self.remotes[link.index()]
                 .backlog
                 .remove(self.incoming[id].end);
+            self.note_direct_writes(id, self.incoming[id].end);
             self.end_pull(link, id);
             self.close(link, id);
         }

@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
-use ringway_fabrics::{Access, Fabric, Frame, Header, Link, Offer, copy};
+use ringway_fabrics::{Access, Fabric, Frame, Header, Link, Offer, copy, memcheck};
 use ringway_tuning::CopyMethod;
 
 use super::packet::{self, Control};
@@ -179,6 +179,7 @@ impl<F: Fabric> Core<F> {
     /// # Safety
     /// The bytes stay valid until [`Core::close_window`].
     pub unsafe fn open_window(&mut self, start: *mut u8, len: usize) -> u32 {
+        memcheck::written_elsewhere(start, len);
         let memory = &mut self.remote_memory;
         memory.windows_opened =
             (memory.windows_opened.checked_add(1)).expect("a device has exposed 2^32 windows");
@@ -214,6 +215,7 @@ impl<F: Fabric> Core<F> {
             id,
             Incoming {
                 missing,
+                unasked: missing,
                 ..Incoming::default()
             },
         );
@@ -320,6 +322,7 @@ impl<F: Fabric> Core<F> {
             return false;
         };
         if done {
+            self.note_direct_writes(id, usize::MAX);
             self.requests.complete(id);
         } else if ask.access().is_ok_and(is_atomic) {
             // The owner's processor must not stand in for its adapter.
@@ -351,8 +354,10 @@ impl<F: Fabric> Core<F> {
             lane.sent += len;
             if is_last {
                 lane.sent = 0;
-                if let Some(Job::Active { id, .. }) = lane.jobs.pop_front() {
-                    self.finish(link, id);
+                match lane.jobs.pop_front() {
+                    Some(Job::Active { id, .. }) => self.finish(link, id),
+                    Some(Job::Ask { id, .. }) => self.incoming[id].unasked = 0,
+                    _ => {}
                 }
             }
         }
@@ -421,7 +426,7 @@ impl<F: Fabric> Core<F> {
             packet::REFUSED => {
                 self.named(link, data, false)?;
                 // A message's receive has a part that it asked for, and an operation has none.
-                if self.incoming[data].end != 0 {
+                if self.incoming[data].end != 0 || self.incoming[data].unasked != 0 {
                     return Err(Nonsense);
                 }
                 self.requests.end(data, Stage::Refused);

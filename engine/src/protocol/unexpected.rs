@@ -61,7 +61,7 @@ impl Unexpected {
         self.queue.find(filter)
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, fuzzing))]
     pub fn held(&self) -> usize {
         self.held
     }

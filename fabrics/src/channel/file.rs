@@ -8,6 +8,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind::NotFound};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::channel::{Channel, Endpoint};
 
@@ -15,6 +16,8 @@ const CONTROL: &str = "control";
 const BULK: &str = "bulk";
 /// How many files of a kind may wait for one receiver.
 const WINDOW: u64 = 16;
+/// An inbox that has been in the making for longer has been given up.
+const LONGEST_OPENING: Duration = Duration::from_secs(3600);
 
 pub struct FileChannel {
     folder: PathBuf,
@@ -29,13 +32,7 @@ pub struct FileChannel {
 impl FileChannel {
     pub fn open(own: Endpoint, folder: &Path) -> io::Result<FileChannel> {
         let folder = folder.canonicalize()?;
-        // A job that was killed could not tidy up.
-        for entry in fs::read_dir(&folder)?.flatten() {
-            let name = entry.file_name().into_string().unwrap_or_default();
-            if let Some(other) = name.strip_prefix("ringway-").and_then(endpoint) {
-                remove_if_dead(&inbox(&folder, other));
-            }
-        }
+        tidy_folder(&folder)?;
         // Made aside, so that nobody sees an inbox that is not yet locked.
         let aside = inbox(&folder, own).with_extension("new");
         DirBuilder::new().mode(0o700).create(&aside)?;
@@ -130,6 +127,23 @@ impl Drop for FileChannel {
     fn drop(&mut self) {
         remove(&inbox(&self.folder, self.own));
     }
+}
+
+/// Removes what devices that were killed have left in the file fabric's folder.
+pub fn tidy_folder(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)?.flatten() {
+        let name = entry.file_name().into_string().unwrap_or_default();
+        let (stem, stage) = name.split_once('.').unwrap_or((&name, ""));
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        match stage {
+            _ if stem.strip_prefix("ringway-").and_then(endpoint).is_none() => {}
+            "" => drop(remove_if_dead(&entry.path())),
+            "new" if age().is_none_or(|age| age < LONGEST_OPENING) => {}
+            "new" | "old" => drop(fs::remove_dir_all(entry.path())),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 fn inbox(folder: &Path, owner: Endpoint) -> PathBuf {

@@ -7,6 +7,7 @@ mod streams;
 use std::{fmt, io};
 
 pub(crate) use file::FileChannel;
+pub use file::tidy_folder;
 pub(crate) use streams::Streams;
 
 /// The most bytes in a control packet.

@@ -6,7 +6,7 @@ use std::{io, slice};
 
 use super::{Channel, Endpoint, MAX_PACKET};
 use crate::stream::{Garbled, Inbox, Outbox};
-use crate::{Frame, Header, Link};
+use crate::{Frame, Header, Link, memcheck};
 
 /// The most packets that one poll takes.
 const BATCH: usize = 32;
@@ -158,10 +158,11 @@ impl Streams {
             // SAFETY: it is the outbox's own, or was lent until it has left.
             let bytes = unsafe { slice::from_raw_parts(part.start, part.len) };
             let sent = if part.long {
-                within(part.len, self.channel.send_bulk(remote.endpoint, bytes))
+                let sent = memcheck::sending(|| self.channel.send_bulk(remote.endpoint, bytes));
+                within(part.len, sent)
             } else {
                 let packet = &bytes[..part.len.min(MAX_PACKET)];
-                let sent = self.channel.send_control(remote.endpoint, packet);
+                let sent = memcheck::sending(|| self.channel.send_control(remote.endpoint, packet));
                 sent.map(|sent| if sent { packet.len() } else { 0 })
             };
             match sent {
@@ -186,6 +187,10 @@ impl Streams {
         match remote.inbox.frame() {
             Ok(frame) => frame.filter(|frame| !(frame.is_long() && remote.dry)),
             Err(Garbled) => {
+                // At once: what follows it is never taken, and would hold up every other peer.
+                if !std::mem::replace(&mut remote.ended, true) {
+                    self.lost.push((link, Garbled::CAUSE.into()));
+                }
                 self.fail(link, Garbled::CAUSE.into());
                 None
             }

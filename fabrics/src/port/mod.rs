@@ -4,7 +4,7 @@
 //! keeps the first on which the peer proves itself. When two devices dial each other, the one with
 //! the higher id gives up its own call as it answers the other's. `talk` has those steps.
 
-mod handshake;
+pub(crate) mod handshake;
 pub(crate) mod interfaces;
 mod listener;
 mod talk;

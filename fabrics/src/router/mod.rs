@@ -299,6 +299,8 @@ impl Fabric for Router {
     fn abandon(&mut self, link: Link) {
         if let Some(far) = self.far(link) {
             far.close(link);
+        } else {
+            self.shm.abandon(link);
         }
     }
 

@@ -133,6 +133,7 @@ impl Shm {
                     }
                 }
                 Note::Wake => {}
+                Note::Arena { key, .. } if !pair.takes_arena(key) => {}
                 Note::Arena { key, base } => {
                     // Without the mapping, its messages take another path.
                     let mapped = files.pop().and_then(|file| Segment::map(file, 0).ok());
@@ -228,9 +229,12 @@ impl Shm {
 
     /// Whether the peer was alive within the last [`LIFE_INTERVAL`].
     pub(super) fn check_life(&mut self, link: Link) -> bool {
+        if !self.pairs[link.index()].is_alive() {
+            return false;
+        }
         let now = self.now();
         let pair = &mut self.pairs[link.index()];
-        if pair.is_alive() && now - pair.seen_alive >= LIFE_INTERVAL {
+        if now - pair.seen_alive >= LIFE_INTERVAL {
             pair.seen_alive = now;
             if !self.socket.is_alive(pair.id) {
                 self.doom(link, GONE.into());
@@ -240,9 +244,14 @@ impl Shm {
     }
 
     pub(super) fn check_lives(&mut self) {
-        for _ in 0..self.pairs.len().min(LIFE_BATCH) {
+        let mut checked = 0;
+        for _ in 0..self.pairs.len() {
             self.life_cursor = (self.life_cursor + 1) % self.pairs.len();
-            self.check_life(Link(self.life_cursor as u32));
+            // Those that are dead, or on another fabric, must not delay the others' turns.
+            checked += usize::from(self.check_life(Link(self.life_cursor as u32)));
+            if checked == LIFE_BATCH {
+                break;
+            }
         }
     }
 
@@ -264,6 +273,10 @@ impl Shm {
             if !self.socket.is_alive(pair.id) {
                 pair.lease.end(&mut self.pool);
                 pair.shuttles.end(&mut self.pool);
+                // Nothing points into the segments now, and they would keep its whole pool.
+                pair.attention = Attention::nobody();
+                (pair.inbound, pair.outbound) = (None, None);
+                pair.greeting = Greeting::NotStarted;
             }
             pair.arenas.clear();
             if let Health::Dying(cause) = std::mem::replace(&mut pair.health, Health::Dead) {

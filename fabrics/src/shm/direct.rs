@@ -10,7 +10,7 @@ use super::order::Step;
 use super::segment::Segment;
 use super::socket::{Delivery, Note};
 use crate::cpu::LINE;
-use crate::{Link, Offer, Reach, Tally, copy};
+use crate::{Link, Offer, Reach, Tally, copy, memcheck};
 
 /// A tally's word is a generation, which tells one use of it from the next, above a count of units.
 /// A [`Tally`] is the generation above the word's number.
@@ -175,7 +175,11 @@ impl Shm {
             Direction::Write => libc::process_vm_writev,
         };
         // SAFETY: the caller's for the local range. The kernel checks the other.
-        let copied = unsafe { call(inbound.pid, &range(local), 1, &range(remote), 1, 0) };
+        let call = || unsafe { call(inbound.pid, &range(local), 1, &range(remote), 1, 0) };
+        let copied = match direction {
+            Direction::Read => call(),
+            Direction::Write => memcheck::sending(call),
+        };
         // A fault is about this buffer, which may be a device's memory. Anything else will recur.
         if copied < 0 && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT) {
             pair.kernel_copy_works = false;

@@ -8,6 +8,8 @@ mod cell;
 mod connect;
 mod direct;
 mod distance;
+#[cfg(any(fuzzing, all(test, not(loom))))]
+pub(crate) mod fuzz;
 mod heap;
 mod lane;
 mod layout;
@@ -39,7 +41,7 @@ use direct::Direction;
 pub use heap::Allocation;
 use heap::Heap;
 use lane::{LONGEST, Lane, ONE_LINE, POOLED};
-use pair::Pair;
+use pair::{Health, Pair};
 use pool::{BLOCK, Pool, WARM_STEP};
 pub use region::Grant;
 pub use segment::Segment;
@@ -334,6 +336,12 @@ impl Fabric for Shm {
             None
         } else {
             self.bury()
+        }
+    }
+
+    fn abandon(&mut self, link: Link) {
+        if !matches!(self.pairs[link.index()].health, Health::Dead) {
+            self.condemn(link);
         }
     }
 

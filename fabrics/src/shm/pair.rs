@@ -57,7 +57,7 @@ pub(super) struct Pair {
     pub shuttles: Shuttles,
     pub id: DeviceId,
     pub greeting: Greeting,
-    /// Both segments stay mapped as long as the pair, because the lane points into them.
+    /// Both segments stay mapped until the peer has gone, because the lane points into them.
     pub outbound: Option<Segment>,
     pub inbound: Option<Inbound>,
     pub health: Health,
@@ -115,6 +115,11 @@ impl Pair {
 
     pub fn is_greeted(&self) -> bool {
         matches!(self.greeting, Greeting::Sent)
+    }
+
+    /// A peer sends each arena once, and has no more of them than `granted` has bits.
+    pub fn takes_arena(&self, key: u64) -> bool {
+        key <= u64::BITS.into() && self.arenas.iter().all(|it| it.key != key)
     }
 
     /// Tells the peer when to ring.

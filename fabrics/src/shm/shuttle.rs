@@ -62,6 +62,11 @@ impl Shuttles {
     }
 
     #[inline]
+    pub fn has_made(&self, offset: usize) -> bool {
+        self.made.contains(&offset)
+    }
+
+    #[inline]
     pub fn take(&mut self) -> Option<Shuttle> {
         self.here.pop()
     }

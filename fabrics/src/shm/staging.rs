@@ -4,7 +4,7 @@ use super::Shm;
 use super::lane::POOLED;
 use super::pool::BLOCK;
 use super::shuttle::Shuttle;
-use crate::{Frame, Header, Link, copy};
+use crate::{Frame, Header, Link, copy, memcheck};
 
 /// How many other leases are asked for a block before a frame gives up.
 const LEASES_ASKED: usize = 8;
@@ -129,6 +129,8 @@ impl Shm {
             unsafe { frame.payload.cast::<Descriptor>().read_volatile() };
         let (len, is_own) = (usize::from(len), flags & RECEIVERS != 0);
         let segment = if is_own {
+            // Any other block may hold what is on its way to another peer.
+            pair.shuttles.has_made(offset as usize).then_some(())?;
             &self.pool.segment
         } else {
             &pair.inbound.as_ref()?.device
@@ -136,6 +138,7 @@ impl Shm {
         let start = segment.range(offset as usize, len)?;
         if flags & SHUTTLE != 0 {
             segment.range(offset as usize, BLOCK)?;
+            memcheck::written_elsewhere(start, len);
             pair.shuttles.arriving = Some(Shuttle {
                 start,
                 offset,

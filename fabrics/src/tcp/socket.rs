@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
+use crate::memcheck;
 use crate::shm::out_of_the_way;
 use crate::stream::Part;
 
@@ -122,7 +123,7 @@ impl Socket {
         }
         let socket = self.0.as_raw_fd();
         // SAFETY: zeros are an empty header, and the kernel only reads the parts, which it checks.
-        let result = unsafe {
+        let result = memcheck::sending(|| unsafe {
             if used == 1 {
                 libc::send(socket, vectors[0].iov_base, total, libc::MSG_NOSIGNAL)
             } else {
@@ -130,7 +131,7 @@ impl Socket {
                 (header.msg_iov, header.msg_iovlen) = (vectors.as_mut_ptr(), used as _);
                 libc::sendmsg(socket, &header, libc::MSG_NOSIGNAL)
             }
-        };
+        });
         count(checked(result)).map(|len| (len, len == total))
     }
 

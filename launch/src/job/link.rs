@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{SendFlags, SocketType, send, sockopt};
 
-use super::JoinError;
+use super::{JoinError, MOST_RANKS};
 use crate::pmi::{LONGEST_LINE, field};
 
 /// How long an aborting rank waits for the launcher to end it.
@@ -55,7 +55,9 @@ impl Link {
         let size = link.receive_field("set", "size")?;
         let rank = link.receive_field("set", "rank")?;
         link.receive("set")?;
-        if rank >= size {
+        if size > MOST_RANKS {
+            return Err(JoinError::TooManyRanks(size));
+        } else if rank >= size {
             return Err(JoinError::Protocol(format!("rank {rank} of {size}"), "set"));
         }
         Ok((link, rank, size))

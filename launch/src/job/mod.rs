@@ -14,6 +14,8 @@ use link::Link;
 
 /// Slurm reads a request in one 1024-byte piece, and hex doubles a card.
 const LONGEST_CARD: usize = 400;
+/// Under any launcher. Each rank keeps something for every other.
+const MOST_RANKS: usize = 1 << 22;
 
 /// Why a process could not join its job, or lost it.
 #[derive(Debug, thiserror::Error)]
@@ -52,11 +54,18 @@ pub enum JoinError {
     #[error("lost the launcher: {0}")]
     Connection(#[from] io::Error),
     /// The launcher refused a request, or answered nonsense.
-    #[error("the launcher answered {0:?}, where PMI-1's `{1}` was due; try `ringway run`")]
+    #[error("the launcher answered {:?}, where PMI-1's `{}` was due; try `ringway run`", start_of(.0), .1)]
     Protocol(String, &'static str),
     /// A card was too long for [`Job::exchange`].
     #[error("a card of {0} bytes is beyond the limit of {LONGEST_CARD}")]
     CardTooLong(usize),
+    /// The launcher gave a size that no job can have.
+    #[error("the launcher says that the job has {0} ranks, and the limit is {MOST_RANKS}")]
+    TooManyRanks(usize),
+}
+
+fn start_of(line: &str) -> String {
+    line.chars().take(200).collect()
 }
 
 /// This process's place in a job.
@@ -117,6 +126,9 @@ impl Job {
             return Err(JoinError::AlreadyJoined);
         }
         let (mut link, rank, size) = match launcher {
+            Launcher::Inherited { size, .. } if size > MOST_RANKS => {
+                return Err(JoinError::TooManyRanks(size));
+            }
             Launcher::Inherited { fd, rank, size } => (Link::inherit(fd)?, rank, size),
             Launcher::Port { address, id } => Link::connect(&address, id)?,
         };

@@ -37,7 +37,7 @@ impl Failure {
     pub(super) fn status(&self) -> u8 {
         match self.cause {
             Cause::Exited(status) | Cause::Aborted { status, .. } => status,
-            Cause::Killed(signal) => 128 + signal as u8,
+            Cause::Killed(signal) => 128 | signal as u8,
             Cause::Nonsense(_) | Cause::SkippedFinalize | Cause::NeverCame => 1,
         }
     }

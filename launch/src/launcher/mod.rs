@@ -27,6 +27,7 @@ mod supervisor;
 
 use std::ffi::OsString;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -36,7 +37,11 @@ use ringway_tuning::placement::Request;
 
 pub(crate) use keeper::NAME as KEEPER;
 pub use remote::agent;
+#[cfg(fuzzing)]
+pub use remote::fuzz;
 use share::{MOST_RANKS, Recipe};
+
+const TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
 
 /// Why a job could not start. No process of it is left.
 #[derive(Debug, thiserror::Error)]
@@ -166,7 +171,7 @@ impl Launch {
 
     /// Sets how long a host may be silent, from a second to a day, as `launch.timeout` does.
     pub fn timeout(mut self, timeout: Duration) -> Launch {
-        self.timeout = timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400));
+        self.timeout = timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end());
         self
     }
 

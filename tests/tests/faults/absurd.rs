@@ -52,7 +52,11 @@ fn a_billion_ranks() {
     assert_refused(&mut ringway("info -n 1000000000"), &["1000000000"]);
 
     let mut rank = confined(Mpi::ringway().compile("launch/hello.c", &[]));
-    rank.envs([("PMI_FD", "0"), ("PMI_RANK", "0"), ("PMI_SIZE", "1000000000")]);
+    rank.envs([
+        ("PMI_FD", "0"),
+        ("PMI_RANK", "0"),
+        ("PMI_SIZE", "1000000000"),
+    ]);
     assert_refused(&mut rank, &["1000000000 ranks", "4194304"]);
 }
 
@@ -78,7 +82,11 @@ fn a_file_of_a_fair_size_that_would_take_for_ever_or_all_memory() {
     let full_hosts = numbered(150_000, |nth| format!("h{nth} max_slots=1\n"));
     for (option, text, words) in [
         ("--config", format!("a={}", "[".repeat(200_000)), "not TOML"),
-        ("--config", format!("{}a=1", "a.".repeat(100_000)), "not TOML"),
+        (
+            "--config",
+            format!("{}a=1", "a.".repeat(100_000)),
+            "not TOML",
+        ),
         ("--config", keys(25_000), "1000 keys"),
         (
             "--config",

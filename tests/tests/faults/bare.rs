@@ -50,7 +50,10 @@ impl Server {
     }
 
     fn answer(&self, rank: usize, line: &str) -> Option<String> {
-        let pairs: HashMap<_, _> = line.split(' ').filter_map(|it| it.split_once('=')).collect();
+        let pairs: HashMap<_, _> = line
+            .split(' ')
+            .filter_map(|it| it.split_once('='))
+            .collect();
         let (size, store) = (self.size, || self.store.lock().unwrap());
         let reply = match pairs["cmd"] {
             "initack" => format!("initack\ncmd=set size={size}\ncmd=set rank={rank}\ncmd=set"),

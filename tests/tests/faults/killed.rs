@@ -36,11 +36,17 @@ fn trials(count: usize, trial: impl Fn(&Fabric, usize) -> Vec<i64> + Sync) {
         };
         let mut delays: Vec<i64> = thread::scope(|scope| {
             let workers = [(); AT_ONCE].map(|()| scope.spawn(work));
-            workers.into_iter().flat_map(|it| it.join().unwrap()).collect()
+            workers
+                .into_iter()
+                .flat_map(|it| it.join().unwrap())
+                .collect()
         });
         delays.sort_unstable();
         let (median, worst) = (delays[delays.len() / 2], delays[delays.len() - 1]);
-        println!("{name}: {} delays, median {median} us, worst {worst} us", delays.len());
+        println!(
+            "{name}: {} delays, median {median} us, worst {worst} us",
+            delays.len()
+        );
         assert!(delays[0] >= 0 && median < SECOND && worst < 30 * SECOND);
     }
 }

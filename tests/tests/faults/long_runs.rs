@@ -38,11 +38,17 @@ fn a_soak_of_mixed_traffic_keeps_memory_and_descriptors_flat() {
             let numbers = |line: &str| line.split(' ').map(|it| it.parse().unwrap()).collect();
             let lines = stdout.lines().filter_map(|it| it.strip_prefix(&start));
             let tenths: Vec<Vec<u64>> = lines.map(numbers).collect();
-            println!("{name}, rank {rank} of {ranks}: {:?} to {:?}", tenths[4], tenths[9]);
+            println!(
+                "{name}, rank {rank} of {ranks}: {:?} to {:?}",
+                tenths[4], tenths[9]
+            );
             for (nth, (what, slack)) in SLACK.into_iter().enumerate() {
                 let most = |half: &[Vec<u64>]| half.iter().map(|it| it[2 + nth]).max().unwrap();
                 let (early, late) = (most(&tenths[..5]), most(&tenths[5..]));
-                assert!(late <= early + slack, "{name}: {early} {what} became {late}");
+                assert!(
+                    late <= early + slack,
+                    "{name}: {early} {what} became {late}"
+                );
             }
         }
     }
@@ -53,9 +59,19 @@ fn a_soak_of_mixed_traffic_keeps_memory_and_descriptors_flat() {
 #[ignore = "takes half a minute"]
 fn memcheck_finds_nothing() {
     let program = program("soak");
-    for (name, copy) in [("shm", "auto"), ("shm", "kernel"), ("tcp", "auto"), ("file", "auto")] {
+    for (name, copy) in [
+        ("shm", "auto"),
+        ("shm", "kernel"),
+        ("tcp", "auto"),
+        ("file", "auto"),
+    ] {
         let (fabric, mut job) = (Fabric::new(name), Mpi::ringway().mpiexec(2));
-        job.args(["valgrind", "--quiet", "--error-exitcode=77", "--leak-check=full"]);
+        job.args([
+            "valgrind",
+            "--quiet",
+            "--error-exitcode=77",
+            "--leak-check=full",
+        ]);
         job.arg(&program).args(["1", "5000", "600", "1"]);
         let ended = fabric.choose(job.env("RINGWAY_SHM_COPY", copy)).run();
         assert_eq!(ended.stderr, "", "{name}, {copy}");

@@ -101,17 +101,18 @@ fn a_host_that_never_ends_a_line_or_a_message_is_refused_at_once() {
     let (mpi, folder) = (Mpi::ringway(), tempfile::tempdir().unwrap());
     let shell = folder.path().join("shell");
     let ringway = mpi.prefix().join("bin/ringway");
-    for (start, words) in [
-        (r"printf '\1ringway agent '", "install the same"),
-        (
-            r#""$AGENT" agent </dev/null | head -n1; printf '\365\377\377\377\377'"#,
-            "something else wrote",
-        ),
+    let endless = r"exec tr '\0' x </dev/zero";
+    let greeting = format!(r"printf '\1ringway agent '; {endless}");
+    let message =
+        format!(r#""$AGENT" agent | {{ head -n1; printf '\365\377\377\377\377'; {endless}; }}"#);
+    for (script, words) in [
+        (greeting, "install the same"),
+        (message, "something else wrote"),
     ] {
-        std::fs::write(&shell, format!("{start}; exec tr '\\0' x </dev/zero")).unwrap();
+        std::fs::write(&shell, script).unwrap();
         let mut job = mpi.mpiexec(1);
         job.args(["--hosts", "far", "true"]).env("AGENT", &ringway);
-        job.env("RINGWAY_LAUNCH_SHELL", format!("sh,{}", shell.display()));
+        job.env("RINGWAY_LAUNCH_SHELL", format!("sh {shell:?}"));
         assert_says(&job.run().exited_with(1).stderr, &["host far", words]);
     }
 }

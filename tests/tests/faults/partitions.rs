@@ -13,8 +13,11 @@ const NOT_SSH: &str = "tcp dport != 2222";
 /// Two ranks on host `a` and the hub on `b`, once they are at work.
 fn working(hosts: &Hosts, kind: &str, timeout: &str) -> Running {
     let mut job = Mpi::ringway().mpiexec(3);
-    job.args(["--hosts", "a,b"]).env("RINGWAY_TCP_TIMEOUT", timeout);
-    let job = hosts.at_head(endure(&mut job, &format!("{kind} 2 1 input"))).start();
+    job.args(["--hosts", "a,b"])
+        .env("RINGWAY_TCP_TIMEOUT", timeout);
+    let job = hosts
+        .at_head(endure(&mut job, &format!("{kind} 2 1 input")))
+        .start();
     job.await_stdout(|it| it.contains("process"));
     job
 }

@@ -12,19 +12,35 @@ use crate::{FABRICS, Fabric, assert_passed, endure, number_after};
 fn impatient(options: &[&str], seconds: u64) -> Command {
     let mut job = Mpi::ringway().mpiexec(3);
     job.args(options).env("RINGWAY_TCP_TIMEOUT", "1s");
-    job.env("RINGWAY_LAUNCH_TIMEOUT", format!("{}s", (seconds / 3).max(20)));
+    job.env(
+        "RINGWAY_LAUNCH_TIMEOUT",
+        format!("{}s", (seconds / 3).max(20)),
+    );
     job
 }
 
 /// Returns the job, and the debugger, which lets rank 1 go when its input ends.
 fn in_a_debugger(fabric: &Fabric, seconds: u64) -> (Running, Running) {
-    let job = endure(fabric.choose(&mut impatient(&[], seconds)), "mixed 1 1 input").start();
+    let job = endure(
+        fabric.choose(&mut impatient(&[], seconds)),
+        "mixed 1 1 input",
+    )
+    .start();
     let process = number_after("process", &job.await_stdout(|it| it.ends_with('\n')));
     let mut gdb = Command::new("gdb");
-    gdb.args(["-nx", "-batch", "-readnever", "-iex", "set auto-solib-add off"])
-        .args(["-p", &process.to_string()])
-        .args(["-ex", &format!("shell grep State /proc/{process}/status; cat")])
-        .env_remove("DEBUGINFOD_URLS");
+    gdb.args([
+        "-nx",
+        "-batch",
+        "-readnever",
+        "-iex",
+        "set auto-solib-add off",
+    ])
+    .args(["-p", &process.to_string()])
+    .args([
+        "-ex",
+        &format!("shell grep State /proc/{process}/status; cat"),
+    ])
+    .env_remove("DEBUGINFOD_URLS");
     let gdb = gdb.start();
     gdb.await_stdout(|it| it.contains("tracing stop"));
     (job, gdb)
@@ -51,7 +67,8 @@ fn stop_for(seconds: u64, kinds: &[&str], debugged: &[&'static str]) {
         gdb.wait().succeeded();
         assert_passed(3, job.wait());
     }
-    jobs.into_iter().for_each(|job| assert_passed(3, job.wait()));
+    jobs.into_iter()
+        .for_each(|job| assert_passed(3, job.wait()));
 }
 
 #[test]
@@ -62,5 +79,9 @@ fn for_five_times_the_timeout() {
 #[test]
 #[ignore = "takes a minute"]
 fn for_a_minute() {
-    stop_for(60, &["flood", "rendezvous", "collectives", "locks"], &FABRICS);
+    stop_for(
+        60,
+        &["flood", "rendezvous", "collectives", "locks"],
+        &FABRICS,
+    );
 }

@@ -1,10 +1,12 @@
 //! Sets of CPUs as the kernel and `taskset` write them: `0-3,8`.
 
+use std::collections::BTreeSet;
+
 use rustix::thread::CpuSet;
 
 /// The numbers in order, each once. `between` separates the ranges.
 pub(super) fn parse_cpus(text: &str, between: char) -> Option<Vec<usize>> {
-    let mut cpus = Vec::new();
+    let mut cpus = BTreeSet::new();
     for range in text.split(between) {
         let (low, high) = range.split_once('-').unwrap_or((range, range));
         let (low, high): (usize, usize) = (low.trim().parse().ok()?, high.trim().parse().ok()?);
@@ -13,9 +15,7 @@ pub(super) fn parse_cpus(text: &str, between: char) -> Option<Vec<usize>> {
         }
         cpus.extend(low..=high);
     }
-    cpus.sort_unstable();
-    cpus.dedup();
-    Some(cpus)
+    Some(Vec::from_iter(cpus))
 }
 
 /// Writes numbers as in `0-3,8`.

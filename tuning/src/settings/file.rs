@@ -14,12 +14,17 @@ use super::{Declaration, Origin, SettingsError, Traced};
 pub const FORMAT_VERSION: u32 = 1;
 /// Every rank reads the file, so a wrong path such as a data set's must fail at once.
 pub(super) const LIMIT_KIB: usize = 256;
+const MOST_KEYS: usize = 1000;
+const LONGEST_KEY: usize = 200;
 const SHOWN_CHARS: usize = 80;
 
 impl Traced {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
-        let bytes = read_bounded(path)?;
-        let text = &quote_bare_values(&encoding_rs::UTF_8.decode(&bytes).0);
+        self.read_bytes(path, &read_bounded(path)?)
+    }
+
+    pub(super) fn read_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<(), SettingsError> {
+        let text = &quote_bare_values(&encoding_rs::UTF_8.decode(bytes).0);
         let line_of = |offset: usize| 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
         let place = |line: usize| format!("{}, line {line}", path.display());
         let table = DeTable::parse(text).map_err(|error| {
@@ -33,7 +38,13 @@ impl Traced {
         })?;
 
         let mut pairs = Vec::new();
-        flatten("", table.get_ref(), &mut pairs);
+        flatten("", table.get_ref(), &mut pairs).ok_or_else(|| {
+            SettingsError(format!(
+                "{} is beyond the limit for a settings file, of {MOST_KEYS} keys of {LONGEST_KEY} \
+                 bytes; check the path",
+                path.display()
+            ))
+        })?;
         pairs.sort_by_key(|(_, value)| value.span().start);
         let mut seen = Vec::new();
         for (key, value) in pairs {
@@ -132,19 +143,22 @@ fn read_bounded(path: &Path) -> Result<Vec<u8>, SettingsError> {
     Ok(bytes)
 }
 
-/// Sections, dotted keys and inline tables all come to the same dotted names.
+/// Sections, dotted keys and inline tables all come to the same dotted names. It is `None` beyond
+/// the limits.
 fn flatten<'a>(
     prefix: &str,
     table: &'a DeTable<'a>,
     pairs: &mut Vec<(String, &'a Spanned<DeValue<'a>>)>,
-) {
+) -> Option<()> {
     for (name, value) in table {
         let key = format!("{prefix}{}", name.get_ref());
         match value.get_ref() {
-            DeValue::Table(inner) => flatten(&format!("{key}."), inner, pairs),
+            _ if key.len() > LONGEST_KEY || pairs.len() == MOST_KEYS => return None,
+            DeValue::Table(inner) => flatten(&format!("{key}."), inner, pairs)?,
             _ => pairs.push((key, value)),
         }
     }
+    Some(())
 }
 
 /// The value as a variable would hold it, so that one parser serves both.

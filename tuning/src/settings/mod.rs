@@ -1,6 +1,8 @@
 //! Where settings come from, and in which order.
 
 mod file;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod kind;
 #[cfg(test)]
 mod manual;

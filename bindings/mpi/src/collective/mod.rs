@@ -26,6 +26,7 @@ pub mod forms;
 mod gather;
 mod hosts;
 mod inter;
+mod loss;
 mod movements;
 mod neighbours;
 mod pieces;

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use ringway::live::Account;
 use ringway::raw::{Pieces, Raw, Ticket};
-use ringway::{Filter, Label, Peer, Status};
+use ringway::{Device, Filter, Label, Peer, Status};
 
+use super::loss;
 use super::terms::{self, Terms};
 use crate::communicator::{Communicator, Context};
 use crate::datatype::Data;
@@ -41,6 +42,8 @@ pub(super) enum Series {
 impl Tag {
     const NUMBER: u32 = (1 << 28) - 1;
     const ALARM: u32 = 1 << 31;
+    /// See [`loss`]. No call of that series has that number.
+    pub const NOTICE: u32 = u32::MAX;
 
     #[inline(always)]
     pub fn new(series: Series, number: u64, between_groups: bool) -> Tag {
@@ -116,7 +119,7 @@ const BRIEF: u32 = 32;
 const STALL: Duration = Duration::from_millis(10);
 
 pub(super) struct Runner {
-    raw: Raw<'static>,
+    device: &'static Device,
     context: Context,
     tag: Tag,
     terms: Terms,
@@ -137,7 +140,7 @@ impl Runner {
     pub fn new(comm: &Communicator, tag: Tag, terms: Terms) -> Runner {
         let local = comm.local.as_ref().map(|it| it.peers.clone());
         Runner {
-            raw: comm.device().raw(),
+            device: comm.device(),
             context: comm.context,
             tag,
             terms,
@@ -149,6 +152,17 @@ impl Runner {
             has_stalled: false,
             alarmed: false,
         }
+    }
+
+    #[inline(always)]
+    fn raw(&self) -> Raw<'static> {
+        self.device.raw()
+    }
+
+    fn members(&self) -> impl Iterator<Item = Peer> + Clone {
+        let (peers, local) = &self.groups;
+        let local: &[Peer] = local.as_deref().unwrap_or_default();
+        peers.iter().chain(local).copied()
     }
 
     #[inline]
@@ -203,7 +217,7 @@ impl Runner {
     }
 
     fn send(&mut self, peer: Peer, data: &Data) {
-        if let Some(ticket) = data.post_send(self.raw, peer, self.label(self.tag.0)) {
+        if let Some(ticket) = data.post_send(self.raw(), peer, self.label(self.tag.0)) {
             let transfer = Transfer {
                 ticket,
                 peer,
@@ -215,7 +229,7 @@ impl Runner {
     }
 
     fn receive(&mut self, peer: Peer, data: &Data) {
-        let ticket = data.post_receive(self.raw, self.filter(Some(peer), self.tag.0));
+        let ticket = data.post_receive(self.raw(), self.filter(Some(peer), self.tag.0));
         self.expect(ticket, peer, data.len(), None);
     }
 
@@ -223,7 +237,7 @@ impl Runner {
         let (filter, len) = (self.filter(Some(peer), self.tag.0), reducer.sum.len());
         let pieces = (&**reducer as &dyn Pieces).into();
         // SAFETY: the reducer is kept beside the ticket.
-        let ticket = unsafe { self.raw.post_receive_pieces(filter, pieces, len) };
+        let ticket = unsafe { self.raw().post_receive_pieces(filter, pieces, len) };
         self.expect(ticket, peer, len, Some(reducer.clone()));
     }
 
@@ -244,14 +258,14 @@ impl Runner {
             .last()
             .filter(|it| sends_too || it.due.is_some())
         {
-            if !self.raw.is_done(last.ticket) {
+            if !self.raw().is_done(last.ticket) {
                 self.polls = self.polls.saturating_add(1);
                 if self.polls > BRIEF {
                     self.look_around()?;
                 }
                 return Ok(false);
             }
-            let (result, peer, due) = (self.raw.wait(last.ticket), last.peer, last.due);
+            let (result, peer, due) = (self.raw().wait(last.ticket), last.peer, last.due);
             self.started.pop();
             self.receives -= usize::from(due.is_some());
             (self.polls, self.still_since) = (0, None);
@@ -292,12 +306,13 @@ impl Runner {
             return Ok(());
         }
         (self.still_since, self.has_stalled) = (Some(now), true);
+        loss::check(self.device, self.context, self.members())?;
         for transfer in &self.started {
-            if let Some(result) = self.raw.peek(transfer.ticket) {
+            if let Some(result) = self.raw().peek(transfer.ticket) {
                 self.check(result, transfer.peer, transfer.due)?;
             }
         }
-        let raw = self.raw;
+        let raw = self.raw();
         let stray = raw.peek_message(self.filter(None, self.tag.0));
         if let Some(stray) = stray.filter(|it| it.data != self.terms.0) {
             return Err(terms::other_terms(self.rank_of(stray.peer)));
@@ -331,24 +346,28 @@ impl Runner {
     /// Gives the call up. [`Runner::is_drained`] follows, unless the flag says that the job ends.
     #[cold]
     pub fn abandon(&mut self, error: Error) -> (Error, bool) {
-        let error = error.on(self.context);
+        // A rank that seems to have left for no reason may have left over a loss.
+        let loss = loss::check(self.device, self.context, self.members()).err();
+        let is_loss = loss.is_some();
+        let error = loss.unwrap_or(error).on(self.context);
         // The others hear of that from the launcher, which then reports the first cause alone.
         let is_fatal = errhandler::is_fatal(&error);
-        if !is_fatal && !std::mem::take(&mut self.alarmed) {
-            let (alarm, (peers, local)) = (self.label(self.tag.0 | Tag::ALARM), &self.groups);
-            let everyone = peers.iter().chain(local.as_deref().unwrap_or_default());
-            let tickets = everyone.filter_map(|&to| Data::EMPTY.post_send(self.raw, to, alarm));
-            tickets.for_each(|ticket| self.raw.detach(ticket));
+        if !is_fatal && is_loss {
+            loss::announce(self.device, self.context, self.members());
+        } else if !is_fatal && !std::mem::take(&mut self.alarmed) {
+            let (alarm, everyone) = (self.label(self.tag.0 | Tag::ALARM), self.members());
+            let tickets = everyone.filter_map(|to| Data::EMPTY.post_send(self.raw(), to, alarm));
+            tickets.for_each(|ticket| self.raw().detach(ticket));
         }
         for transfer in &self.started {
-            self.raw.cancel(transfer.ticket);
+            self.raw().cancel(transfer.ticket);
         }
         (error, is_fatal)
     }
 
     /// Whether the engine has let go of every buffer.
     pub fn is_drained(&mut self) -> bool {
-        let raw = self.raw;
+        let raw = self.raw();
         self.receives = 0;
         // The first failure is the one to report.
         (self.started).retain(|it| !raw.is_done(it.ticket) || (raw.wait(it.ticket), false).1);

@@ -79,13 +79,16 @@ impl Lane {
         self.failure.get_or_insert(error);
     }
 
-    pub fn take_answer(&mut self, answer: Span) {
+    /// Returns `None` unless a batch awaits an answer of that length.
+    pub fn take_answer(&mut self, answer: Span) -> Option<()> {
+        let fits = |it: &Vec<Data>| it.iter().map(Data::len).sum::<usize>() == answer.len();
         let mut at = 0;
-        for output in self.awaited.pop_front().expect("a batch awaits it") {
+        for output in self.awaited.pop_front().filter(fits)? {
             output.unpack(0, answer.part(at..at + output.len()));
             at += output.len();
         }
         self.done.batches += 1;
+        Some(())
     }
 }
 

@@ -184,7 +184,7 @@ impl Command {
                 items,
                 bytes,
             };
-            Some(Command::Access {
+            is_sound(action, &place, flag).then_some(Command::Access {
                 action,
                 place,
                 has_output: flag,
@@ -206,4 +206,23 @@ impl Command {
         let input = batch.split_off(..command.input_len())?;
         Some((command, input))
     }
+}
+
+/// Whether an origin could have asked for this. Only its place in the window is left to check.
+fn is_sound(action: Action, place: &Place, has_output: bool) -> bool {
+    let Range { start, end } = place.bytes;
+    let (most, is_one_run) = match &place.items {
+        Some((layout, count)) => (
+            layout.bytes("target_count", *count).unwrap_or(0),
+            layout.is_contiguous(*count),
+        ),
+        None => (isize::MAX as usize, true),
+    };
+    let suits_action = match action {
+        Action::Put => !has_output,
+        Action::Get => has_output,
+        Action::Swap => has_output && is_one_run,
+        Action::Update(_, element) => (end - start).is_multiple_of(element.size()),
+    };
+    suits_action && end <= most && (1..=PIECE).contains(&(end - start))
 }

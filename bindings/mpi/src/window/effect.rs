@@ -75,7 +75,7 @@ pub(super) struct Place {
 
 impl Place {
     /// From its lowest byte to the end of its highest, or more. It is not empty.
-    fn reach(&self) -> Result<Range<i128>> {
+    pub fn reach(&self) -> Result<Range<i128>> {
         let reach = match &self.items {
             Some((layout, count)) => layout.reach("target_count", *count)?,
             None => self.bytes.start as isize..self.bytes.end as isize,
@@ -169,7 +169,7 @@ impl Window {
 }
 
 /// Both have at most [`STEP`] bytes.
-fn reduce(kernel: Kernel, input: &Data, place: &Data) {
+pub(super) fn reduce(kernel: Kernel, input: &Data, place: &Data) {
     if let (Some(input), Some(place)) = (input.span(), place.span()) {
         return kernel.apply(input, place, place);
     }

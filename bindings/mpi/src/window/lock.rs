@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::command::Message;
 use super::control::{Control, Mode, Turn, Updating};
@@ -15,6 +16,9 @@ pub(super) type Queue = RefCell<VecDeque<(usize, Turn)>>;
 /// Looks at the accumulate lock before the CPU is given up, and between checks of its holder.
 const SPINS: u32 = 64;
 const LOOKS_PER_CHECK: u32 = 1024;
+/// A holder that takes longer has been stopped.
+const LOOKS_BEFORE_NAPS: u32 = 64 * LOOKS_PER_CHECK;
+const NAP: Duration = Duration::from_micros(100);
 
 impl Window {
     /// Takes a rank's passive lock, and opens its door.
@@ -89,7 +93,7 @@ impl Window {
         }
     }
 
-    /// The holder needs nothing from anyone and is done in microseconds, so this never sleeps.
+    /// The holder needs nothing from anyone and is done in microseconds, so no wake-up is arranged.
     #[cold]
     fn await_update(&self, control: Control) -> Result<Updating> {
         let mut looks = 0_u32;
@@ -105,7 +109,8 @@ impl Window {
                     self.device().progress();
                     self.device().check_peer(self.peer(holder))?;
                 }
-                Some(_) => std::thread::yield_now(),
+                Some(_) if looks < LOOKS_BEFORE_NAPS => std::thread::yield_now(),
+                Some(_) => std::thread::sleep(NAP),
             }
         }
     }

@@ -13,6 +13,8 @@ pub mod create;
 pub mod dynamic;
 mod effect;
 pub mod epoch;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hints;
 mod lock;
 mod serve;

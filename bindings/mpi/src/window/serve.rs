@@ -8,7 +8,7 @@ use std::rc::Rc;
 use ringway::{Device, Status};
 
 use super::Window;
-use super::command::{Command, Message};
+use super::command::{Command, LONGEST, Message};
 use super::control::Mode;
 use super::epoch::Door;
 use crate::communicator::Context;
@@ -16,6 +16,7 @@ use crate::datatype::{Data, Layout};
 use crate::error::{Class, Error, Result};
 use crate::serial::Serial;
 use crate::span::Span;
+use crate::{group, library};
 
 /// The windows that messages may come for, by their contexts' tag 0.
 static SERVED: Serial<RefCell<BTreeMap<u64, Rc<Window>>>> =
@@ -48,42 +49,62 @@ fn handle(_: &Device, status: Status, payload: &[u8]) {
     let Some(window) = SERVED.borrow().get(&key).cloned() else {
         return;
     };
-    let from = status.data as usize;
-    match Message::of_tag(status.tag).expect("every rank has the same library") {
-        Message::Batch => window.carry_out(from, payload),
-        Message::Answer => {
-            // SAFETY: it is only read, and only in this call.
-            let answer = unsafe { Span::reading(payload) };
-            window.lane(from).borrow_mut().take_answer(answer);
-        }
-        Message::Refusal => {
-            let (class, text) = (Class::ALL[usize::from(payload[0])], &payload[1..]);
-            let error = Error::new(class, format_args!("{}", String::from_utf8_lossy(text)));
-            window.lane(from).borrow_mut().fail(error);
-        }
-        Message::LockExclusive => window.enqueue(from, Mode::Exclusive),
-        Message::LockShared => window.enqueue(from, Mode::Shared),
-        Message::Granted => window.targets[from].door.set(Door::Granted),
-        Message::Released => window.grant_due(),
-        Message::Posted => window.control.post(from),
+    // Nobody could say what the window holds or who has its locks after that.
+    if window.hear(status, payload).is_none() {
+        let rank = group::world_rank(status.peer);
+        let sender = rank.map_or(status.peer.to_string(), |it| format!("rank {it}"));
+        library::end_job(
+            1,
+            &format!("{sender} sent a window a message that makes no sense"),
+        );
     }
 }
 
 impl Window {
+    /// Returns `None` for nonsense.
+    fn hear(&self, status: Status, payload: &[u8]) -> Option<()> {
+        let from = status.data as usize;
+        (self.comm.peers.get(from)).filter(|&&peer| peer == status.peer)?;
+        match Message::of_tag(status.tag)? {
+            Message::Batch => self.carry_out(from, payload)?,
+            Message::Answer => {
+                // SAFETY: it is only read, and only in this call.
+                let answer = unsafe { Span::reading(payload) };
+                self.lane(from).borrow_mut().take_answer(answer)?;
+            }
+            Message::Refusal => {
+                let (&class, text) = payload.split_first()?;
+                let class = *Class::ALL.get(usize::from(class))?;
+                let error = Error::new(class, format_args!("{}", String::from_utf8_lossy(text)));
+                self.lane(from).borrow_mut().fail(error);
+            }
+            Message::LockExclusive => self.enqueue(from, Mode::Exclusive),
+            Message::LockShared => self.enqueue(from, Mode::Shared),
+            Message::Granted => self.targets[from].door.set(Door::Granted),
+            Message::Released => self.grant_due(),
+            Message::Posted => self.control.post(from),
+        }
+        Some(())
+    }
+
     /// A command that fails has no effect here, and the others go on.
-    fn carry_out(&self, origin: usize, mut batch: &[u8]) {
+    fn carry_out(&self, origin: usize, mut batch: &[u8]) -> Option<()> {
         let (mut answer, mut outcome) = (Vec::new(), Ok(()));
         while !batch.is_empty() {
             let decoded = Command::decode(&mut batch, self.lane(origin).borrow().heard.as_ref());
-            let (command, input) = decoded.expect("every rank has the same library");
+            let (command, input) = decoded?;
             let result = self.obey(origin, command, input, &mut answer);
             outcome = outcome.and(result);
+            if answer.len() > LONGEST {
+                return None;
+            }
         }
         if let Err(error) = outcome {
             let refusal = [&[error.class() as u8], error.message().as_bytes()].concat();
             self.send(origin, Message::Refusal, refusal);
         }
         self.send(origin, Message::Answer, answer);
+        Some(())
     }
 
     fn obey(&self, origin: usize, command: Command, input: &[u8], answer: &mut Vec<u8>) -> Result {

@@ -1,16 +1,24 @@
 //! Reading a list of hosts, typed or in a file, in MPICH's spelling or Open MPI's.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::path::Path;
-
-use super::Source;
+use std::path::{Path, PathBuf};
 
 /// A wrong path, such as a data set's, must fail at once.
 const LIMIT_MIB: u64 = 4;
+/// That of the DNS.
+const LONGEST_NAME: usize = 255;
 const SHOWN_CHARS: usize = 60;
 const FORM: &str = "a host is given as `name`, `name:4` or `name slots=4`";
+
+/// Where a list of hosts comes from.
+#[derive(Debug, PartialEq)]
+pub enum Source {
+    Typed { flag: String, text: OsString },
+    File(PathBuf),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Entry {
@@ -37,8 +45,22 @@ pub(super) fn read(source: &Source, warnings: &mut Vec<String>) -> Result<Vec<En
         Source::Typed { flag, text } => (flag.clone(), text.to_string_lossy().into_owned()),
         Source::File(path) => (path.display().to_string(), read_file(path)?),
     };
+    parse(
+        &subject,
+        &text,
+        matches!(source, Source::Typed { .. }),
+        warnings,
+    )
+}
+
+pub(super) fn parse(
+    subject: &str,
+    text: &str,
+    is_typed: bool,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Entry>, String> {
     let mut list = List {
-        is_typed: matches!(source, Source::Typed { .. }),
+        is_typed,
         entries: Vec::new(),
         ignored: Vec::new(),
     };
@@ -131,7 +153,12 @@ impl Entry {
             _ if is_address(rest) => (rest, ""),
             _ => rest.split_once(':').unwrap_or((rest, "")),
         };
-        if name.split_once('[').is_some_and(|(stem, _)| is_plain(stem)) {
+        if name.len() > LONGEST_NAME {
+            return Err(format!(
+                "{} is not a host's name, which has at most {LONGEST_NAME} characters",
+                shown(word)
+            ));
+        } else if name.split_once('[').is_some_and(|(stem, _)| is_plain(stem)) {
             return Err(format!(
                 "{} looks like a range; list each host, as `scontrol show hostnames` does",
                 shown(word)
@@ -172,7 +199,9 @@ impl Entry {
 /// Whether neither a remote shell nor a script around it could take this for more than a name.
 fn is_plain(name: &str) -> bool {
     let allowed = |it: char| it.is_ascii_alphanumeric() || "._-:%@".contains(it);
-    !name.is_empty() && !name.starts_with(['-', '.', '@']) && name.chars().all(allowed)
+    (1..=LONGEST_NAME).contains(&name.len())
+        && !name.starts_with(['-', '.', '@'])
+        && name.chars().all(allowed)
 }
 
 fn set(count: &mut Option<usize>, text: &str) -> Result<(), String> {

@@ -1,26 +1,20 @@
 //! The hosts that a user names, and which ranks each gets.
 
+#[cfg(test)]
+mod fuzz;
 mod list;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 use std::iter::repeat_n;
-use std::path::PathBuf;
 
 use super::arguments::Job;
 use list::Entry;
+pub use list::Source;
 
 /// Beyond the launcher's limit, which it is left to that to state.
 const PLENTY: usize = 1 << 20;
-
-/// Where a list of hosts comes from.
-#[derive(Debug, PartialEq)]
-pub enum Source {
-    Typed { flag: String, text: OsString },
-    File(PathBuf),
-}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Layout {
@@ -64,6 +58,7 @@ pub fn lay_out(job: &Job) -> Result<Layout, String> {
     if named {
         let mut shared = deal(&common, job.per_host, sharing)?.into_iter();
         for (own, &ranks) in own.iter().zip(&layout.counts) {
+            let ranks = ranks.min(PLENTY.saturating_sub(layout.hosts.len()));
             match own.is_empty() {
                 true => layout.hosts.extend(shared.by_ref().take(ranks)),
                 false => layout.hosts.extend(deal(own, job.per_host, ranks)?),
@@ -110,14 +105,15 @@ fn deal(entries: &[Entry], per_host: Option<usize>, ranks: usize) -> Result<Vec<
         ));
     }
     let mut hosts = Vec::new();
-    for &(name, share) in turns.iter().cycle() {
-        if hosts.len() == ranks {
-            break;
-        }
-        let room = room.entry(name).or_default();
-        let share = share.min(*room).min(ranks - hosts.len());
-        *room -= share;
-        hosts.extend(repeat_n(name.to_owned(), share));
+    while hosts.len() < ranks {
+        // A host that is full drops out, or each round would visit it for nothing.
+        turns.retain(|&(name, share)| {
+            let room = room.entry(name).or_default();
+            let share = share.min(*room).min(ranks - hosts.len());
+            *room -= share;
+            hosts.extend(repeat_n(name.to_owned(), share));
+            *room != 0
+        });
     }
     Ok(hosts)
 }

@@ -24,6 +24,7 @@ use crate::launcher::signals::Mask;
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long to try to get a last message out.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+const DAMAGED: &str = "the launcher's messages came damaged";
 
 /// Runs this host's part of a job for the launcher at the other end of the standard streams.
 ///
@@ -166,7 +167,7 @@ impl Agent {
 
     fn hear(&mut self) -> Result<(), End> {
         let open = self.wire.fill();
-        let garbled = |Garbled| End::lost("the launcher's messages came damaged");
+        let garbled = |Garbled| End::lost(DAMAGED);
         while let Some(message) = self.wire.receive().map_err(garbled)? {
             self.obey(message)?;
         }
@@ -175,6 +176,9 @@ impl Agent {
 
     fn obey(&mut self, message: ToAgent) -> Result<(), End> {
         match message {
+            ToAgent::Assign(assignment) if !assignment.is_sound() => {
+                return Err(End::lost(DAMAGED));
+            }
             ToAgent::Assign(assignment) => {
                 (self.assigned, self.timeout) = (true, assignment.timeout);
                 let mut plan = prepare(*assignment).map_err(End::Refused)?;

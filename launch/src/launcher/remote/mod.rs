@@ -13,6 +13,8 @@
 mod agent;
 mod fleet;
 mod flow;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod host;
 mod input;
 mod shell;

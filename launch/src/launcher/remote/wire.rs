@@ -16,9 +16,10 @@ use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::launcher::TIMEOUTS;
 use crate::launcher::crew::{self, Order, Trouble};
 use crate::launcher::server::{Barrier, Puts};
-use crate::launcher::share::Share;
+use crate::launcher::share::{MOST_RANKS, Seat, Share};
 use crate::live::Rank;
 
 /// It is followed by [`VERSION`] and a newline.
@@ -28,6 +29,9 @@ pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (3)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
+/// Twice what one host's ranks may put in the store, which is the most that any message is made of.
+const LONGEST: usize = 512 << 20;
+const LONGEST_VERSION: usize = 64;
 /// How much is kept of what precedes the greeting.
 const BANNER_TAIL: usize = 1024;
 /// How many times an idle end speaks within the timeout.
@@ -40,6 +44,23 @@ pub(super) struct Assignment {
     pub folder: Option<OsString>,
     pub umask: u32,
     pub timeout: Duration,
+}
+
+impl Assignment {
+    /// Whether a launcher could have made it.
+    pub(super) fn is_sound(&self) -> bool {
+        let Share {
+            ranks,
+            programs,
+            job_size,
+            ..
+        } = &self.share;
+        let seated = |it: &Seat| it.appnum < programs.len() && it.rank < *job_size;
+        (1..=*job_size).contains(&ranks.len())
+            && *job_size <= MOST_RANKS
+            && ranks.iter().all(seated)
+            && TIMEOUTS.contains(&self.timeout)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -209,7 +230,9 @@ impl Wire {
             return None;
         };
         let rest = &self.inbox[at + GREETING.len()..];
-        let len = memchr(b'\n', rest)?;
+        let rest = rest.get(..=LONGEST_VERSION).unwrap_or(rest);
+        let is_endless = rest.len() > LONGEST_VERSION;
+        let len = memchr(b'\n', rest).or(is_endless.then_some(LONGEST_VERSION))?;
         self.taken = at + GREETING.len() + len + 1;
         Some(String::from_utf8_lossy(&rest[..len]).into_owned())
     }
@@ -221,13 +244,13 @@ impl Wire {
             _ => return Err(Garbled),
         };
         match rest.get(..len).map(postcard::take_from_bytes) {
-            None => Ok(None),
+            None if len <= LONGEST => Ok(None),
             Some(Ok((message, []))) => {
                 self.taken += HEADER + len;
                 self.heard = Instant::now();
                 Ok(Some(message))
             }
-            Some(_) => Err(Garbled),
+            _ => Err(Garbled),
         }
     }
 

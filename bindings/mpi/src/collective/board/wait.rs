@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, AtomicU32, Ordering, compiler_fence};
 use ringway::Filter;
 
 use super::{Board, CALL_SHIFT, CPUS, SLEEPERS};
-use crate::collective::terms;
+use crate::collective::{loss, terms};
 use crate::error::Result;
 use crate::{library, window};
 
@@ -155,6 +155,10 @@ impl Board {
         });
         // Relaxed: a needless wake-up does no harm.
         (self.sleepers()).fetch_and(!(1 << self.rank), Ordering::Relaxed);
+        if result.is_err() {
+            // A rank that has left over a loss sent word of that first.
+            self.device.progress();
+        }
         result
     }
 
@@ -186,6 +190,6 @@ impl Board {
         } else if self.reached(rank) > position {
             return Err(terms::left(self.names[rank]));
         }
-        Ok(self.device.check_peer(self.peers[rank])?)
+        loss::check(self.device, self.context, self.peers.iter().copied())
     }
 }

@@ -1,0 +1,58 @@
+//! A communicator that has lost a member.
+//!
+//! A rank that finds that out leaves its call, and may never make another, so the rest could wait for
+//! it in vain. It therefore sends them a *notice*. Nobody receives that, so it fails every collective
+//! on the communicator that stands still from then on.
+
+use ringway::raw::Raw;
+use ringway::{Device, Filter, Label, Peer};
+
+use super::runner::Tag;
+use crate::communicator::Context;
+use crate::datatype::Data;
+use crate::error::{Result, error};
+use crate::group::world_rank;
+
+fn tag(context: Context) -> u64 {
+    context.collective_tag(Tag::NOTICE)
+}
+
+fn notice(raw: Raw<'_>, context: Context) -> Option<ringway::Status> {
+    raw.peek_message(Filter {
+        from: None,
+        tag: tag(context),
+        ignore: 0,
+    })
+}
+
+/// Fails if one of `members` is lost, or another rank has said that any member is.
+pub(super) fn check(
+    device: &Device,
+    context: Context,
+    mut members: impl Iterator<Item = Peer>,
+) -> Result {
+    members.try_for_each(|peer| device.check_peer(peer))?;
+    let Some(notice) = notice(device.raw(), context) else {
+        return Ok(());
+    };
+    let (lost, witness) = (notice.data, world_rank(notice.peer).unwrap_or_default());
+    Err(error!(
+        ProcAborted,
+        "lost rank {lost} of MPI_COMM_WORLD: rank {witness} can no longer reach it"
+    ))
+}
+
+/// Sends the notice, if a member is lost and nobody has yet.
+pub(super) fn announce(
+    device: &'static Device,
+    context: Context,
+    members: impl Iterator<Item = Peer> + Clone,
+) {
+    let (raw, mut all) = (device.raw(), members.clone());
+    let lost = all.find(|&peer| device.check_peer(peer).is_err());
+    if let (Some(lost), None) = (lost.and_then(world_rank), notice(raw, context)) {
+        let (tag, data) = (tag(context), lost as u32);
+        let tickets = members.filter_map(|to| Data::EMPTY.post_send(raw, to, Label { tag, data }));
+        tickets.for_each(|ticket| raw.detach(ticket));
+    }
+}

@@ -1,0 +1,147 @@
+//! A peer that sends any packets, to a device that has every kind of request in hand.
+
+#[path = "../../../fuzz/input.rs"]
+mod input;
+
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use ringway_fabrics::sim::{Conditions, Sim};
+use ringway_fabrics::{Access, Fabric, Header, Link, Reach};
+use ringway_tuning::Settings;
+
+use super::{Core, packet, send_bytes};
+use crate::raw::Pieces;
+use crate::{Filter, Peer};
+use input::Input;
+
+const DEVICE: Link = Link(0);
+const LIAR: Link = Link(1);
+const LONGEST: usize = 20_000;
+/// What is in a buffer beyond its length, and all of it once its request is done.
+const FORBIDDEN: u8 = 0xdd;
+
+/// Checks that its pieces come in order.
+#[derive(Default)]
+struct InOrder(Cell<usize>);
+
+impl Pieces for InOrder {
+    unsafe fn piece(&self, offset: usize, _: *mut u8, len: usize) {
+        assert!(offset == self.0.replace(offset + len) && offset.is_multiple_of(64));
+    }
+}
+
+struct Held {
+    request: Option<u32>,
+    buffer: Vec<u8>,
+    /// How much of the buffer the device may use.
+    len: usize,
+    pieces: Box<InOrder>,
+}
+
+/// Panics if the device does, or touches a buffer that it has given back, or hoards memory.
+pub fn feed(bytes: &[u8]) {
+    let input = &mut Input(bytes);
+    let conditions = Conditions {
+        seed: 0,
+        depth: 1 + input.below(4),
+        frame_units: 4,
+        delay: 0,
+        reach: [Reach::Frames, Reach::Kernel, Reach::Mapped][input.below(3)],
+        failures: 0.0,
+        tallies: input.below(3),
+    };
+    let mut settings = Settings::default();
+    (settings.shm_eager_limit, settings.unexpected_budget) = (64, 1000);
+    let mut fabrics = Sim::network(2, conditions);
+    let mut liar = fabrics.remove(1);
+    let mut core = Core::new(fabrics.remove(0), &settings, true);
+    core.meet_new_links();
+    // The simulator takes an offer at its word, so the liar's are true or empty.
+    let (mut offered, mut window) = (vec![0_u8; LONGEST], [0_u64; 32]);
+    let offered = offered.as_mut_ptr().expose_provenance() as u64;
+    // SAFETY: the window outlives every call on the core.
+    unsafe { core.open_window(window.as_mut_ptr().cast(), size_of_val(&window)) };
+    let mut held = Vec::new();
+    while !input.is_empty() {
+        match input.below(8) {
+            0 | 1 => held.push(post(&mut core, input)),
+            2 => {
+                let pending = held.get(input.below(8)).and_then(|it| it.request);
+                pending.into_iter().for_each(|id| core.cancel(id));
+            }
+            3 => listen(&mut liar),
+            _ => lie(&mut liar, input, offered),
+        }
+        core.poll();
+        for it in &mut held {
+            if let Some(id) = it.request.take_if(|id| core.requests[*id].is_done()) {
+                let _ = core.collect(id);
+                it.buffer[..std::mem::take(&mut it.len)].fill(FORBIDDEN);
+                it.pieces.0.set(usize::MAX);
+            }
+        }
+    }
+    let is_spared = |it: &Held| it.buffer[it.len..].iter().all(|&byte| byte == FORBIDDEN);
+    assert!(held.iter().all(is_spared));
+    assert!(core.unexpected.held() <= (4 << 20) + 256 * bytes.len());
+}
+
+fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
+    let len = (input.number() as usize).clamp(8, LONGEST);
+    let mut buffer = vec![FORBIDDEN; len + 64];
+    buffer[..len].fill(0);
+    let (start, pieces) = (buffer.as_mut_ptr(), Box::<InOrder>::default());
+    let (peer, callback) = (Peer(LIAR), NonNull::from(&*pieces as &dyn Pieces));
+    let from = Filter::exactly(peer, 0);
+    // SAFETY: the buffer and the callback outlive every call on the core.
+    let request = unsafe {
+        match input.below(8) {
+            0 | 1 => core.post_receive(from, start, len),
+            2 => core.post_receive_pieces(from, callback, len),
+            3 => core.post_send(peer, 0.into(), start, len, input.byte() < 128),
+            4 => core.post_active(peer, 0.into(), start, len),
+            5 => core.post_access(peer, Access::Write, (1, 0), None, start, len),
+            6 => core.post_access(peer, Access::Read, (1, 0), None, start, len),
+            _ => core.post_access(peer, Access::FetchAdd(1), (1, 0), None, start, 8),
+        }
+    };
+    Held {
+        request: Some(request),
+        buffer,
+        len,
+        pieces,
+    }
+}
+
+fn lie(liar: &mut Sim, input: &mut Input, offered: u64) {
+    let (kind, data, tag) = (input.byte() % 16, input.number() as u32, input.number());
+    let payload = match kind {
+        packet::START | packet::CLEAR => {
+            let (len, halves) = (input.number(), input.number() ^ input.number() << 32);
+            let address = if input.byte() < 64 { 0 } else { offered };
+            [len, halves, address, 0].map(u64::to_ne_bytes).concat()
+        }
+        packet::ASK => {
+            let code = input.number() | 1 << 32;
+            [&code.to_ne_bytes(), &input.numbers(4)[..]].concat()
+        }
+        _ => vec![1; input.number() as usize % 257],
+    };
+    let tag = if kind <= packet::START { 0 } else { tag };
+    send_bytes(liar, DEVICE, Header { kind, data, tag }, &payload);
+}
+
+fn listen(liar: &mut Sim) {
+    while let Some(frame) = liar.peek(DEVICE) {
+        // SAFETY: the frame is not yet consumed.
+        let payload = unsafe { std::slice::from_raw_parts(frame.payload, frame.len) };
+        assert!(frame.len < 64 || payload.iter().any(|&byte| byte != FORBIDDEN));
+        liar.consume(DEVICE, &frame);
+    }
+}
+
+#[test]
+fn no_seeded_input_harms_it() {
+    input::seeded(5000, feed);
+}

@@ -1,0 +1,5 @@
+//! The engine's packets, those of remote memory included.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ringway::fuzz::feed(bytes));

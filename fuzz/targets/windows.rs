@@ -1,0 +1,5 @@
+//! The commands of MPI's windows, and the datatypes in them.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ringway_mpi::window::fuzz::feed(bytes));
