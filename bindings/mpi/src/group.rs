@@ -20,12 +20,17 @@ const EMPTY: u32 = 0;
 
 static GROUPS: Serial<Slots<Group>> = Serial::new(Slots::new());
 
-/// This process's peer, and each peer's rank in the job.
-static JOB: Serial<OnceCell<(Peer, HashMap<Peer, usize>)>> = Serial::new(OnceCell::new());
+/// This process's peer, and each peer's rank in the job, by the peer's number. It outlasts
+/// `MPI_Finalize`, and memcheck would call a hash table that does a leak.
+static JOB: Serial<OnceCell<(Peer, Vec<Option<usize>>)>> = Serial::new(OnceCell::new());
 
 pub(crate) fn predefine(world: &[Peer], rank: usize) {
     GROUPS.insert(Rc::new([]));
-    JOB.get_or_init(|| (world[rank], world.iter().copied().zip(0..).collect()));
+    let mut ranks = vec![None; world.iter().map(|it| it.index() + 1).max().unwrap_or(0)];
+    for (rank, peer) in world.iter().enumerate() {
+        ranks[peer.index()] = Some(rank);
+    }
+    JOB.get_or_init(|| (world[rank], ranks));
 }
 
 pub(crate) fn own_peer() -> Peer {
@@ -38,7 +43,7 @@ pub(crate) fn own_rank(group: &[Peer]) -> Option<usize> {
 }
 
 pub(crate) fn world_rank(peer: Peer) -> Option<usize> {
-    JOB.get()?.1.get(&peer).copied()
+    *JOB.get()?.1.get(peer.index())?
 }
 
 /// The peer of a rank that `argument` gives.

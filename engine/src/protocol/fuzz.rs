@@ -55,7 +55,12 @@ pub fn feed(bytes: &[u8]) {
     (settings.shm_eager_limit, settings.unexpected_budget) = (64, 1000);
     let mut fabrics = Sim::network(2, conditions);
     let mut liar = fabrics.remove(1);
-    let mut core = Core::new(fabrics.remove(0), &settings, true);
+    let mut core = Core::new(
+        fabrics.remove(0),
+        &settings,
+        true,
+        crate::live::Page::private(),
+    );
     core.meet_new_links();
     // The simulator takes an offer at its word, so the liar's are true or empty.
     let (mut offered, mut window) = (vec![0_u8; LONGEST], [0_u64; 32]);

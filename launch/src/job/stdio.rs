@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
 use libc::FILE;
@@ -22,6 +23,9 @@ fn is_pipe(fd: BorrowedFd) -> bool {
 /// A stream that the program made unbuffered stays so.
 pub(super) fn buffer_as_on_a_terminal() {
     const SIZE: usize = 8192;
+    /// Never read. The stream lets go of its buffer at exit, which memcheck would call a leak.
+    #[used]
+    static BUFFER: AtomicPtr<libc::c_void> = AtomicPtr::new(std::ptr::null_mut());
     if !is_pipe(io::stdout().as_fd()) {
         return;
     }
@@ -30,7 +34,10 @@ pub(super) fn buffer_as_on_a_terminal() {
     unsafe {
         if __fbufsize(stdout) != 1 {
             // Without a new buffer, a stream already in use would miss the next newline.
-            libc::setvbuf(stdout, libc::malloc(SIZE).cast(), libc::_IOLBF, SIZE);
+            let buffer = libc::malloc(SIZE);
+            // Relaxed: nothing depends on it.
+            BUFFER.store(buffer, Ordering::Relaxed);
+            libc::setvbuf(stdout, buffer.cast(), libc::_IOLBF, SIZE);
         }
         // A stream in use is left alone: another thread may be blocked in it, holding its lock.
         if __fbufsize(stdin) == 0 {

@@ -72,15 +72,25 @@ fn imb_mt_completes_its_default_list_with_its_checks_on_two_threads_a_rank() {
     }
 }
 
-#[test]
-fn imb_rma_completes_its_default_list() {
-    let tables = run(2, "IMB-RMA", "-iter 10 -msglog 0:16");
+fn assert_imb_rma_completes(ranks: usize) {
+    let tables = run(ranks, "IMB-RMA", "-iter 10 -msglog 0:16");
     assert_eq!(tables.len(), 17, "{:?}", tables.keys());
     for (name, rows) in tables {
         let is_one_word = ["Fetch_and_op", "Compare_and_swap"].contains(&&*name);
         let largest = if is_one_word { 4 } else { 1 << 16 };
         assert_eq!(rows.last(), Some(&largest), "{name}");
     }
+}
+
+#[test]
+fn imb_rma_completes_its_default_list() {
+    assert_imb_rma_completes(2);
+}
+
+#[test]
+#[ignore = "with more ranks than CPUs, it is very slow beside other tests"]
+fn it_does_on_three_ranks() {
+    assert_imb_rma_completes(3);
 }
 
 #[test]

@@ -44,3 +44,29 @@ fn it_fails_a_send_when_the_adapters_retries_run_out() {
     let error = error_of("send", (0, MUTE), UNMUTE, "200s");
     assert!(error.contains("retry counter exceeded"), "{error}");
 }
+
+/// The rank on the second host suffers the fault, amid traffic whose every byte is checked.
+fn endure(kind: &str, fault: &str) -> String {
+    let (job, rank) = (Hosts::lab().mpiexec([1, 1]), program("faults/endure"));
+    format!("RINGWAY_LAUNCH_TIMEOUT=200s {job} {rank} {kind} 1 1 {fault}")
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn a_job_outlasts_lost_packets_and_a_stopped_rank_and_ends_over_a_killed_one() {
+    let (lab, lossy) = (Hosts::lab(), MUTE.replace("100%", "1%"));
+    for line in [
+        format!(
+            "{lossy}; {}; status=$?; {UNMUTE}; exit $status",
+            endure("writes", "stop 0")
+        ),
+        format!("RINGWAY_TCP_TIMEOUT=5s {}", endure("writes", "stop 20")),
+    ] {
+        let outcome = lab.run(&format!("({line})")).exited_with(0);
+        assert!(outcome.packets > 100 && outcome.stdout.matches("passed").count() == 2);
+    }
+    let outcome = lab
+        .run(&endure("rendezvous", "killed-fatally"))
+        .exited_with(137);
+    assert!(outcome.stderr.contains("rank 1"), "{}", outcome.stderr);
+}

@@ -18,7 +18,8 @@ use ringway_tests::Mpi;
 /// A program under `tests/c`, quoted for the shell. All are built at the first call.
 fn program(name: &str) -> &'static str {
     static BUILT: LazyLock<BTreeMap<&str, String>> = LazyLock::new(|| {
-        let programs: [(_, &[_]); 10] = [
+        let programs: [(_, &[_]); 11] = [
+            ("faults/endure", &[]),
             ("mpi/traffic", &[]),
             ("mpi/hello", &[]),
             ("mpi/windows/epochs", &[]),

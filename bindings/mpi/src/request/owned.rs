@@ -163,7 +163,7 @@ pub(crate) fn forget_all() {
             std::mem::forget(entry);
         }
     }
-    std::mem::forget(DRIVEN.take());
+    DRIVEN.take().into_iter().for_each(std::mem::forget);
     device().raw().set_chore(None);
 }
 

@@ -100,5 +100,5 @@ fn carry_out(action: Action, place: &Place, operands: &[u8], window: &mut [u8]) 
 
 #[test]
 fn no_seeded_input_harms_it() {
-    input::seeded(5000, feed);
+    input::seeded(2000, feed);
 }

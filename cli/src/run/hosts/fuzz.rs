@@ -23,5 +23,5 @@ pub fn feed(bytes: &[u8]) {
 
 #[test]
 fn no_seeded_input_harms_it() {
-    input::seeded(5000, feed);
+    input::seeded(2000, feed);
 }

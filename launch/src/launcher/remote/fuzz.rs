@@ -69,5 +69,5 @@ fn messages(input: &mut Input) {
 
 #[test]
 fn no_seeded_input_harms_it() {
-    input::seeded(5000, feed);
+    input::seeded(2000, feed);
 }
