@@ -84,12 +84,12 @@ fn arguments_and_results_pass_through_and_each_tool_sees_as_many_calls() {
         "threads/objects 20",
     ] {
         let (name, arguments) = command.split_once(' ').unwrap_or((command, ""));
-        let mut job = launcher(2, &[&qmpi, &pmpi, &"profile", &qmpi, &"trace"]);
+        let mut job = launcher(3, &[&qmpi, &pmpi, &"profile", &qmpi, &"trace"]);
         job.arg("-l")
             .arg(Mpi::ringway().compile(format!("{name}.c"), &["-lm"]))
             .args(arguments.split_whitespace());
         let ended = job.current_dir(&folder).run().succeeded();
-        assert_eq!(ended.stdout.matches("passed").count(), 2, "{name}");
+        assert_eq!(ended.stdout.matches("passed").count(), 3, "{name}");
         let counts = ended.stderr.lines().filter(|it| it.starts_with("[0] saw"));
         let counts = Vec::from_iter(counts);
         assert_eq!(counts, [counts[0]; 3], "{name}");
