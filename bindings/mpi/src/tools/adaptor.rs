@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 
 use super::function::{Code, Function};
 use super::machine::Carried;
-use super::watch::{Call, MOST_HOOKS, Watched};
+use super::watch::{Around, Call, MOST_HOOKS, Pointers, Watched};
 
 pub(super) const MOST_ARGUMENTS: usize = 13;
 
@@ -33,20 +33,21 @@ pub(super) struct Adaptors {
 macro_rules! adaptors {
     ($returns:ty, $($word:ident)*) => {{
         #[allow(clippy::too_many_arguments)]
-        extern "C" fn watched(link: Carried, $($word: usize),*) -> $returns {
+        extern "C" fn watched<H: Around>(link: Carried, $($word: usize),*) -> $returns {
             // SAFETY: the chain aims this at a `Watched`, which it never frees.
             let link = unsafe { &*link.pointer::<Watched>() };
             let mut arguments = [$($word),*];
             let mut status = MaybeUninit::uninit();
             link.shape.provide_status(&mut arguments, &mut status);
             let (mut call, mut notes) = (Call::new(link, &arguments), [MaybeUninit::uninit(); MOST_HOOKS]);
-            call.run_before(&mut notes);
+            H::before(&call, &mut notes);
             // SAFETY: the next stage takes the function's arguments.
-            let next: extern "C" fn($($word: usize),*) -> $returns = unsafe { link.next.cast() };
+            let next: extern "C" fn($($word: usize),*) -> $returns = unsafe { link.next.code().cast() };
             let [$($word),*] = arguments;
             let result = next($($word),*);
-            // SAFETY: `run_before` has filled the notes.
-            unsafe { call.run_after(Returned::code(result), &notes) };
+            call.set_result(Returned::code(result));
+            // SAFETY: `before` has filled the notes.
+            unsafe { H::after(&call, &notes) };
             result
         }
 
@@ -68,7 +69,7 @@ macro_rules! adaptors {
         }
 
         Adaptors {
-            watched: Code(watched as _),
+            watched: Code(watched::<H> as _),
             into_qmpi: Code(into_qmpi as _),
             out_of_qmpi: Code(out_of_qmpi as _),
         }
@@ -94,7 +95,12 @@ impl Returned for f64 {
 
 impl Adaptors {
     pub fn of(function: &Function) -> Adaptors {
-        const BY_WORDS: [Adaptors; MOST_ARGUMENTS + 1] = [
+        Adaptors::with::<Pointers>(function)
+    }
+
+    /// The same, but `watched` has `H` compiled into it.
+    pub fn with<H: Around>(function: &Function) -> Adaptors {
+        let by_words: [Adaptors; MOST_ARGUMENTS + 1] = [
             adaptors!(usize,),
             adaptors!(usize, a),
             adaptors!(usize, a b),
@@ -112,7 +118,7 @@ impl Adaptors {
         ];
         match function.returns_double() {
             true => adaptors!(f64,),
-            false => BY_WORDS[function.words_passed()],
+            false => by_words[function.words_passed()],
         }
     }
 }

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ringway::Settings;
 
 use super::adaptor::{Adaptors, Interceptor};
-use super::function::{Code, Function};
-use super::load::Tool;
+use super::function::{Code, Function, Slot};
+use super::load::{BuiltIn, Tool};
 use super::machine::Thunk;
 use super::traffic::{Reader, Shape};
 use super::watch::{Hook, Hooks, MOST_HOOKS, Watched};
-use super::{Refusal, qmpi, rebind};
+use super::{Refusal, profile, qmpi, rebind, trace};
+use crate::abi::Abi;
 
 /// Where a tool stands, from 1, which is also its id in QMPI.
 pub(super) type Place = usize;
@@ -97,22 +98,25 @@ impl Chain {
                     Box::into_raw(Box::new(Interceptor { code, id })),
                 )
             }
-            (_, Work::Watch(_)) => {
-                let hooks = stages
-                    .iter()
-                    .take(MOST_HOOKS)
-                    .map_while(|it| match it.work {
-                        Work::Watch(hook) => Some(hook),
-                        _ => None,
-                    });
-                let hooks: Box<[Hook]> = hooks.collect();
+            (_, Work::Watch(first)) => {
+                let rest = stages[1..].iter().map_while(|it| match it.work {
+                    Work::Watch(hook) if first.adaptor.or(hook.adaptor).is_none() => Some(hook),
+                    _ => None,
+                });
+                let hooks: Box<[Hook]> = [first].into_iter().chain(rest).take(MOST_HOOKS).collect();
                 let watched = Watched {
                     function,
                     shape: Shape::of(function, self.reader.expect("a chain has its reader")),
-                    next: self.entry(function, index + hooks.len())?,
+                    next: match hooks.len() == stages.len() {
+                        true => &function.bottom,
+                        false => Box::leak(Box::new(Slot::new(
+                            self.entry(function, index + hooks.len())?,
+                        ))),
+                    },
                     hooks,
                 };
-                thunk()?.aim(adaptors.watched, Box::into_raw(Box::new(watched)))
+                let adaptor = first.adaptor.unwrap_or(adaptors.watched);
+                thunk()?.aim(adaptor, Box::into_raw(Box::new(watched)))
             }
         };
         self.stages[function.index()][index].entry = Some(entry);
@@ -121,15 +125,15 @@ impl Chain {
 }
 
 /// Starts the tools in order, and then joins them up.
-pub(super) fn make(tools: &[Tool], settings: &Settings, reader: Reader) -> Result<(), Refusal> {
+pub(super) fn make<A: Abi>(tools: &[Tool], settings: &Settings) -> Result<(), Refusal> {
     *lock() = Chain {
         stages: Function::all().map(|_| Vec::new()).collect(),
-        reader: Some(reader),
+        reader: Some(Reader::of::<A>()),
     };
     // A file that stands in several places has one set of wrappers and imports: those of the last.
     let mut libraries = Vec::new();
     for (place, tool) in (1..).zip(tools) {
-        start(tool, place, settings)?;
+        start::<A>(tool, place, settings)?;
         let is_same = |other: &Tool, library| {
             other
                 .library
@@ -165,14 +169,16 @@ pub(super) fn make(tools: &[Tool], settings: &Settings, reader: Reader) -> Resul
     }
     rebind::those_above(&tops)?;
     tops.iter()
-        .for_each(|(function, top)| function.set_top(*top));
+        .for_each(|(function, top)| function.top.set(*top));
     Ok(())
 }
 
-fn start(tool: &Tool, place: Place, settings: &Settings) -> Result<(), Refusal> {
+fn start<A: Abi>(tool: &Tool, place: Place, settings: &Settings) -> Result<(), Refusal> {
     let mut hooks = Hooks::default();
-    if let Some(start) = tool.built_in {
-        start(&mut hooks, settings)?;
+    match tool.built_in {
+        Some(BuiltIn::Profile) => profile::start::<A>(&mut hooks, settings)?,
+        Some(BuiltIn::Trace) => trace::start(&mut hooks, settings)?,
+        None => {}
     }
     let start = tool.library.as_ref().and_then(|it| it.start());
     let code = start.map_or(0, |start| start(&mut hooks));

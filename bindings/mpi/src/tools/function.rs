@@ -26,11 +26,32 @@ impl Code {
     }
 }
 
+/// Where some call goes next. A release here publishes the chain.
+#[repr(transparent)]
+pub(super) struct Slot(AtomicPtr<()>);
+
+impl Slot {
+    pub const fn new(code: Code) -> Slot {
+        Slot(AtomicPtr::new(code.0.cast_mut()))
+    }
+
+    #[inline(always)]
+    pub fn code(&self) -> Code {
+        Code(self.0.load(Ordering::Acquire))
+    }
+
+    pub fn set(&self, code: Code) {
+        self.0.store(code.0.cast_mut(), Ordering::Release);
+    }
+}
+
 /// One row of the table. The linker gathers them into an array.
 #[repr(C)]
 pub struct Function {
-    /// Where the `MPI_` and the `PMPI_` symbol jump. A release here publishes the chain.
-    slots: [AtomicPtr<()>; 2],
+    /// Where the `MPI_` symbol jumps.
+    pub(super) top: Slot,
+    /// Where the `PMPI_` symbol jumps.
+    pub(super) bottom: Slot,
     /// The library's own work, with no lock.
     alone: Code,
     /// The same, under the lock if there is one.
@@ -76,9 +97,10 @@ impl Function {
             narrow |= ((sizes[index] == 4) as u16) << index;
             index += 1;
         }
-        let first = machine::unopened::<A>().cast_mut();
+        let first = Code(machine::unopened::<A>());
         Function {
-            slots: [AtomicPtr::new(first), AtomicPtr::new(first)],
+            top: Slot::new(first),
+            bottom: Slot::new(first),
             alone: Code(alone),
             guarded: Code(guarded),
             words,
@@ -143,40 +165,30 @@ impl Function {
         crate::abi::needs_lock(self.name())
     }
 
-    /// Where the `MPI_` symbol jumps.
-    pub(super) fn top(&self) -> Code {
-        Code(self.slots[0].load(Ordering::Acquire))
-    }
-
-    pub(super) fn set_top(&self, code: Code) {
-        self.slots[0].store(code.0.cast_mut(), Ordering::Release);
-    }
-
     /// Ends the detour of the first call, for each symbol that no tool has taken.
     pub(super) fn open(&self) {
-        self.redirect(self.slots[1].load(Ordering::Acquire), self.alone);
+        self.redirect(self.bottom.code(), self.alone);
     }
 
     /// Only the first call and `MPI_Init` write the slots, and never both at once.
-    fn redirect(&self, from: *const (), to: Code) {
-        for slot in &self.slots {
-            if slot.load(Ordering::Acquire).cast_const() == from {
-                slot.store(to.0.cast_mut(), Ordering::Release);
-            }
-        }
+    fn redirect(&self, from: Code, to: Code) {
+        let slots = [&self.top, &self.bottom].into_iter();
+        slots
+            .filter(|it| it.code() == from)
+            .for_each(|it| it.set(to));
     }
 
     /// Where a symbol goes, on a processor for which it is not written in assembly.
     #[inline(always)]
     pub fn target<A: Abi>(&'static self, slot: usize) -> Code {
-        match self.slots[slot].load(Ordering::Acquire) {
-            code if code.cast_const() == machine::unopened::<A>() => super::first_call::<A>(self),
-            code => Code(code),
+        match [&self.top, &self.bottom][slot].code() {
+            code if code.0 == machine::unopened::<A>() => super::first_call::<A>(self),
+            code => code,
         }
     }
 }
 
-/// Makes every call take the lock from now on. A chain always ends in the guarded form.
+/// Makes every call take the lock from now on. A chain ends in the guarded form, or in the slot.
 pub(crate) fn guard_every_function() {
-    Function::all().for_each(|it| it.redirect(it.alone.0, it.guarded));
+    Function::all().for_each(|it| it.redirect(it.alone, it.guarded));
 }

@@ -16,11 +16,15 @@ use super::function::{Code, Function};
 use super::object::Object;
 use super::order::{self, Declared, MOST_TOOLS};
 use super::watch::Hooks;
-use super::{Refusal, profile, qmpi, trace};
+use super::{Refusal, qmpi};
 
-type BuiltIn = fn(&mut Hooks, &Settings) -> Result<(), Refusal>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BuiltIn {
+    Profile,
+    Trace,
+}
 
-const BUILT_IN: [(&str, BuiltIn); 2] = [("profile", profile::start), ("trace", trace::start)];
+const BUILT_IN: [(&str, BuiltIn); 2] = [("profile", BuiltIn::Profile), ("trace", BuiltIn::Trace)];
 
 /// Where MPICH's users list their QMPI tools, with colons between.
 const MPICH_LISTS: [&str; 2] = ["MPIR_CVAR_QMPI_TOOL_LIST", "MPICH_QMPI_TOOL_LIST"];
@@ -225,14 +229,11 @@ fn find(listed: &str, earlier: &[Tool], strangers: Strangers) -> Result<Vec<Tool
         ..Tool::default()
     };
     tool.declared.name = listed.into();
-    if let Some(&(name, start)) = BUILT_IN.iter().find(|it| it.0.eq_ignore_ascii_case(listed)) {
-        if earlier
-            .iter()
-            .any(|it| it.built_in.is_some() && it.declared.name == name)
-        {
+    if let Some(&(name, which)) = BUILT_IN.iter().find(|it| it.0.eq_ignore_ascii_case(listed)) {
+        if earlier.iter().any(|it| it.built_in == Some(which)) {
             return Err(format!("the tool {name:?} is listed twice; list it once"));
         }
-        (tool.declared.name, tool.built_in) = (name.into(), Some(start));
+        (tool.declared.name, tool.built_in) = (name.into(), Some(which));
     } else if let Some((_, init)) = qmpi::registered().into_iter().find(|it| it.0 == listed) {
         tool.qmpi = Some(init);
         tool.library = library_with(init as usize, earlier);

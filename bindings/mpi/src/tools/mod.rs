@@ -5,7 +5,7 @@
 //! | Each function's symbols, and where they jump | `function`, `machine` |
 //! | From the `tools` setting to an ordered list | `load`, `order` |
 //! | From that list to code | `chain`, `adaptor`, and `rebind` and `object` for PMPI tools |
-//! | What tools call | [`qmpi`], `watch`, `traffic` |
+//! | What tools call | [`qmpi`], `watch`, `traffic` and its shortcut `glance` |
 //! | The built-in tools | `profile`, `trace`, `team` |
 //!
 //! The chain is made at the program's first call, and never changes. Nothing interprets it: each
@@ -14,6 +14,7 @@
 mod adaptor;
 mod chain;
 mod function;
+mod glance;
 mod load;
 mod machine;
 mod object;
@@ -55,19 +56,19 @@ extern "C" fn first_call<A: Abi>(function: &'static Function) -> Code {
         return function.guarded;
     }
     OUTCOME.get_or_init(|| {
-        let outcome = make_chain(traffic::Reader::of::<A>());
+        let outcome = make_chain::<A>();
         Function::all().for_each(Function::open);
         outcome
     });
     IS_MAKING.set(false);
-    function.top()
+    function.top.code()
 }
 
-fn make_chain(reader: traffic::Reader) -> Result<(), Refusal> {
+fn make_chain<A: Abi>() -> Result<(), Refusal> {
     let settings = ringway::Settings::load().map_err(|error| error.to_string())?;
     match load::tools(&settings, Strangers::Refused)? {
         tools if tools.is_empty() => Ok(()),
-        tools => chain::make(&tools, &settings, reader),
+        tools => chain::make::<A>(&tools, &settings),
     }
 }
 

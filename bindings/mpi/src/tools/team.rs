@@ -72,8 +72,8 @@ pub(super) fn timed() -> impl Iterator<Item = &'static Function> {
     Function::public().filter(|it| it.needs_lock())
 }
 
-pub(super) fn finalize() -> &'static Function {
-    let found = Function::public().find(|it| it.name() == "MPI_Finalize");
+pub(super) fn named(name: &str) -> &'static Function {
+    let found = Function::public().find(|it| it.name() == name);
     found.expect("the table has it")
 }
 

@@ -4,7 +4,6 @@
 //! killed. Each of the others keeps its part in a file with no name, and sends it at the end.
 
 use std::ffi::{OsStr, c_void};
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -90,26 +89,34 @@ impl Event {
         }
     }
 
-    fn write(&self, text: &mut String, rank: usize, delay: u64) -> std::fmt::Result {
-        let (Event { name, thread, .. }, at, took) =
-            (self, delay + self.start, self.end - self.start);
-        write!(
-            text,
-            r#"{{"name":"{name}","ph":"X","pid":{rank},"tid":{thread},"ts":{}.{:03},"dur":{}.{:03}"#,
-            at / 1000,
-            at % 1000,
-            took / 1000,
-            took % 1000
-        )?;
-        match (self.calls, self.bytes, self.peer) {
-            (calls @ 2.., ..) => write!(text, r#","args":{{"calls":{calls}}}"#)?,
-            (_, Some(bytes), Some(peer)) => {
-                write!(text, r#","args":{{"bytes":{bytes},"peer":{peer}}}"#)?
-            }
-            (_, Some(bytes), None) => write!(text, r#","args":{{"bytes":{bytes}}}"#)?,
-            _ => {}
+    /// Piece by piece, since `format!` would be most of the tool's cost.
+    fn write(&self, text: &mut String, rank: usize, delay: u64) {
+        let number = |text: &mut String, label: &str, value: u64| {
+            text.extend([label, itoa::Buffer::new().format(value)]);
+        };
+        text.extend([r#"{"name":""#, self.name]);
+        number(text, r#"","ph":"X","pid":"#, rank as u64);
+        number(text, r#","tid":"#, self.thread as u64);
+        // The format counts in microseconds.
+        for (label, nanoseconds) in [
+            (r#","ts":"#, delay + self.start),
+            (r#","dur":"#, self.end - self.start),
+        ] {
+            number(text, label, nanoseconds / 1000);
+            text.extend([
+                ".",
+                &itoa::Buffer::new().format(1000 + nanoseconds % 1000)[1..],
+            ]);
         }
-        text.write_str("},\n")
+        if self.calls > 1 {
+            number(text, r#","args":{"calls":"#, self.calls);
+            *text += "}";
+        } else if let Some(bytes) = self.bytes {
+            number(text, r#","args":{"bytes":"#, bytes);
+            (self.peer.iter()).for_each(|&peer| number(text, r#","peer":"#, peer as u64));
+            *text += "}";
+        }
+        *text += "},\n";
     }
 }
 
@@ -140,8 +147,7 @@ impl Trace {
             return;
         };
         for event in self.events.drain(..) {
-            let written = event.write(&mut text, output.team.rank, output.delay);
-            written.expect("a string takes anything");
+            event.write(&mut text, output.team.rank, output.delay);
         }
         self.append(text.as_bytes());
     }
@@ -182,12 +188,13 @@ pub(super) fn start(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusa
             }),
             after: Some(after),
             state: std::ptr::without_provenance_mut(is_poll.into()),
+            adaptor: None,
         };
         hooks.in_place.push((function, hook));
     }
     hooks
         .in_place
-        .push((team::finalize(), Hook::before(finalizing)));
+        .push((team::named("MPI_Finalize"), Hook::before(finalizing)));
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use super::function::{Code, Function};
+use super::function::{Code, Function, Slot};
 use super::traffic::{Shape, Traffic};
 use crate::{group, library};
 
@@ -13,13 +13,15 @@ pub(super) const MOST_HOOKS: usize = 16;
 
 pub(super) type Before = extern "C" fn(state: *mut c_void, call: &Call) -> u64;
 pub(super) type After = extern "C" fn(state: *mut c_void, call: &Call, note: u64);
-type Notes = [MaybeUninit<u64>; MOST_HOOKS];
+pub(super) type Notes = [MaybeUninit<u64>; MOST_HOOKS];
 
 #[derive(Clone, Copy)]
 pub(super) struct Hook {
     pub before: Option<Before>,
     pub after: Option<After>,
     pub state: *mut c_void,
+    /// An adaptor that has the hook compiled into it, in place of the two pointers.
+    pub adaptor: Option<Code>,
 }
 
 // SAFETY: the state is only handed back to the hooks, which must allow for the program's threads.
@@ -31,6 +33,7 @@ impl Hook {
             before: Some(before),
             after: None,
             state: std::ptr::null_mut(),
+            adaptor: None,
         }
     }
 }
@@ -49,10 +52,42 @@ pub(super) struct Watched {
     pub function: &'static Function,
     pub shape: Shape,
     pub hooks: Box<[Hook]>,
-    pub next: Code,
+    pub next: &'static Slot,
+}
+
+/// What an adaptor does on either side of a call.
+pub(super) trait Around {
+    fn before(call: &Call, notes: &mut Notes);
+
+    /// # Safety
+    /// `notes` must be what [`before`](Self::before) left.
+    unsafe fn after(call: &Call, notes: &Notes);
+}
+
+/// Calls each hook through its pointers, the later ones inside the earlier.
+pub(super) struct Pointers;
+
+impl Around for Pointers {
+    #[inline(always)]
+    fn before(call: &Call, notes: &mut Notes) {
+        for (hook, note) in call.link.hooks.iter().zip(notes) {
+            note.write(hook.before.map_or(0, |before| before(hook.state, call)));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn after(call: &Call, notes: &Notes) {
+        for (hook, note) in call.link.hooks.iter().zip(notes).rev() {
+            if let Some(after) = hook.after {
+                // SAFETY: there is a note for each hook.
+                after(hook.state, call, unsafe { note.assume_init() });
+            }
+        }
+    }
 }
 
 /// A call under way: `ringway_tool_call`.
+#[derive(Clone)]
 pub(super) struct Call<'a> {
     link: &'a Watched,
     arguments: &'a [usize],
@@ -71,23 +106,20 @@ impl<'a> Call<'a> {
     }
 
     #[inline(always)]
-    pub fn run_before(&self, notes: &mut Notes) {
-        for (hook, note) in self.link.hooks.iter().zip(notes) {
-            note.write(hook.before.map_or(0, |before| before(hook.state, self)));
-        }
+    pub fn set_result(&mut self, result: c_int) {
+        self.result = Some(result);
     }
 
-    /// # Safety
-    /// `notes` must be what [`run_before`](Self::run_before) left.
+    /// What the first of its hooks was registered with.
     #[inline(always)]
-    pub unsafe fn run_after(&mut self, result: c_int, notes: &Notes) {
-        self.result = Some(result);
-        for (hook, note) in self.link.hooks.iter().zip(notes).rev() {
-            if let Some(after) = hook.after {
-                // SAFETY: there is a note for each hook.
-                after(hook.state, self, unsafe { note.assume_init() });
-            }
-        }
+    pub fn state(&self) -> *mut c_void {
+        self.link.hooks[0].state
+    }
+
+    /// The register or slot of an argument. Only the low half of an `int`'s means anything.
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> usize {
+        self.arguments[index]
     }
 
     #[inline(always)]
@@ -144,6 +176,7 @@ unsafe extern "C" fn ringway_tool_watch(
         before,
         after,
         state,
+        adaptor: None,
     };
     let meant =
         Function::public().filter(|it| name.is_none_or(|name| name == it.name().as_bytes()));

@@ -6,6 +6,7 @@ mod report;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::c_void;
 use std::io::Write;
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
@@ -13,11 +14,14 @@ use std::time::Instant;
 use ringway::Settings;
 
 use super::Refusal;
+use super::adaptor::Adaptors;
 use super::function::Function;
+use super::glance::{self, Glance};
 use super::machine::ticks;
 use super::team::{self, Folder, Team};
-use super::traffic::{Flow, Shape, Traffic};
-use super::watch::{Call, Hook, Hooks};
+use super::traffic::{Flow, Traffic};
+use super::watch::{Around, Call, Hook, Hooks, Notes};
+use crate::abi::Abi;
 use crate::communicator::{self, Communicator};
 use crate::error::{Result, error};
 use crate::library;
@@ -70,40 +74,42 @@ pub(super) fn is_on() -> bool {
     PROFILE.get().is_some()
 }
 
-pub(super) fn start(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusal> {
+pub(super) fn start<A: Abi>(hooks: &mut Hooks, settings: &Settings) -> Result<(), Refusal> {
     let folder = Folder::new(settings)?;
     let profile = PROFILE.get_or_init(|| Profile {
         totals: Function::all().map(|_| Totals::default()).collect(),
         started: (Instant::now(), ticks()),
         folder,
     });
+    hooks
+        .in_place
+        .push((team::named("MPI_Pcontrol"), Hook::before(control)));
+    hooks
+        .in_place
+        .push((team::named("MPI_Finalize"), Hook::before(finalizing)));
     for function in team::timed() {
+        let adaptors = match function.name() {
+            "MPI_Send" | "MPI_Isend" => Adaptors::with::<Timed<glance::Send<A>>>,
+            "MPI_Recv" => Adaptors::with::<Timed<glance::Receive<A>>>,
+            "MPI_Irecv" => Adaptors::with::<Timed<glance::Posting<A>>>,
+            _ => Adaptors::with::<Timed<glance::Nothing>>,
+        };
         let hook = Hook {
-            before: Some(if function.name() == "MPI_Pcontrol" {
-                control
-            } else {
-                before
-            }),
-            after: Some(after),
+            before: None,
+            after: None,
             state: (&raw const profile.totals[function.index()])
                 .cast_mut()
                 .cast(),
+            adaptor: Some(adaptors(function).watched),
         };
         hooks.in_place.push((function, hook));
     }
-    hooks
-        .in_place
-        .push((team::finalize(), Hook::before(finalizing)));
     Ok(())
-}
-
-extern "C" fn before(_: *mut c_void, _: &Call) -> u64 {
-    ticks()
 }
 
 extern "C" fn control(_: *mut c_void, call: &Call) -> u64 {
     IS_PAUSED.store(call.argument(0) == 0, Relaxed);
-    ticks()
+    0
 }
 
 extern "C" fn finalizing(_: *mut c_void, _: &Call) -> u64 {
@@ -111,42 +117,65 @@ extern "C" fn finalizing(_: *mut c_void, _: &Call) -> u64 {
     0
 }
 
-extern "C" fn after(totals: *mut c_void, call: &Call, since: u64) {
-    // The counters of two CPUs may differ a little.
-    let took = ticks().saturating_sub(since);
-    // SAFETY: `start` gave the hook this function's totals.
-    let totals = unsafe { &*totals.cast::<Totals>() };
-    match library::shared() {
-        None => count(totals, call, took),
-        Some(_) => count_in_turn(totals, call, took),
-    }
-}
+/// The hook of every function. Reading the clock twice is most of its cost.
+struct Timed<G>(PhantomData<G>);
 
-#[inline(never)]
-fn count_in_turn(totals: &Totals, call: &Call, took: u64) {
-    library::locked(|| count(totals, call, took));
-}
-
-#[inline(always)]
-fn count(totals: &Totals, call: &Call, took: u64) {
-    let is_on = !IS_PAUSED.load(Relaxed);
-    if is_on {
-        add(&totals.calls, 1);
-        add(&totals.ticks, took);
+impl<G: Glance> Around for Timed<G> {
+    #[inline(always)]
+    fn before(_: &Call, notes: &mut Notes) {
+        notes[0].write(ticks());
     }
-    // Even in a pause, since a persistent request that is made now may be started later.
-    if let Some(shape) = call.shape().filter(|it| it.has_traffic()) {
-        count_traffic(totals, call, shape, is_on);
-    }
-}
 
-#[inline(never)]
-fn count_traffic(totals: &Totals, call: &Call, shape: &Shape, is_on: bool) {
-    shape.each(call, |Traffic { flow, bytes, peer }| {
-        if !is_on {
-            return;
+    #[inline(always)]
+    unsafe fn after(call: &Call, notes: &Notes) {
+        // SAFETY: `before` has written the note, and `start` gave the hook this function's totals.
+        let (since, totals) = unsafe { (notes[0].assume_init(), &*call.state().cast::<Totals>()) };
+        // The counters of two CPUs may differ a little.
+        let took = ticks().saturating_sub(since);
+        if library::shared().is_none()
+            && !IS_PAUSED.load(Relaxed)
+            && let Some(shape) = call.shape()
+        {
+            if let Some(traffic) = G::traffic(call) {
+                totals.count_call(took);
+                return totals.count_traffic(traffic);
+            } else if !shape.has_traffic() {
+                return totals.count_call(took);
+            }
         }
-        add(&totals.bytes, bytes);
+        totals.count(call.clone(), took);
+    }
+}
+
+impl Totals {
+    /// It takes a copy, so that the usual case need not have the call in memory.
+    #[inline(never)]
+    fn count(&self, call: Call, took: u64) {
+        let is_on = !IS_PAUSED.load(Relaxed);
+        library::locked(|| {
+            if is_on {
+                self.count_call(took);
+            }
+            // Even in a pause, since a persistent request that is made now may be started later.
+            if let Some(shape) = call.shape() {
+                shape.each(&call, |traffic| {
+                    if is_on {
+                        self.count_traffic(traffic);
+                    }
+                });
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn count_call(&self, took: u64) {
+        add(&self.calls, 1);
+        add(&self.ticks, took);
+    }
+
+    #[inline(always)]
+    fn count_traffic(&self, Traffic { flow, bytes, peer }: Traffic) {
+        add(&self.bytes, bytes);
         if flow == Flow::Inward {
             return;
         }
@@ -156,7 +185,7 @@ fn count_traffic(totals: &Totals, call: &Call, shape: &Shape, is_on: bool) {
         if let Some(amount) = peer.and_then(|it| messages.sent_to.get_mut(it.index())) {
             report::add(amount, [1, bytes]);
         }
-    });
+    }
 }
 
 pub(super) fn meet(world: &Communicator, badges: &[u8]) -> Result {
@@ -181,9 +210,7 @@ pub(super) fn stop() -> Option<Summary> {
     let (seconds, now) = (profile.started.0.elapsed().as_secs_f64(), ticks());
     let tick = seconds / now.saturating_sub(profile.started.1).max(1) as f64;
     if let since @ 1.. = FINALIZING_SINCE.load(Relaxed) {
-        let totals = &profile.totals[team::finalize().index()];
-        add(&totals.calls, 1);
-        add(&totals.ticks, now.saturating_sub(since));
+        profile.totals[team::named("MPI_Finalize").index()].count_call(now.saturating_sub(since));
     }
     let functions = Function::all()
         .zip(&profile.totals)
