@@ -1,6 +1,8 @@
 """Runs mpi4py's own suite, and prints each test's outcome on this rank, one to a line.
 
 Usage: mpi4py_outcomes.py SUITE_FOLDER [OPTIONS OF THE SUITE'S main.py]
+
+The variable SETTLED may name a file of tests, one to a line, which are then only listed.
 """
 
 import importlib
@@ -8,6 +10,7 @@ import importlib.util
 import os
 import sys
 import unittest
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -52,7 +55,25 @@ class Result(unittest.TextTestResult):
         super().stopTestRun()
 
 
+def cases(tests: unittest.TestSuite | unittest.TestCase) -> Iterator[unittest.TestCase]:
+    if isinstance(tests, unittest.TestCase):
+        yield tests
+    else:
+        for test in tests:
+            yield from cases(test)
+
+
 class Runner(unittest.TextTestRunner):
+    def run(self, test: unittest.TestSuite | unittest.TestCase) -> unittest.TextTestResult:
+        settled = set(Path(os.environ.get("SETTLED", os.devnull)).read_text().split())
+        suite = unittest.TestSuite()
+        for case in cases(test):
+            if case.id() in settled:
+                say(case.id(), "settled")
+            else:
+                suite.addTest(case)
+        return super().run(suite)
+
     def _makeResult(self) -> Result:
         return Result(self.stream, self.descriptions, self.verbosity)
 

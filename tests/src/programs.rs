@@ -14,7 +14,8 @@ pub fn programs(name: &str) -> PathBuf {
     ended.succeeded().stdout.trim_end().into()
 }
 
-/// What came of each test of mpi4py's suite, by rank and name: `passed`, `failed` or `skipped`.
+/// What came of each test of mpi4py's suite, by rank and name: `passed`, `failed`, `skipped`, or
+/// `settled` if it was not to be run.
 pub struct Mpi4py(pub BTreeMap<(usize, String), String>);
 
 impl Mpi4py {

@@ -10,6 +10,10 @@
       (buf, count, type, source, tag, comm, status))
 #define BARE(...) __VA_ARGS__
 
+#ifdef OFFSET
+__asm__(".pushsection .text\n.skip " OFFSET "\n.popsection");
+#endif
+
 #if defined KIND_pmpi
 
 #define WRAP(name, number, parameters, arguments) \

@@ -17,6 +17,9 @@ const SOURCES: [(&str, &str); 2] = [
 ];
 const KINDS: [&str; 3] = ["pmpi", "qmpi", "hooks"];
 const LENGTHS: [usize; 3] = [1, 4, 16];
+/// Copies of one file have their code at one offset in their pages, and so in the same few sets of a
+/// cache. This many tools are also built each this many bytes further on.
+const UNLIKE: (usize, usize) = (16, 208);
 const MOST_ROUNDS: usize = 200;
 
 /// One chain. The times are for one call, and one way.
@@ -42,7 +45,7 @@ pub fn measure_tools(
         .into_iter()
         .flat_map(|kind| LENGTHS.map(|tools| (kind, tools)));
     let chains = [("none", 0), ("preloaded", 1)].into_iter().chain(stacked);
-    let chains = Vec::from_iter(chains.chain([("profile", 1), ("trace", 1)]));
+    let chains = Vec::from_iter(chains.chain([("unlike", UNLIKE.0), ("profile", 1), ("trace", 1)]));
     let (mut batches, start) = (vec![Vec::new(); chains.len()], Instant::now());
     for _ in 0..MOST_ROUNDS {
         for (&chain, batches) in chains.iter().zip(&mut batches) {
@@ -109,6 +112,22 @@ fn build(mpicc: &Path, folder: &Path) -> Result<(), Cause> {
             &format!("{kind}.so"),
         ])?;
     }
+    for nth in 0..UNLIKE.0 {
+        let (offset, name) = (
+            format!("-DOFFSET=\"{}\"", nth * UNLIKE.1),
+            format!("unlike{nth}.so"),
+        );
+        compile(&[
+            "-shared",
+            "-fPIC",
+            "-fno-plt",
+            "-DKIND_pmpi",
+            &offset,
+            "empty.c",
+            "-o",
+            &name,
+        ])?;
+    }
     compile(&["calls.c", "-o", "calls"]).map(drop)
 }
 
@@ -120,6 +139,7 @@ fn time_job(
     let listed = match kind {
         "none" | "preloaded" => ",".into(),
         "profile" | "trace" => kind.into(),
+        "unlike" => (0..tools).map(|nth| format!("./unlike{nth}.so,")).collect(),
         _ => format!("./{kind}.so,").repeat(tools),
     };
     if kind == "preloaded" {
@@ -177,6 +197,6 @@ pub(crate) fn show(rows: &[Row], f: &mut fmt::Formatter<'_>) -> fmt::Result {
     }
     writeln!(
         f,
-        "\nThe first four kinds of tool are empty. Sends and receives are of 8 B, from a rank to itself."
+        "\nAll but the last two tools are empty. Sends and receives are of 8 B, from a rank to itself."
     )
 }

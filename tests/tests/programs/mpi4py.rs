@@ -37,16 +37,39 @@ fn assert_passes_as_under_mpich(ranks: usize, options: &[&str], settings: &[(&st
     let (ours, stderr) = run(&Mpi::ringway(), settings);
     let mpich = Mpi::peer("mpich");
     let libraries = mpich.prefix().join("lib");
-    let path = [("LD_LIBRARY_PATH", libraries.to_str().unwrap())];
-    let (theirs, _) = run(&mpich, &[&Mpi::LOCAL_ONLY[..], &path].concat());
+    // MPICH, which takes far longer, need not run what has passed here on every rank.
+    let passed_everywhere = |name: &&String| {
+        (0..ranks).all(|rank| {
+            ours.0
+                .get(&(rank, (*name).clone()))
+                .is_some_and(|it| it == "passed")
+        })
+    };
+    let settled = ours
+        .passed()
+        .filter(|it| it.0 == 0)
+        .map(|it| &it.1)
+        .filter(passed_everywhere);
+    let list = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(
+        &list,
+        String::from_iter(settled.map(|name| format!("{name}\n"))),
+    )
+    .unwrap();
+    let paths = [("LD_LIBRARY_PATH", &*libraries), ("SETTLED", list.path())];
+    let paths = paths.map(|(name, path)| (name, path.to_str().unwrap()));
+    let (theirs, _) = run(&mpich, &[&Mpi::LOCAL_ONLY[..], &paths].concat());
 
     let outcomes = theirs.passed().map(|test| (test, ours.0.get(test)));
     let worse: Vec<_> =
         (outcomes.filter(|(_, ours)| ours.is_none_or(|it| it != "passed"))).collect();
     assert!(worse.is_empty(), "{stderr}\nMPICH passes {worse:#?}");
-    let [ours, theirs] = [ours, theirs].map(|it| it.passed().count() / ranks);
-    assert!(theirs > 50, "MPICH passed only {theirs} tests");
-    println!("on {ranks} ranks, {ours} tests pass, and {theirs} under MPICH");
+    let settled = theirs.0.values().filter(|it| *it == "settled").count() / ranks;
+    assert!(settled > 50, "only {settled} tests passed");
+    println!(
+        "on {ranks} ranks, {settled} of {} tests pass, and MPICH passes no other",
+        theirs.0.len() / ranks
+    );
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn the_suite_times_every_chain() {
         .map(|it| format!("{}{}", it["kind"].as_str().unwrap(), it["tools"]));
     assert_eq!(
         Vec::from_iter(chains).join(" "),
-        "none0 preloaded1 pmpi1 pmpi4 pmpi16 qmpi1 qmpi4 qmpi16 hooks1 hooks4 hooks16 profile1 trace1"
+        "none0 preloaded1 pmpi1 pmpi4 pmpi16 qmpi1 qmpi4 qmpi16 hooks1 hooks4 hooks16 unlike16 profile1 trace1"
     );
     let times = rows
         .iter()
