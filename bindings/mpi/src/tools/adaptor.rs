@@ -38,7 +38,7 @@ macro_rules! adaptors {
             let link = unsafe { &*link.pointer::<Watched>() };
             let mut arguments = [$($word),*];
             let mut status = MaybeUninit::uninit();
-            link.shape.provide_status(&mut arguments, &mut status);
+            H::provide_status(&link.shape, &mut arguments, &mut status);
             let (mut call, mut notes) = (Call::new(link, &arguments), [MaybeUninit::uninit(); MOST_HOOKS]);
             H::before(&call, &mut notes);
             // SAFETY: the next stage takes the function's arguments.

@@ -114,6 +114,7 @@ impl Chain {
                         ))),
                     },
                     hooks,
+                    state: first.state,
                 };
                 let adaptor = first.adaptor.unwrap_or(adaptors.watched);
                 thunk()?.aim(adaptor, Box::into_raw(Box::new(watched)))

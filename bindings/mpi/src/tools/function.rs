@@ -136,7 +136,10 @@ impl Function {
     /// The place of the parameter that has this name.
     pub(super) fn parameter(&self, name: &str) -> Option<usize> {
         let names = &self.words[usize::from(self.name_len) + 1..];
-        names.split_terminator(' ').position(|it| it == name)
+        names
+            .as_bytes()
+            .split(|&it| it == b' ')
+            .position(|it| !it.is_empty() && it == name.as_bytes())
     }
 
     /// The value of the argument at `index`, given the register or the slot that it came in.

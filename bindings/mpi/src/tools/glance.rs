@@ -3,12 +3,16 @@
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
-use super::traffic::{Flow, Traffic};
+use super::traffic::{self, Flow, Shape, StatusRoom, Traffic};
 use super::watch::Call;
 use crate::abi::{Abi, CommHandle, Word};
 use crate::communicator;
 
 pub(super) trait Glance {
+    /// As [`Shape::provide_status`].
+    #[inline(always)]
+    fn provide_status(_: &Shape, _: &mut [usize], _: &mut StatusRoom) {}
+
     /// That of a call which has succeeded, or none if it is not the usual case. It leaves out the
     /// sender of a receive. The lock must be held.
     fn traffic(call: &Call) -> Option<Traffic>;
@@ -47,6 +51,11 @@ fn inward<A: Abi>(call: &Call, bytes: u64) -> Option<Traffic> {
 
 impl Glance for Nothing {
     #[inline(always)]
+    fn provide_status(shape: &Shape, arguments: &mut [usize], room: &mut StatusRoom) {
+        shape.provide_status(arguments, room);
+    }
+
+    #[inline(always)]
     fn traffic(_: &Call) -> Option<Traffic> {
         None
     }
@@ -66,6 +75,11 @@ impl<A: Abi> Glance for Send<A> {
 }
 
 impl<A: Abi> Glance for Receive<A> {
+    #[inline(always)]
+    fn provide_status(_: &Shape, arguments: &mut [usize], room: &mut StatusRoom) {
+        traffic::provide(&mut arguments[STATUS], A::STATUS_IGNORE as usize, room);
+    }
+
     #[inline(always)]
     fn traffic(call: &Call) -> Option<Traffic> {
         // SAFETY: the call has filled the program's status, or the one that was provided.

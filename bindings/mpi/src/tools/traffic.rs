@@ -14,7 +14,15 @@ use crate::serial::Serial;
 use crate::{datatype, window};
 
 /// Room for any ABI's status.
-pub(super) type StatusRoom = [u32; 8];
+pub(super) type StatusRoom = MaybeUninit<[u32; 8]>;
+
+/// Puts a status in the place of `MPI_STATUS_IGNORE`.
+#[inline(always)]
+pub(super) fn provide(argument: &mut usize, ignore: usize, room: &mut StatusRoom) {
+    if *argument == ignore {
+        *argument = room.write([0; _]).as_mut_ptr().expose_provenance();
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flow {
@@ -190,12 +198,11 @@ impl Shape {
 
     /// Gives a receive a status if the program has none, since only that tells what came.
     #[inline(always)]
-    pub fn provide_status(&self, arguments: &mut [usize], room: &mut MaybeUninit<StatusRoom>) {
+    pub fn provide_status(&self, arguments: &mut [usize], room: &mut StatusRoom) {
         if let Pattern::Received { status } = self.pattern
             && let Some(argument) = arguments.get_mut(status)
-            && *argument == self.reader.status_ignore
         {
-            *argument = room.write([0; _]).as_mut_ptr().expose_provenance();
+            provide(argument, self.reader.status_ignore, room);
         }
     }
 

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::function::{Code, Function, Slot};
-use super::traffic::{Shape, Traffic};
+use super::traffic::{Shape, StatusRoom, Traffic};
 use crate::{group, library};
 
 /// How many hooks in a row share one frame.
@@ -52,11 +52,18 @@ pub(super) struct Watched {
     pub function: &'static Function,
     pub shape: Shape,
     pub hooks: Box<[Hook]>,
+    /// That of the first, one load nearer.
+    pub state: *mut c_void,
     pub next: &'static Slot,
 }
 
 /// What an adaptor does on either side of a call.
 pub(super) trait Around {
+    #[inline(always)]
+    fn provide_status(shape: &Shape, arguments: &mut [usize], room: &mut StatusRoom) {
+        shape.provide_status(arguments, room);
+    }
+
     fn before(call: &Call, notes: &mut Notes);
 
     /// # Safety
@@ -113,7 +120,7 @@ impl<'a> Call<'a> {
     /// What the first of its hooks was registered with.
     #[inline(always)]
     pub fn state(&self) -> *mut c_void {
-        self.link.hooks[0].state
+        self.link.state
     }
 
     /// The register or slot of an argument. Only the low half of an `int`'s means anything.

@@ -19,7 +19,7 @@ use super::function::Function;
 use super::glance::{self, Glance};
 use super::machine::ticks;
 use super::team::{self, Folder, Team};
-use super::traffic::{Flow, Traffic};
+use super::traffic::{Flow, Shape, StatusRoom, Traffic};
 use super::watch::{Around, Call, Hook, Hooks, Notes};
 use crate::abi::Abi;
 use crate::communicator::{self, Communicator};
@@ -121,6 +121,11 @@ extern "C" fn finalizing(_: *mut c_void, _: &Call) -> u64 {
 struct Timed<G>(PhantomData<G>);
 
 impl<G: Glance> Around for Timed<G> {
+    #[inline(always)]
+    fn provide_status(shape: &Shape, arguments: &mut [usize], room: &mut StatusRoom) {
+        G::provide_status(shape, arguments, room);
+    }
+
     #[inline(always)]
     fn before(_: &Call, notes: &mut Notes) {
         notes[0].write(ticks());
