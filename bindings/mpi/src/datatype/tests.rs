@@ -352,7 +352,7 @@ proptest! {
     #[test]
     fn external32_is_each_value_in_big_endian(datatype in types(), count in counts()) {
         let mut case = some!(Case::new(&datatype, count));
-        let (mut expected, mut returned) = (Vec::new(), Vec::new());
+        let (mut expected, mut returned) = (Vec::<u8>::new(), Vec::new());
         for &(builtin, at) in &case.map.entries {
             let value = &case.memory[(case.origin + at) as usize..][..builtin.size()];
             let (size, kept) = match builtin {

@@ -1,7 +1,7 @@
 //! How many bytes a call moves, and with whom. The names of its parameters say where to look.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
 
 use ringway::Peer;
@@ -53,8 +53,8 @@ impl Reader {
         const { assert!(size_of::<A::Status>() <= size_of::<StatusRoom>()) };
         Reader {
             read: read::<A>,
-            // SAFETY: a call has just accepted this array of requests.
             request_at: |array, index| {
+                // SAFETY: a call has just accepted this array of requests.
                 unsafe { element::<A::Handle>(array, index) }.to_int() as isize
             },
             status_ignore: A::STATUS_IGNORE as usize,
@@ -232,21 +232,20 @@ impl Shape {
     fn remember(&self, call: &Call, request: usize) {
         let request = (self.reader.request_at)(call.argument(request), 0);
         let traffic = self.read(call);
-        let mut prepared = PREPARED.borrow_mut();
-        prepared.get_or_insert_default().insert(request, traffic);
+        PREPARED.borrow_mut().insert(request, traffic);
     }
 
     fn each_started(&self, call: &Call, is_several: bool, visit: &mut dyn FnMut(Traffic)) {
         let count = if is_several { call.argument(0) } else { 1 };
         let (array, prepared) = (call.argument(is_several.into()), PREPARED.borrow());
         let requests = (0..count as usize).map(|index| (self.reader.request_at)(array, index));
-        (requests.filter_map(|request| *prepared.as_ref()?.get(&request)?)).for_each(visit);
+        (requests.filter_map(|request| *prepared.get(&request)?)).for_each(visit);
     }
 }
 
 /// The traffic of each persistent request. A handle that is used again gets a new entry.
-static PREPARED: Serial<RefCell<Option<HashMap<isize, Option<Traffic>>>>> =
-    Serial::new(RefCell::new(None));
+static PREPARED: Serial<RefCell<BTreeMap<isize, Option<Traffic>>>> =
+    Serial::new(RefCell::new(BTreeMap::new()));
 
 /// # Safety
 /// `array` must be the address of more than `index` values.
