@@ -171,7 +171,7 @@ impl Device {
     }
 
     fn set_aside(&self, message: u32) -> Message<'_> {
-        self.with(|core| core.claim_message(message));
+        let message = self.with(|core| core.claim_message(message));
         Message {
             device: self,
             claim: Claim(message),

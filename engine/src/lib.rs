@@ -61,6 +61,8 @@ pub use protocol::fuzz;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 #[doc(hidden)]
+pub use ringway_fabrics::shortage;
+#[doc(hidden)]
 pub use ringway_tuning::{Declaration, Form, parse_size};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;

@@ -315,6 +315,13 @@ impl Raw<'_> {
         })
     }
 
+    /// For a wait of the caller's own: yields the CPU and returns `true`, unless yields have lately
+    /// been slow. [`Device::wait_until`] then serves better.
+    #[doc(hidden)]
+    pub fn give_way(self) -> bool {
+        self.0.with(|core| core.give_way())
+    }
+
     /// Whether every request of the device is done.
     #[inline(always)]
     pub fn is_quiet(self) -> bool {

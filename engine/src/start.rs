@@ -1,11 +1,17 @@
 //! Start-up, in two steps, so that no part of a device sees a thread level that later changes.
 
+use std::time::Duration;
+
 use ringway_fabrics::Router;
 use ringway_fabrics::shm::Shm;
+use ringway_tuning::placement;
 
 use crate::live::Page;
 use crate::protocol::Core;
 use crate::{Device, Error, Settings, Shared};
+
+/// Under a CPU quota a yield may find no taker, so a waiter polls only for about what a sleep costs.
+const RATIONED_SPIN: Duration = Duration::from_micros(20);
 
 /// How threads may use a device. The levels are MPI's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +98,7 @@ impl Prepared {
 /// have several.
 pub fn init(prepared: Prepared) -> Result<Device, Error> {
     let Prepared {
-        settings,
+        mut settings,
         crowded,
         launcher,
         across_hosts,
@@ -100,6 +106,9 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
     } = prepared;
     if let Some(pid) = launcher {
         Shm::trust_launcher(pid);
+    }
+    if crowded && placement::is_rationed(launcher) {
+        settings.progress_spin = settings.progress_spin.min(RATIONED_SPIN);
     }
     let mut fabric = Router::open(&settings, across_hosts)?;
     let page = Page::shown();

@@ -16,7 +16,6 @@ use std::time::Duration;
 use ringway_fabrics::{Fabric, Lookout};
 
 use crate::raw::Ticket;
-use crate::shared::spawn_deaf;
 use crate::{Buffer, Device, Error, Filter, Label, Peer, Request, Shared, Status};
 
 /// The most of `progress.spin` that is spent on an executor's thread.
@@ -121,7 +120,7 @@ impl Device {
                 changed: Condvar::new(),
             });
             let theirs = alarm.clone();
-            let thread = spawn_deaf(move || theirs.run()).ok()?;
+            let thread = ringway_fabrics::spawn_deaf("ringway", move || theirs.run()).ok()?;
             self.tasks.alarm.get_or_init(|| (alarm, thread));
         }
         Some(&self.tasks.alarm.get()?.0)

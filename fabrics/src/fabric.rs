@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytemuck::{Pod, Zeroable};
 
 use crate::Address;
+use crate::shortage::remedy;
 
 /// One peer of a fabric. Links are numbered densely from 0, and never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -158,16 +159,6 @@ impl FabricError {
             action,
             cause: cause.into(),
         }
-    }
-}
-
-fn remedy(cause: &io::Error) -> &'static str {
-    match cause.raw_os_error() {
-        Some(libc::EMFILE) => "; raise `ulimit -n`",
-        Some(libc::EFBIG) => "; raise `ulimit -f`, which also limits shared memory",
-        Some(libc::ENOMEM | libc::ENOSPC) => "; use less memory, or raise `ulimit -v`",
-        Some(libc::ENOENT) => "; mount /proc",
-        _ => "",
     }
 }
 

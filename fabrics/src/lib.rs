@@ -10,11 +10,13 @@ pub mod cpu;
 mod fabric;
 #[cfg(any(fuzzing, all(test, not(loom))))]
 pub mod fuzz;
+mod guest;
 mod lookout;
 pub mod memcheck;
 mod port;
 mod router;
 pub mod shm;
+pub mod shortage;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod stream;
@@ -26,5 +28,6 @@ pub use address::Address;
 pub use fabric::{
     Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };
+pub use guest::spawn_deaf;
 pub use lookout::Lookout;
 pub use router::Router;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
-use crate::shm::out_of_the_way;
+use crate::guest::out_of_the_way;
 
 /// Waits until one of `descriptors` is readable, for a signal, or for `longest`.
 pub(crate) fn await_readable<const N: usize>(descriptors: [BorrowedFd<'_>; N], longest: Duration) {

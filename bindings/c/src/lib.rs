@@ -12,6 +12,9 @@ pub mod request;
 pub mod start;
 pub mod window;
 
+#[global_allocator]
+static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+
 #[cfg(test)]
 #[test]
 fn the_committed_header_is_current() {

@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ringway::live::Phase;
@@ -32,6 +32,9 @@ static SHARED: Serial<UnsafeCell<Option<Shared>>> = Serial::new(UnsafeCell::new(
 
 /// Locked, because programs abort from any thread.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
+
+/// The process that called `MPI_Init`. Relaxed: ordered as `DEVICE` is.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 static MAIN_THREAD: OnceLock<(libc::pthread_t, ThreadLevel)> = OnceLock::new();
 
@@ -153,6 +156,7 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
         .collect::<Result<_>>()?;
 
     DEVICE.set(device);
+    PROCESS.store(std::process::id(), Ordering::Relaxed);
     // SAFETY: `pthread_self` has no preconditions.
     MAIN_THREAD.get_or_init(|| (unsafe { libc::pthread_self() }, level));
     communicator::predefine(peers, job.rank());
@@ -210,7 +214,18 @@ pub fn finalized(flag: Out<c_int>) -> Result {
     flag.set("flag", (phase() == FINISHED).into())
 }
 
+/// Whether the library is running, but was started by an ancestor of this process.
+fn is_forked_child() -> bool {
+    phase() == RUNNING && PROCESS.load(Ordering::Relaxed) != std::process::id()
+}
+
 pub fn finalize<A: Abi>() -> Result {
+    if is_forked_child() {
+        // Its exit handlers call this. The rings and the launcher are its parent's.
+        PHASE.store(FINISHED, Ordering::Release);
+        DEVICE.set(ptr::null());
+        return Ok(());
+    }
     locked(part::<A>)?;
     // SAFETY: no other call runs any more, and nothing is left that reaches the device.
     unsafe {

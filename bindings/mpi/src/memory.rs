@@ -12,6 +12,9 @@ use crate::info::Info;
 use crate::library;
 use crate::serial::Serial;
 
+#[global_allocator]
+static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+
 /// By address. It outlives `MPI_Finalize`, after which programs may still read their results.
 static ALLOCATED: Serial<RefCell<BTreeMap<usize, Memory>>> =
     Serial::new(RefCell::new(BTreeMap::new()));

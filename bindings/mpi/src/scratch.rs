@@ -28,8 +28,13 @@ impl Scratch {
             return Ok(Scratch(kept.remove(nth)));
         }
         let mut block = Vec::new();
-        let reserved = block.try_reserve_exact(lines);
-        reserved.map_err(|_| error!(NoMem, "cannot allocate {len} bytes of working memory"))?;
+        let reserved = ringway::shortage::try_reserve(&mut block, lines);
+        reserved.map_err(|why| {
+            error!(
+                NoMem,
+                "cannot allocate {len} bytes of working memory: {why}"
+            )
+        })?;
         Ok(Scratch(block))
     }
 

@@ -22,6 +22,9 @@ mod wait;
 
 use std::ffi::{CStr, c_void};
 
+#[global_allocator]
+static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+
 const NAME: &CStr = c"ringway";
 
 const fn version(major: &str, minor: &str) -> u32 {

@@ -103,8 +103,9 @@ impl<F: Fabric> Core<F> {
     #[cold]
     pub(super) fn watch_awaited(&mut self) {
         for id in self.requests.ids() {
-            if self.requests[id].stage == Stage::Posted {
-                self.fabric.watch(self.requests[id].status.peer.0);
+            let request = &self.requests[id];
+            if request.is_pending() && request.stage != Stage::PostedForAny {
+                self.fabric.watch(request.status.peer.0);
             }
         }
     }

@@ -13,6 +13,7 @@ mod far;
 mod fetch;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod overflow;
 mod packet;
 mod pull;
 mod receive;
@@ -45,12 +46,13 @@ pub(crate) use remote_memory::{LONGEST_ACTIVE, apply, is_atomic};
 use requests::{Beside, Requests, Stage};
 use send::Outgoing;
 use unexpected::Unexpected;
+use wait::Yields;
 pub(crate) use wait::{TURNS_PER_LOOK, Waiter, YIELD_AFTER};
 
 /// About how many bytes one link may move each way in a turn, before the others get theirs. It is
 /// small, so that in an exchange each end sends from lines that it has only just read.
 const TURN_BYTES: usize = 64 << 10;
-/// What a frame counts for beyond its payload, in a turn and against the budget.
+/// What a frame counts for beyond its payload, in a turn and in an allowance.
 const OVERHEAD: usize = 64;
 
 /// A peer broke the protocol.
@@ -105,6 +107,7 @@ pub(crate) struct Core<F> {
     kernel_chunk: usize,
     copy: CopyMethod,
     pub spin: Duration,
+    yields: Yields,
     /// How many times a blocking receive looks at its link before it posts itself.
     glances: u32,
     pub crowded: bool,
@@ -132,6 +135,7 @@ impl<F: Fabric> Core<F> {
             kernel_chunk: settings.shm_kernel_chunk_size.max(Tally::UNIT),
             copy: settings.shm_copy,
             spin: settings.progress_spin,
+            yields: Yields::default(),
             glances: if crowded { 0 } else { 256 },
             crowded,
         }

@@ -223,7 +223,7 @@ impl<F: Fabric> Core<F> {
     #[inline]
     pub(super) fn match_or_post(&mut self, id: u32, filter: Filter) {
         if let Some(message) = self.unexpected.find(&filter) {
-            self.claim_message(message);
+            let message = self.claim_message(message);
             self.receive_kept(id, message);
         } else if filter
             .from

@@ -168,7 +168,7 @@ impl World {
             } else if style == 2
                 && let Ok(Some(message)) = core.find_message(filter)
             {
-                core.claim_message(message);
+                let message = core.claim_message(message);
                 core.poll();
                 request = match pieces {
                     Some(pieces) => core.receive_claimed_pieces(message, pieces, capacity),
@@ -510,10 +510,7 @@ fn a_flood_from_a_sender_that_never_polls_stays_near_the_budget() {
         world.core(1).poll();
     }
     let held = world.core(1).unexpected.held();
-    assert!(
-        (100_000..100_000 + (1 << 20) + 1000 + OVERHEAD).contains(&held),
-        "{held}"
-    );
+    assert!((100_000..100_000 + (5 << 18)).contains(&held), "{held}");
     // The last message is behind all the others, and still gets through.
     world.send(0, 1, 1, 1000, false);
     world.receive(1, Filter::exactly(peer(0), 1), 1000, 0);

@@ -1,22 +1,33 @@
 //! Messages that arrive before their receives, and the budget for them.
 //!
 //! A receiver always drains its links. Past the budget it asks each sender that adds to the pile
-//! for headers only, until half of the budget is free again.
+//! for headers only, until half of the budget is free again. Once many messages wait, later ones
+//! are packed in the `overflow`, and are all younger than those in the queue.
 
 use std::mem;
 
-use ringway_fabrics::{Fabric, Frame, Link, copy};
-use ringway_live::Counter;
+use ringway_fabrics::{Fabric, Frame, Link, Offer, copy};
+use ringway_live::{Counter, Page};
 
+use super::overflow::{Body, Overflow, Record};
 use super::packet::{self, Control, Start};
 use super::receive::Assembly;
 use super::requests::Stage;
-use super::{Core, Nonsense, OVERHEAD};
+use super::{Core, Nonsense};
 use crate::matching::Arrivals;
 use crate::{Error, Filter, Status};
 
 /// A place in the table keeps a buffer up to this size for its next message.
 const REUSED_CAPACITY: usize = 256;
+
+/// What a place costs, with the allocator's share and those of the queue and of one index.
+const PLACE: usize = size_of::<Kept>() + 104;
+/// The queue has a place for each such part of the budget.
+const BUDGET_PER_PLACE: usize = 1 << 10;
+/// The longest payload that is packed.
+const PACKED: usize = 256;
+/// Stands for the message that the last search found in the overflow.
+const FOUND: u32 = u32::MAX;
 
 struct Kept {
     status: Status,
@@ -31,10 +42,16 @@ struct Kept {
 }
 
 pub(super) struct Unexpected {
+    /// How many are in the queue and the overflow.
+    waiting: usize,
     queue: Arrivals,
+    overflow: Overflow,
+    found: Option<Record>,
     table: Vec<Kept>,
     free: Vec<u32>,
     held: usize,
+    /// What the page says is held.
+    shown: usize,
     budget: usize,
     throttled: Vec<Link>,
 }
@@ -42,10 +59,14 @@ pub(super) struct Unexpected {
 impl Unexpected {
     pub fn new(budget: usize) -> Unexpected {
         Unexpected {
+            waiting: 0,
             queue: Arrivals::default(),
+            overflow: Overflow::default(),
+            found: None,
             table: Vec::new(),
             free: Vec::new(),
             held: 0,
+            shown: 0,
             budget,
             throttled: Vec::new(),
         }
@@ -53,12 +74,108 @@ impl Unexpected {
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.queue.is_empty()
+        self.waiting == 0
     }
 
     #[inline]
     pub fn find(&mut self, filter: &Filter) -> Option<u32> {
-        self.queue.find(filter)
+        match self.queue.find(filter) {
+            None if !self.overflow.is_empty() => self.find_packed(filter),
+            found => found,
+        }
+    }
+
+    #[cold]
+    fn find_packed(&mut self, filter: &Filter) -> Option<u32> {
+        if self.overflow.wants_index() || self.waiting < self.budget / BUDGET_PER_PLACE / 2 {
+            self.unpack();
+            return self.queue.find(filter);
+        }
+        self.found = self.overflow.find(filter);
+        self.found.as_ref().map(|_| FOUND)
+    }
+
+    #[inline]
+    fn overflows(&self) -> bool {
+        self.waiting >= self.budget / BUDGET_PER_PLACE || !self.overflow.is_empty()
+    }
+
+    #[inline]
+    fn show_held(&mut self, page: &Page) {
+        let change = self
+            .held
+            .wrapping_sub(mem::replace(&mut self.shown, self.held));
+        page.add(Counter::UnexpectedBytes, change as u64);
+    }
+
+    /// Moves all of the overflow to the queue.
+    fn unpack(&mut self) {
+        let overflow = mem::take(&mut self.overflow);
+        let each = (overflow.records()).map(|it| (it.arrival, self.place_packed(&overflow, &it)));
+        let mut messages = Vec::from_iter(each);
+        messages.sort_unstable();
+        for (_, message) in messages {
+            let status = self.table[message as usize].status;
+            self.queue.push(message, status.peer, status.tag);
+        }
+    }
+
+    fn place_packed(&mut self, overflow: &Overflow, record: &Record) -> u32 {
+        self.held -= record.cost();
+        match overflow.body(record) {
+            Body::Whole(payload) => {
+                let message = self.place(record.status, None, payload.len());
+                self.table[message as usize].payload.extend(payload);
+                message
+            }
+            Body::Header(send) => {
+                // Without its offer it comes in frames, as so short a message would anyway.
+                let start = Start {
+                    len: record.status.len as u64,
+                    head: 0,
+                    send,
+                    offer: Offer::default(),
+                };
+                self.place(record.status, Some(start), 0)
+            }
+            Body::Kept(message) => message,
+        }
+    }
+
+    #[cold]
+    fn take_found(&mut self) -> u32 {
+        let record = self.found.take().expect("a search came first");
+        let mut overflow = mem::take(&mut self.overflow);
+        let message = self.place_packed(&overflow, &record);
+        overflow.remove(&record);
+        self.overflow = overflow;
+        message
+    }
+
+    /// Finds a place in the table for a message, of which `len` bytes come unasked.
+    #[inline]
+    fn place(&mut self, status: Status, start: Option<Start>, len: usize) -> u32 {
+        // A header whose sender waits is paid for by the sender's own pending request.
+        let is_header = len == 0 && start.is_some();
+        let cost = if is_header { 0 } else { len + PLACE };
+        let mut kept = Kept {
+            status,
+            start,
+            payload: Vec::new(),
+            cost,
+            claimed: false,
+        };
+        let message = self.free.pop().unwrap_or(self.table.len() as u32);
+        match self.table.get_mut(message as usize) {
+            Some(place) => {
+                kept.payload = mem::take(&mut place.payload);
+                *place = kept;
+            }
+            None => self.table.push(kept),
+        }
+        self.table[message as usize].payload.reserve_exact(len);
+        self.held += cost;
+        message
     }
 
     #[cfg(any(test, fuzzing))]
@@ -82,43 +199,46 @@ impl<F: Fabric> Core<F> {
     /// Queues a message, of which `len` bytes come unasked.
     fn keep(&mut self, status: Status, start: Option<Start>, len: usize) -> u32 {
         let pile = &mut self.unexpected;
-        // A header whose sender waits is paid for by the sender's own pending request.
-        let is_header = len == 0 && start.is_some();
-        let cost = if is_header { 0 } else { len + OVERHEAD };
-        let mut kept = Kept {
-            status,
-            start,
-            payload: Vec::new(),
-            cost,
-            claimed: false,
-        };
-        let message = pile.free.pop().unwrap_or(pile.table.len() as u32);
-        match pile.table.get_mut(message as usize) {
-            Some(place) => {
-                kept.payload = mem::take(&mut place.payload);
-                *place = kept;
-            }
-            None => pile.table.push(kept),
+        let message = pile.place(status, start, len);
+        if pile.overflows() {
+            pile.overflow.push(status, Body::Kept(message));
+        } else {
+            pile.queue.push(message, status.peer, status.tag);
         }
-        pile.table[message as usize].payload.reserve_exact(len);
-        pile.queue.push(message, status.peer, status.tag);
-        pile.held += cost;
+        self.count_arrival(status.peer.0);
+        message
+    }
+
+    #[cold]
+    fn pack(&mut self, status: Status, body: Body<'_>) {
+        self.unexpected.held += self.unexpected.overflow.push(status, body);
+        self.count_arrival(status.peer.0);
+    }
+
+    #[inline]
+    fn count_arrival(&mut self, link: Link) {
+        let pile = &mut self.unexpected;
+        pile.waiting += 1;
         let page = &self.requests.page;
         page.add(Counter::UnexpectedMessages, 1);
         page.add(Counter::UnexpectedQueue, 1);
-        page.add(Counter::UnexpectedBytes, cost as u64);
-        let link = status.peer.0;
+        pile.show_held(page);
         if pile.held > pile.budget && !mem::replace(&mut self.remote(link).throttling, true) {
             self.page().add(Counter::Throttles, 1);
             self.unexpected.throttled.push(link);
             self.queue(link, Control::bare(packet::THROTTLE, 0, 0));
             self.send_controls(link);
         }
-        message
     }
 
     #[inline(never)]
     pub(super) fn keep_eager(&mut self, status: Status, payload: *const u8) {
+        if status.len <= PACKED && self.unexpected.overflows() {
+            let mut bytes = [0; PACKED];
+            // SAFETY: the frame is not yet consumed, and its payload fits.
+            unsafe { copy::cached(payload, bytes.as_mut_ptr(), status.len) };
+            return self.pack(status, Body::Whole(&bytes[..status.len]));
+        }
         let message = self.keep(status, None, status.len);
         // SAFETY: the frame is not yet consumed.
         unsafe {
@@ -131,6 +251,10 @@ impl<F: Fabric> Core<F> {
     }
 
     pub(super) fn keep_start(&mut self, status: Status, start: Start) {
+        let is_short = status.len <= self.eager_limit_of(status.peer.0);
+        if start.head == 0 && is_short && self.unexpected.overflows() {
+            return self.pack(status, Body::Header(start.send));
+        }
         let message = self.keep(status, Some(start), start.head as usize);
         if start.head != 0 {
             self.remote(status.peer.0).assembly = Assembly::Unexpected(message);
@@ -169,7 +293,7 @@ impl<F: Fabric> Core<F> {
         pile.held -= kept.cost;
         let page = &self.requests.page;
         page.subtract(Counter::UnexpectedQueue, 1);
-        page.subtract(Counter::UnexpectedBytes, kept.cost as u64);
+        pile.show_held(page);
         while self.unexpected.held <= self.unexpected.budget / 2
             && let Some(link) = self.unexpected.throttled.pop()
         {
@@ -199,6 +323,7 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_cancel(&mut self, link: Link, send: u32) {
         let assembly = self.remote(link).assembly;
         let pile = &mut self.unexpected;
+        pile.unpack();
         let found = pile.queue.iter().find(|&message| {
             let kept = &pile.table[message as usize];
             kept.status.peer.0 == link
@@ -207,6 +332,7 @@ impl<F: Fabric> Core<F> {
         });
         if let Some(message) = found {
             pile.queue.remove(message);
+            pile.waiting -= 1;
             let payload = mem::take(&mut pile.table[message as usize].payload);
             self.discard(message, payload);
             self.queue(link, Control::bare(packet::CANCELLED, send, 0));
@@ -225,12 +351,23 @@ impl<F: Fabric> Core<F> {
     }
 
     pub fn message_status(&self, message: u32) -> Status {
-        self.unexpected.table[message as usize].status
+        match &self.unexpected.found {
+            Some(record) if message == FOUND => record.status,
+            _ => self.unexpected.table[message as usize].status,
+        }
     }
 
-    pub fn claim_message(&mut self, message: u32) {
-        self.unexpected.queue.remove(message);
-        self.unexpected.table[message as usize].claimed = true;
+    /// Takes the message that was just found, and returns its number from now on.
+    #[must_use]
+    pub fn claim_message(&mut self, mut message: u32) -> u32 {
+        let pile = &mut self.unexpected;
+        match message {
+            FOUND => message = pile.take_found(),
+            _ => pile.queue.remove(message),
+        }
+        pile.waiting -= 1;
+        pile.table[message as usize].claimed = true;
+        message
     }
 
     pub fn is_claimed(&self, message: u32) -> bool {

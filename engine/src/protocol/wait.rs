@@ -16,6 +16,21 @@ const TURNS_PER_POLL: u32 = 8;
 /// A wait this long suggests that the peer needs this CPU.
 pub(crate) const YIELD_AFTER: Duration = Duration::from_micros(50);
 
+/// A yield that takes this long has given someone a whole time slice.
+const SLOW_YIELD: Duration = Duration::from_millis(1);
+/// The longest that yields are then avoided, and how many quick ones wipe the slate.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const QUICK_YIELDS: u32 = 32;
+
+/// Whether yielding pays. Among ranks that wait it is the cheapest switch. But a busy program keeps
+/// the CPU for its whole slice, whereas a sleeper that is woken gets it back at once.
+#[derive(Default)]
+pub(super) struct Yields {
+    avoided_until: Duration,
+    pause: Duration,
+    quick: u32,
+}
+
 /// The state of one wait. The caller checks its condition before each step.
 #[derive(Default)]
 pub(crate) struct Waiter {
@@ -56,17 +71,49 @@ impl Waiter {
         self.still = Some((moves, since.unwrap_or(now)));
         core.tend();
         let waited = now - since.unwrap_or(now);
-        if since.is_some() && waited >= core.spin {
+        if since.is_some() && waited >= core.spin_at(now) {
             core.fabric.doze();
             self.dozing = true;
         } else if core.crowded || waited >= YIELD_AFTER {
-            yield_now();
+            core.give_way();
         }
         self.pace.get_or_insert(Pace::from(now)).tick(now)
     }
 }
 
 impl<F: Fabric> Core<F> {
+    /// How long polling in vain goes on before a sleep.
+    pub fn spin_at(&self, now: Duration) -> Duration {
+        match (now < self.yields.avoided_until, self.crowded) {
+            (false, _) => self.spin,
+            (true, true) => Duration::ZERO,
+            (true, false) => self.spin.min(YIELD_AFTER),
+        }
+    }
+
+    /// Yields, unless a sleep would now serve better. Returns whether it did.
+    pub fn give_way(&mut self) -> bool {
+        let began = self.fabric.now();
+        let pays = began >= self.yields.avoided_until;
+        if pays {
+            yield_now();
+            self.note_yield(began);
+        }
+        pays
+    }
+
+    pub fn note_yield(&mut self, began: Duration) {
+        let (now, yields) = (self.fabric.now(), &mut self.yields);
+        if now - began < SLOW_YIELD {
+            yields.quick = yields.quick.saturating_add(1);
+            return;
+        }
+        let is_again = std::mem::take(&mut yields.quick) < QUICK_YIELDS;
+        let doubled = yields.pause * 2 * u32::from(is_again);
+        yields.pause = doubled.max(now - began).min(LONGEST_PAUSE);
+        yields.avoided_until = now + yields.pause;
+    }
+
     #[inline(always)]
     fn idle(&mut self) {
         for nth in 0..self.fabric.active() {

@@ -6,12 +6,13 @@ mod sync;
 mod wait;
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io, ptr};
+use std::{fmt, io};
+
+use ringway_fabrics::spawn_deaf;
 
 use crate::live::Condition;
 use crate::raw::Raw;
@@ -146,25 +147,12 @@ impl Both {
 }
 
 fn start_progress_thread(both: Arc<Both>) -> io::Result<JoinHandle<()>> {
-    spawn_deaf(move || {
+    spawn_deaf("ringway", move || {
         let threads = &both.threads;
         both.with(|device| {
             Wait::new(device, threads, &mut |_| threads.is_closing.get(), true).run()
         });
     })
-}
-
-/// The thread inherits the caller's CPUs, and a mask that blocks every signal.
-pub(crate) fn spawn_deaf(run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read, and with these arguments no call can fail.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let started = thread::Builder::new().name("ringway".into()).spawn(run);
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        started
-    }
 }
 
 impl Drop for Shared {

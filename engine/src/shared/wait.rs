@@ -96,7 +96,7 @@ impl<'a> Wait<'a> {
 
     /// How long polling in vain goes on.
     fn spin(&self) -> Duration {
-        let spin = self.device.with(|core| core.spin);
+        let spin = self.device.with(|core| core.spin_at(core.fabric.now()));
         match (self.is_background, self.was_entered) {
             (true, true) => Duration::ZERO,
             (true, false) => spin.min(BACKGROUND_SPIN),
@@ -161,6 +161,10 @@ impl<'a> Wait<'a> {
                 return false;
             }
             self.give_way();
+            // The process's own threads are meant to have whole slices.
+            if !(in_company || self.was_entered) {
+                device.with(|core| core.note_yield(now));
+            }
             patience = Some(Duration::ZERO);
         }
     }

@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::channel::{Channel, Endpoint};
+use crate::guest::Private;
+use crate::shortage::check_file_size;
 
 const CONTROL: &str = "control";
 const BULK: &str = "bulk";
@@ -22,7 +24,8 @@ const LONGEST_OPENING: Duration = Duration::from_secs(3600);
 pub struct FileChannel {
     folder: PathBuf,
     own: Endpoint,
-    _alive: File,
+    /// A forked child would otherwise share the lock.
+    _alive: Private<File>,
     /// How many files of each kind have gone to each peer.
     sent: HashMap<(Endpoint, &'static str), u64>,
     /// How many have come from each, and how much of the next has been read.
@@ -41,7 +44,7 @@ impl FileChannel {
             fs::rename(&aside, inbox(&folder, own)).map(|()| alive)
         });
         Ok(FileChannel {
-            _alive: locked.inspect_err(|_| remove(&aside))?,
+            _alive: Private::new(locked.inspect_err(|_| remove(&aside))?),
             folder,
             own,
             sent: HashMap::new(),
@@ -58,6 +61,7 @@ impl FileChannel {
         }
         // Written aside, so that the receiver never sees half of it.
         let aside = inbox.join(format!("draft-{own}"));
+        check_file_size(bytes.len())?;
         fs::write(&aside, bytes)?;
         fs::rename(&aside, path(*sent))?;
         *sent += 1;

@@ -54,3 +54,11 @@ pub trait Channel: Send {
         true
     }
 }
+
+/// An error of the fabric `name`. Only the file fabric's have remedies that are known here.
+pub(crate) fn explain(name: &str, error: &std::io::Error) -> String {
+    match name {
+        "file" => format!("{error}{}", crate::shortage::remedy_in_folder(error)),
+        _ => error.to_string(),
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::{io, slice};
 
-use super::{Channel, Endpoint, MAX_PACKET};
+use super::{Channel, Endpoint, MAX_PACKET, explain};
 use crate::stream::{Garbled, Inbox, Outbox};
 use crate::{Frame, Header, Link, memcheck};
 
@@ -113,6 +113,7 @@ impl Streams {
     fn blame(&mut self, link: Link, action: &str, error: io::Error) {
         let endpoint = self.remotes[&link].endpoint;
         let cause = if self.channel.is_alive(endpoint) {
+            let error = explain(self.name, &error);
             format!("the {} fabric cannot {action} it: {error}", self.name)
         } else {
             self.gone()
@@ -255,6 +256,7 @@ impl Streams {
             match self.channel.control_waiting() {
                 Ok(from) => return from,
                 Err(error) => {
+                    let error = explain(self.name, &error);
                     self.failure = Some(format!("the {} fabric failed: {error}", self.name))
                 }
             }
@@ -279,6 +281,7 @@ impl Streams {
             }
             // The packet stays at the head, where it would hide every other peer's.
             Err(error) => {
+                let error = explain(self.name, &error);
                 self.failure = Some(format!("the {} fabric cannot receive: {error}", self.name));
             }
         }

@@ -8,14 +8,18 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketFlags, sockopt};
 
 use super::interfaces::LOOPBACK;
-use crate::shm::out_of_the_way;
+use crate::guest::{Private, out_of_the_way};
 use crate::tcp::socket;
 
 pub(super) struct Listener {
-    socket: TcpListener,
+    socket: Private<TcpListener>,
     /// Given up for a moment when no descriptor is left, so that a caller is turned away and does
     /// not wait for ever.
-    spare: Option<OwnedFd>,
+    spare: Option<Private<OwnedFd>>,
+}
+
+fn copy_of(socket: impl AsFd) -> io::Result<Private<OwnedFd>> {
+    Ok(Private::new(rustix::io::fcntl_dupfd_cloexec(socket, 3)?))
 }
 
 impl Listener {
@@ -36,8 +40,8 @@ impl Listener {
         // Every peer may call while this process computes. The kernel cuts this to its own limit.
         net::listen(&socket, i32::MAX)?;
         Ok(Listener {
-            spare: Some(rustix::io::fcntl_dupfd_cloexec(&socket, 3)?),
-            socket: socket.into(),
+            spare: Some(copy_of(&socket)?),
+            socket: Private::new(socket.into()),
         })
     }
 
@@ -52,7 +56,7 @@ impl Listener {
             Err(Errno::MFILE | Errno::NFILE) => {
                 self.spare = None;
                 drop(net::accept_with(&self.socket, flags));
-                self.spare = rustix::io::fcntl_dupfd_cloexec(&self.socket, 3).ok();
+                self.spare = copy_of(&self.socket).ok();
                 None
             }
             Err(_) => None,

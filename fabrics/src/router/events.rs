@@ -8,7 +8,7 @@ use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 
 use crate::Link;
-use crate::shm::out_of_the_way;
+use crate::guest::out_of_the_way;
 
 /// Whose descriptor it is.
 #[derive(Clone, Copy)]

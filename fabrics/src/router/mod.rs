@@ -27,6 +27,16 @@ pub struct Router {
     awake: bool,
     far: Option<Box<Far>>,
     address: Address,
+    process: u32,
+}
+
+impl Drop for Router {
+    fn drop(&mut self) {
+        // A forked child must not close its parent's links, or remove its files.
+        if std::process::id() != self.process {
+            std::mem::forget(self.far.take());
+        }
+    }
 }
 
 // SAFETY: its pointers are to buffers of requests and to what it owns. None belongs to a thread.
@@ -286,12 +296,15 @@ impl Fabric for Router {
 
     #[inline]
     fn is_curious(&mut self) -> bool {
-        (self.far.as_mut()).is_some_and(|far| std::mem::take(&mut far.curious))
+        self.shm.is_curious()
+            || (self.far.as_mut()).is_some_and(|far| std::mem::take(&mut far.curious))
     }
 
     #[inline]
     fn watch(&mut self, link: Link) {
-        if !self.is_near(link) {
+        if self.is_near(link) {
+            self.shm.watch(link);
+        } else {
             self.stir(|far, shm| far.connect(shm, link));
         }
     }

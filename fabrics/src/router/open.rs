@@ -6,7 +6,8 @@ use ringway_tuning::{FabricName, Settings};
 use super::{Far, Router};
 use crate::address::{CHANNEL, SHM, TCP, VERBS};
 use crate::channel::loaded::Loaded;
-use crate::channel::{Channel, Endpoint, FileChannel, Streams};
+use crate::channel::{Channel, Endpoint, FileChannel, Streams, explain};
+use crate::guest::bar_standard_numbers;
 use crate::shm::Shm;
 use crate::verbs::Verbs;
 use crate::{Address, Fabric, FabricError};
@@ -16,6 +17,7 @@ impl Router {
     /// a job that is known to be `across_hosts`, the network's. A job that is known not to be
     /// listens only on loopback.
     pub fn open(settings: &Settings, across_hosts: Option<bool>) -> Result<Router, FabricError> {
+        let _barred = bar_standard_numbers();
         let shm = Shm::open(settings.shm_pool_size)?;
         let mut address = shm.address();
         let automatic = settings.fabrics.is_empty();
@@ -50,6 +52,7 @@ impl Router {
             awake: false,
             far,
             address,
+            process: std::process::id(),
         })
     }
 
@@ -107,6 +110,7 @@ fn open_channel(settings: &Settings, own: &mut Address) -> Result<Option<Streams
             .map(|it| Box::new(it) as _)
     };
     let channel = opened.map_err(|error| {
+        let error = explain(name, &error);
         FabricError::Refused(format!(
             "the {name} fabric cannot open {place} (from {key}): {error}"
         ))

@@ -22,8 +22,9 @@ use crate::{Fabric, FabricError, Link};
 
 /// How often peers are checked for life.
 pub(super) const LIFE_INTERVAL: Duration = Duration::from_millis(100);
-/// The most that are checked in one go.
-const LIFE_BATCH: usize = 128;
+/// About how many checks all of a host's devices make in one go, and the fewest that one makes.
+const LIFE_CHECKS: usize = 64 * 64;
+const LEAST_BATCH: usize = 8;
 const GONE: &str = "it has exited or closed its device";
 
 impl Shm {
@@ -37,8 +38,10 @@ impl Shm {
 
     fn number(&mut self, id: DeviceId) -> Link {
         *self.by_id.entry(id).or_insert_with(|| {
+            let link = Link(self.pairs.len() as u32);
             self.pairs.push(Pair::new(id));
-            Link(self.pairs.len() as u32 - 1)
+            self.near.push(link);
+            link
         })
     }
 
@@ -47,6 +50,7 @@ impl Shm {
         let (known, link) = (self.pairs.len(), self.number(id));
         if link.index() == known {
             self.pairs[known].health = Health::Dead;
+            self.near.pop();
         }
         (link, link.index() == known)
     }
@@ -93,6 +97,8 @@ impl Shm {
                 pair.lane.open_outbound(cell);
                 pair.attention = Attention::of(cell);
                 pair.greeting = Greeting::Sent;
+                self.greeted += 1;
+                self.pool.share_among(self.greeted, self.near.len());
                 self.ungreeted.retain(|&other| other != link);
                 if pair.id == self.address.id {
                     self.read_socket();
@@ -243,16 +249,21 @@ impl Shm {
         self.pairs[link.index()].is_alive()
     }
 
+    /// Checks a batch of peers in turn, and as many again of those that are awaited.
     pub(super) fn check_lives(&mut self) {
-        let mut checked = 0;
-        for _ in 0..self.pairs.len() {
-            self.life_cursor = (self.life_cursor + 1) % self.pairs.len();
-            // Those that are dead, or on another fabric, must not delay the others' turns.
-            checked += usize::from(self.check_life(Link(self.life_cursor as u32)));
-            if checked == LIFE_BATCH {
-                break;
+        let count = self.near.len();
+        let batch = (LIFE_CHECKS / count.max(1)).max(LEAST_BATCH);
+        let mut favours = batch;
+        for nth in 0..count {
+            let link = self.near[(self.life_cursor + nth) % count];
+            let is_awaited = std::mem::take(&mut self.pairs[link.index()].awaited);
+            if nth < batch || is_awaited && favours != 0 {
+                favours -= usize::from(nth >= batch);
+                self.check_life(link);
             }
         }
+        self.life_cursor = (self.life_cursor + batch) % count.max(1);
+        self.curious = count > batch;
     }
 
     /// A dying link whose last frame has been consumed.
@@ -269,6 +280,7 @@ impl Shm {
             self.dying.swap_remove(nth);
             let pair = &mut self.pairs[link.index()];
             pair.lane = Lane::closed();
+            self.greeted -= usize::from(pair.is_greeted());
             // A peer that was refused may still be reading what it was sent.
             if !self.socket.is_alive(pair.id) {
                 pair.lease.end(&mut self.pool);
@@ -279,6 +291,8 @@ impl Shm {
                 pair.greeting = Greeting::NotStarted;
             }
             pair.arenas.clear();
+            self.near.retain(|&other| other != link);
+            self.pool.share_among(self.greeted, self.near.len());
             if let Health::Dying(cause) = std::mem::replace(&mut pair.health, Health::Dead) {
                 return Some((link, cause));
             }

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::segment::{Memfd, Segment};
 use crate::cpu::LINE;
+use crate::shortage::{check_memory, is_memory_strict};
 use crate::verbs::Lasting;
 
 /// What an arena is cut into.
@@ -70,10 +71,7 @@ impl Heap {
 
     pub fn allocate(&self, len: usize) -> io::Result<Allocation> {
         let kind = if len < COARSE.grain / 2 { FINE } else { COARSE };
-        // The kernel would grant any size, and kill something once it was used.
-        if kind == COARSE && len > memory_that_exists() {
-            return Err(rustix::io::Errno::NOMEM.into());
-        }
+        check_memory(len)?;
         let len = len.max(1).next_multiple_of(kind.grain);
         let mut arenas = self.arenas();
         let mut nth = 0;
@@ -94,6 +92,11 @@ impl Heap {
             if arenas[nth].kind == kind
                 && let Some(offset) = arenas[nth].take(len)
             {
+                // Otherwise the pages are left to lie near whoever touches them first.
+                if is_memory_strict() {
+                    let reserved = arenas[nth].file.reserve(offset, len);
+                    reserved.inspect_err(|_| arenas[nth].give(offset, len))?;
+                }
                 let start = arenas[nth].segment.base().wrapping_add(offset);
                 return Ok(Allocation {
                     heap: self.clone(),
@@ -125,11 +128,6 @@ impl Heap {
         })?;
         Some(found(nth, arena.file.as_fd(), arena.segment.base().addr()))
     }
-}
-
-fn memory_that_exists() -> usize {
-    let system = rustix::system::sysinfo();
-    (system.totalram + system.totalswap) as usize * system.mem_unit as usize
 }
 
 /// Zeroed memory that peers can map. It is freed when dropped, and may outlive its device.

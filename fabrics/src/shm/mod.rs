@@ -45,7 +45,6 @@ use pair::{Health, Pair};
 use pool::{BLOCK, Pool, WARM_STEP};
 pub use region::Grant;
 pub use segment::Segment;
-pub(crate) use segment::out_of_the_way;
 use socket::Socket;
 use staging::Descriptor;
 
@@ -67,6 +66,11 @@ pub struct Shm {
     heap: Heap,
     /// Whether this process can fence others, and be fenced by them.
     fences: bool,
+    /// The links that this fabric carries, and how many of them have been greeted.
+    near: Vec<Link>,
+    greeted: usize,
+    /// It is time to learn which peers are awaited.
+    curious: bool,
     ungreeted: Vec<Link>,
     refusals: Vec<(Link, i32)>,
     dying: Vec<Link>,
@@ -109,6 +113,9 @@ impl Shm {
                 .map_err(FabricError::system("open the device's socket"))?,
             heap: Heap::default(),
             fences: cell::join_fences(),
+            near: Vec::new(),
+            greeted: 0,
+            curious: false,
             ungreeted: Vec::new(),
             refusals: Vec::new(),
             dying: Vec::new(),
@@ -343,6 +350,16 @@ impl Fabric for Shm {
         if !matches!(self.pairs[link.index()].health, Health::Dead) {
             self.condemn(link);
         }
+    }
+
+    #[inline]
+    fn is_curious(&mut self) -> bool {
+        std::mem::take(&mut self.curious)
+    }
+
+    #[inline]
+    fn watch(&mut self, link: Link) {
+        self.pairs[link.index()].awaited = true;
     }
 
     fn doze(&mut self) {

@@ -62,6 +62,8 @@ pub(super) struct Pair {
     pub inbound: Option<Inbound>,
     pub health: Health,
     pub seen_alive: Duration,
+    /// Something has waited for the peer since then.
+    pub awaited: bool,
     pub active: bool,
     /// A frame found no room, and none has been sent by the slow path since.
     pub starved: bool,
@@ -96,6 +98,7 @@ impl Pair {
             inbound: None,
             health: Health::Alive,
             seen_alive: Duration::ZERO,
+            awaited: false,
             active: false,
             starved: false,
             mileage: 0,

@@ -21,6 +21,10 @@ const LEASE_BLOCKS: usize = 64;
 /// A peer that sends long payloads too has a lease of its own, and shuttles, in the same cache. So
 /// for this many blocks after such a payload, a lease keeps to half its size.
 const TWO_WAY_BLOCKS: usize = 256;
+/// Beyond this many peers the pool shrinks with the square of their number, down to a sixteenth or
+/// to that many blocks.
+const FEW_PEERS: usize = 32;
+const LEAST_BLOCKS: usize = 8;
 /// To a far peer, payloads from this length on are not worth warming for: they are streamed.
 const ALWAYS_STREAM_FROM: usize = 4 << 10;
 /// Processors fetch ahead as far as the end of a page, once they have read a few lines in a row.
@@ -36,8 +40,14 @@ pub(super) struct Pool {
     /// Blocks from this offset on have never been used, and take no memory.
     untouched: usize,
     returned: Vec<usize>,
-    /// How many more may become shuttles, which cannot be called back.
-    shuttles_left: usize,
+    /// Blocks whose memory has gone back to the system.
+    released: Vec<usize>,
+    /// How many are out, and how many of those are shuttles, which cannot be called back.
+    out: usize,
+    shuttles: usize,
+    /// The most of each.
+    most: usize,
+    most_shuttles: usize,
 }
 
 impl Pool {
@@ -51,31 +61,79 @@ impl Pool {
             segment,
             untouched: POOL,
             returned: Vec::new(),
-            shuttles_left: size / BLOCK / 2,
+            released: Vec::new(),
+            out: 0,
+            shuttles: 0,
+            most: size / BLOCK,
+            most_shuttles: size / BLOCK / 2,
         })
     }
 
+    /// Shrinks the pool as the rings grow: `greeted` peers have one, and `possible` may come to.
+    pub fn share_among(&mut self, greeted: usize, possible: usize) {
+        let blocks = (self.segment.size() - POOL) / BLOCK;
+        let share = |peers: usize| {
+            let peers = peers.clamp(FEW_PEERS, 4 * FEW_PEERS);
+            (blocks * FEW_PEERS.pow(2) / peers.pow(2)).max(blocks.min(LEAST_BLOCKS))
+        };
+        (self.most, self.most_shuttles) = (share(greeted), share(possible) / 2);
+        self.shed();
+    }
+
+    /// Shuttles from before the pool shrank must not crowd out the leases.
+    fn allowed(&self) -> usize {
+        self.most + self.shuttles.saturating_sub(self.most / 2)
+    }
+
+    pub fn is_overdrawn(&self) -> bool {
+        self.out > self.allowed()
+    }
+
+    fn shed(&mut self) {
+        while self.out + self.returned.len() > self.allowed()
+            && let Some(block) = self.returned.pop()
+        {
+            // After a failure it only keeps its memory.
+            let _ = self.file.release(block, BLOCK);
+            self.released.push(block);
+        }
+    }
+
+    fn put(&mut self, block: usize) {
+        self.out -= 1;
+        self.returned.push(block);
+        self.shed();
+    }
+
     pub fn take_for_shuttle(&mut self) -> Option<usize> {
-        let left = self.shuttles_left.checked_sub(1)?;
-        self.take().inspect(|_| self.shuttles_left = left)
+        if self.shuttles >= self.most_shuttles {
+            return None;
+        }
+        self.take().inspect(|_| self.shuttles += 1)
     }
 
     pub fn return_shuttle(&mut self, offset: usize) {
-        self.shuttles_left += 1;
-        self.returned.push(offset);
+        self.shuttles -= 1;
+        self.put(offset);
     }
 
     fn take(&mut self) -> Option<usize> {
-        self.returned.pop().or_else(|| {
-            let block = self.untouched;
+        if self.out >= self.allowed() {
+            return None;
+        }
+        let block = self.returned.pop().or_else(|| {
+            let block = self.released.last().copied().unwrap_or(self.untouched);
             if block == self.segment.size() {
                 return None;
             }
             self.file.reserve(block, BLOCK).ok()?;
             self.segment.populate(block, BLOCK);
-            self.untouched += BLOCK;
+            if self.released.pop().is_none() {
+                self.untouched += BLOCK;
+            }
             Some(block)
-        })
+        });
+        block.inspect(|_| self.out += 1)
     }
 }
 
@@ -191,14 +249,13 @@ impl Lease {
     /// Returns one block that the peer has finished with, for another peer's use.
     pub fn give_back(&mut self, pool: &mut Pool, lane: &Lane) -> bool {
         self.take_oldest(lane)
-            .map(|offset| pool.returned.push(offset))
+            .map(|offset| pool.put(offset))
             .is_some()
     }
 
     /// Returns every block. The peer will read no more.
     pub fn end(&mut self, pool: &mut Pool) {
-        pool.returned
-            .extend(self.blocks.drain(..).map(|block| block.offset));
+        (self.blocks.drain(..)).for_each(|block| pool.put(block.offset));
         self.cursor = self.end;
     }
 

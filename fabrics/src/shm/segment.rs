@@ -4,15 +4,12 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
-use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
-use rustix::process::{Resource, getrlimit};
+use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags, SeekFrom};
+use rustix::io::Errno;
 
 use super::cell::Cell;
-
-/// Moves a descriptor above the standard three, which a program may have closed and may still use.
-pub(crate) fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
-    Ok(rustix::io::fcntl_dupfd_cloexec(descriptor, 3)?)
-}
+use crate::guest::out_of_the_way;
+use crate::shortage::{check_file_size, check_memory};
 
 /// Memory that can be handed to another process.
 pub(super) struct Memfd(OwnedFd);
@@ -20,34 +17,33 @@ pub(super) struct Memfd(OwnedFd);
 impl Memfd {
     /// `len` zero bytes, which take no memory until they are used or reserved.
     pub fn new(name: &str, len: usize) -> io::Result<Memfd> {
-        // Growing past this limit would raise SIGXFSZ.
-        if getrlimit(Resource::Fsize)
-            .current
-            .is_some_and(|limit| len as u64 > limit)
-        {
-            return Err(rustix::io::Errno::FBIG.into());
-        }
+        check_file_size(len)?;
         let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
         fs::ftruncate(&file, len as u64)?;
         fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
+        // A peer may get it under the number of a closed standard stream. A stray write then fails.
+        fs::seek(&file, SeekFrom::End(0))?;
         Ok(Memfd(out_of_the_way(file)?))
     }
 
     /// Gets the pages now, so that a shortage is an error here and not a signal later.
     pub fn reserve(&self, offset: usize, len: usize) -> io::Result<()> {
-        self.fallocate(FallocateFlags::empty(), offset, len)
+        let (mut done, mut piece) = (0, len);
+        while done < len {
+            piece = piece.min(len - done);
+            let start = (offset + done) as u64;
+            match fs::fallocate(&self.0, FallocateFlags::empty(), start, piece as u64) {
+                // A signal undoes the call, so beside a fast timer only a short one ever ends.
+                Err(Errno::INTR) => piece = piece.div_ceil(2),
+                result => done += result.map(|()| piece)?,
+            }
+        }
+        Ok(())
     }
 
     /// Gives the pages back. They read as zeros from then on.
     pub fn release(&self, offset: usize, len: usize) -> io::Result<()> {
-        self.fallocate(
-            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
-            offset,
-            len,
-        )
-    }
-
-    fn fallocate(&self, flags: FallocateFlags, offset: usize, len: usize) -> io::Result<()> {
+        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         let call = || fs::fallocate(&self.0, flags, offset as u64, len as u64);
         Ok(rustix::io::retry_on_intr(call)?)
     }
@@ -81,6 +77,7 @@ impl Segment {
         len: usize,
         node: Option<u16>,
     ) -> io::Result<(Memfd, Segment)> {
+        check_memory(len)?;
         let file = Memfd::new(name, len)?;
         let segment = Segment::map(&file, len)?;
         if let Some(node) = node {

@@ -1,8 +1,7 @@
 //! A device's one socket. It carries segments' descriptors and wake-ups, and never a message.
 //!
 //! It is a datagram socket in the abstract namespace, so it has no file, and a peer costs no
-//! descriptor. Its name lasts as long as the device (or a forked child that has not called `exec`),
-//! which makes it the sign of life.
+//! descriptor. Its name lasts as long as the device, which makes it the sign of life.
 
 use std::io::{self, IoSlice};
 use std::mem::{self, MaybeUninit};
@@ -17,8 +16,8 @@ use rustix::net::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::segment::out_of_the_way;
 use crate::address::{DeviceId, VERSION};
+use crate::guest::{Private, out_of_the_way};
 
 /// What a datagram says.
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +101,7 @@ pub(super) enum Delivery {
 pub(super) struct Socket {
     id: DeviceId,
     user: u32,
-    socket: OwnedFd,
+    socket: Private<OwnedFd>,
     /// Connects to peers, to see whether they are there. That sends nothing.
     prober: OwnedFd,
 }
@@ -131,7 +130,7 @@ impl Socket {
         Ok(Socket {
             id,
             user,
-            socket,
+            socket: Private::new(socket),
             prober,
         })
     }
@@ -232,7 +231,8 @@ impl Socket {
                 } else if (*control).cmsg_type == libc::SCM_RIGHTS {
                     let bytes = (*control).cmsg_len as usize - libc::CMSG_LEN(0) as usize;
                     let numbers = slice::from_raw_parts(data.cast(), bytes / size_of::<RawFd>());
-                    files.extend(numbers.iter().map(|&number| OwnedFd::from_raw_fd(number)));
+                    let received = numbers.iter().map(|&number| OwnedFd::from_raw_fd(number));
+                    files.extend(received.filter_map(|file| out_of_the_way(file).ok()));
                 }
                 control = libc::CMSG_NXTHDR(&header, control);
             }

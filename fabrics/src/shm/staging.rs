@@ -55,6 +55,18 @@ impl Shm {
         false
     }
 
+    /// Takes back what peers have finished with, until the pool is within its share.
+    #[cold]
+    pub(super) fn call_in_blocks(&mut self) {
+        for link in &self.near {
+            let pair = &mut self.pairs[link.index()];
+            while self.pool.is_overdrawn()
+                && pair.is_alive()
+                && pair.lease.give_back(&mut self.pool, &pair.lane)
+            {}
+        }
+    }
+
     /// Sends a pooled frame.
     ///
     /// # Safety

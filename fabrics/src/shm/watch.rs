@@ -96,6 +96,9 @@ impl Shm {
             self.swept = now;
             self.park(false);
         }
+        if self.pool.is_overdrawn() {
+            self.call_in_blocks();
+        }
         self.tended = cpu::ticks();
     }
 

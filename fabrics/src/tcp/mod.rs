@@ -73,7 +73,7 @@ impl Tcp {
             .get_mut(link.index())
             .and_then(Option::take)
         {
-            // A forked child may have the descriptor too. This fails only if the peer is gone.
+            // A child of `clone` may have the descriptor too. This fails only if the peer is gone.
             let _ = connection.socket.stream().shutdown(Shutdown::Both);
         }
     }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
+use crate::guest::{Private, out_of_the_way};
 use crate::memcheck;
-use crate::shm::out_of_the_way;
 use crate::stream::Part;
 
 /// The most parts in one write.
@@ -18,7 +18,7 @@ pub(super) const PARTS: usize = 8;
 /// Caps the time between retries, from Linux 6.15 on. The C library has no name for it yet.
 const TCP_RTO_MAX_MS: i32 = 44;
 
-pub(crate) struct Socket(TcpStream);
+pub(crate) struct Socket(Private<TcpStream>);
 
 pub(crate) fn open(family: AddressFamily) -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
@@ -65,7 +65,7 @@ impl Socket {
         sockopt::set_tcp_keepintvl(&socket, interval)?;
         sockopt::set_tcp_keepcnt(&socket, 12)?;
         sockopt::set_socket_keepalive(&socket, true)?;
-        let socket = Socket(socket.into());
+        let socket = Socket(Private::new(socket.into()));
         // Where it is refused, a cut behind a full window is only noticed later.
         socket.try_set(TCP_RTO_MAX_MS, interval.as_millis().min(120_000) as i32);
         Ok(socket)

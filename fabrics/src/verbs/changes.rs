@@ -14,10 +14,12 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
-use std::{mem, process, thread};
+use std::{mem, process};
 
 use memmap2::MmapMut;
 use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::guest::{out_of_the_way, spawn_deaf};
 
 const KEPT: usize = 256;
 /// How many watched mappings a device remembers.
@@ -90,7 +92,7 @@ impl Monitor {
             number => unsafe { OwnedFd::from_raw_fd(number as i32) },
         };
         let monitor = Monitor {
-            descriptor,
+            descriptor: out_of_the_way(descriptor)?,
             sentinel: MmapMut::map_anon(rustix::param::page_size())?,
             process: process::id(),
         };
@@ -105,19 +107,11 @@ impl Monitor {
                 let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
                 libc::dlopen(own.dli_fname, flags);
             }
-            // It inherits this mask, and so takes none of the program's signals.
-            let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-            let spawned = thread::Builder::new()
-                .name("ringway-unmaps".into())
-                .spawn(move || {
-                    let _ = started.send(());
-                    read_events(&descriptor);
-                });
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-            spawned?;
         }
+        spawn_deaf("ringway-unmaps", move || {
+            let _ = started.send(());
+            read_events(&descriptor);
+        })?;
         // A thread allocates as it starts, which must be over before anything is watched.
         has_started.recv().map_err(io::Error::other)?;
         let start = monitor.sentinel.as_ptr().addr();

@@ -27,6 +27,8 @@ pub(super) enum Message {
     SignalAll(i32),
     /// Asks the keeper to go, and leave alone what still runs.
     Release,
+    /// Asks an annex to hold what comes attached.
+    Keep,
 }
 
 impl Message {
@@ -38,6 +40,7 @@ impl Message {
             Message::SignalRanks(signal) => [3, signal, 0],
             Message::SignalAll(signal) => [4, signal, 0],
             Message::Release => [5, 0, 0],
+            Message::Keep => [-1, 0, 0],
         }
     }
 
@@ -51,6 +54,7 @@ impl Message {
             },
             3 => Message::SignalRanks(first),
             4 => Message::SignalAll(first),
+            -1 => Message::Keep,
             _ => Message::Release,
         }
     }
@@ -115,6 +119,12 @@ impl Channel {
     pub(super) fn hang_up(&self) {
         // It fails only if the other end has gone first.
         let _ = net::shutdown(&self.0, Shutdown::Write);
+    }
+}
+
+impl From<OwnedFd> for Channel {
+    fn from(end: OwnedFd) -> Channel {
+        Channel(end)
     }
 }
 

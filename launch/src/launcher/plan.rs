@@ -48,13 +48,17 @@ pub(super) struct Plan {
     pub binding: Binding,
     /// How many descriptors the launcher may need.
     pub files: u64,
+    /// Whether it may have only one a rank, so that each relay needs a table of its own.
+    pub is_short_of_files: bool,
     pub warnings: Vec<String>,
 }
 
 impl Plan {
     pub(super) fn new(mut share: Share) -> Result<Plan, LaunchError> {
         let size = share.ranks.len();
-        let files = files_for(size, 0)?;
+        let ample = files_for(size, 0);
+        let is_short_of_files = ample.is_err();
+        let files = ample.or_else(|_| within_limit(size, size as u64 + SPARE_FILES))?;
         let mut warnings = Vec::new();
         let mut executables = BTreeMap::new();
         for seat in &share.ranks {
@@ -75,6 +79,7 @@ impl Plan {
             executables,
             binding,
             files,
+            is_short_of_files,
             warnings,
         })
     }
@@ -100,7 +105,10 @@ pub(super) fn allow_files(files: u64) -> io::Result<()> {
 
 /// How many descriptors `size` ranks take, with `others`, if the hard limit allows as many.
 pub(super) fn files_for(size: usize, others: u64) -> Result<u64, LaunchError> {
-    let files = size as u64 * FILES_PER_RANK + others + SPARE_FILES;
+    within_limit(size, size as u64 * FILES_PER_RANK + others + SPARE_FILES)
+}
+
+fn within_limit(size: usize, files: u64) -> Result<u64, LaunchError> {
     match getrlimit(Resource::Nofile).maximum {
         Some(limit) if limit < files => Err(LaunchError::new(
             1,

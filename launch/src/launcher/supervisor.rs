@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use libc::{SIGPIPE, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
@@ -13,7 +14,7 @@ use rustix::stdio::{stderr, stdout};
 use super::crew::{self, Crew, Order, Trouble};
 use super::failure::Verdict;
 use super::local::Local;
-use super::output::{self, Relay, Relayed};
+use super::output::{self, Annex, Relay, Relayed};
 use super::overtime;
 use super::plan::Plan;
 use super::remote::Fleet;
@@ -79,8 +80,8 @@ struct Supervisor<C> {
     /// The first serves standard error.
     relays: [Option<Relay>; 2],
     relays_told: bool,
-    /// The pipes of relays that have failed.
-    stopped_pipes: Vec<Option<OwnedFd>>,
+    /// What keeps open the pipes of relays that have failed.
+    stopped_pipes: Vec<Sender<()>>,
     abandoned: Option<usize>,
     reason: Option<Reason>,
     reason_told: bool,
@@ -95,6 +96,27 @@ struct Supervisor<C> {
     signals: Signals,
 }
 
+/// The ranks' pipes for output, and those for errors.
+struct Pipes {
+    annexes: [Annex; 2],
+    ranks: usize,
+}
+
+impl Pipes {
+    fn new(is_apart: bool) -> Result<Pipes, LaunchError> {
+        let annex = || Annex::new(is_apart).map_err(LaunchError::system);
+        let annexes = [annex()?, annex()?];
+        Ok(Pipes { annexes, ranks: 0 })
+    }
+
+    /// Adds the next rank's: one, if the two are merged.
+    fn add(&mut self, own: Vec<OwnedFd>) -> Result<(), LaunchError> {
+        self.ranks += 1;
+        let mut places = self.annexes.iter_mut().zip(own);
+        (places.try_for_each(|(annex, pipe)| annex.add(pipe))).map_err(LaunchError::system)
+    }
+}
+
 pub(super) fn run_here(plan: &Plan, launch: &Launch) -> Result<ExitStatus, LaunchError> {
     for warning in &plan.warnings {
         output::say(&format!("warning: {warning}"));
@@ -106,14 +128,14 @@ pub(super) fn run_here(plan: &Plan, launch: &Launch) -> Result<ExitStatus, Launc
     let signals = Signals::take(false).map_err(LaunchError::system)?;
     let local = Local::start(plan, signals.earlier, &mut None).map_err(LaunchError::system)?;
     let mut supervisor = Supervisor::new(local, signals, launch);
-    let mut pipes = Vec::new();
-    while pipes.len() < plan.size() {
+    let mut pipes = Pipes::new(plan.is_short_of_files)?;
+    while pipes.ranks < plan.size() {
         match supervisor.crew.admit(plan)? {
             none if none.is_empty() => break,
-            some => pipes.push(some),
+            some => pipes.add(some)?,
         }
         supervisor.take_signals(Instant::now());
-        if supervisor.reason.is_some() && pipes.len() < plan.size() {
+        if supervisor.reason.is_some() && pipes.ranks < plan.size() {
             supervisor.crew.order(Order::Kill);
         }
     }
@@ -127,7 +149,9 @@ pub(super) fn run_across(
 ) -> Result<ExitStatus, LaunchError> {
     let signals = Signals::take(true).map_err(LaunchError::system)?;
     let merged = common.merged;
-    let (fleet, pipes) = Fleet::call(launch, common, places, signals.earlier)?;
+    let (fleet, each) = Fleet::call(launch, common, places, signals.earlier)?;
+    let mut pipes = Pipes::new(false)?;
+    each.into_iter().try_for_each(|own| pipes.add(own))?;
     Supervisor::new(fleet, signals, launch).run(pipes, merged, launch.label)
 }
 
@@ -151,18 +175,8 @@ impl<C: Crew> Supervisor<C> {
         }
     }
 
-    /// `pipes` has each rank's for output and, unless `merged`, for errors.
-    fn run(
-        mut self,
-        pipes: Vec<Vec<OwnedFd>>,
-        merged: bool,
-        label: bool,
-    ) -> Result<ExitStatus, LaunchError> {
-        let (mut outputs, mut errors) = (Vec::new(), Vec::new());
-        for mut pipes in pipes.into_iter().map(Vec::into_iter) {
-            outputs.extend(pipes.next());
-            errors.extend(pipes.next());
-        }
+    fn run(mut self, pipes: Pipes, merged: bool, label: bool) -> Result<ExitStatus, LaunchError> {
+        let [outputs, errors] = pipes.annexes;
         let relay = |to, pipes| Relay::start(to, pipes, label).map_err(LaunchError::system);
         self.relays = match merged {
             true => [Some(relay(stdout(), outputs)?), None],
@@ -304,7 +318,7 @@ impl<C: Crew> Supervisor<C> {
             None | Some(Relayed::Everything) => {}
             Some(Relayed::Abandoned { rank }) => self.abandoned = Some(rank),
             Some(Relayed::Failed(error, pipes)) => {
-                self.stopped_pipes.extend(pipes);
+                self.stopped_pipes.push(pipes);
                 if self.reason.is_none() {
                     let reason = match error.kind() {
                         io::ErrorKind::BrokenPipe => Reason::Signal(SIGPIPE),

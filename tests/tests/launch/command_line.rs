@@ -83,7 +83,7 @@ fn what_cannot_start_is_named_once() {
         ("mpiexec -n 4 -wdir nowhere echo ran", 1, "\"nowhere\""),
         ("touch f; mpiexec -wdir f echo ran", 1, "Not a directory"),
         ("mpiexec -n 99999999999 echo ran", 1, "1 to 16384 ranks"),
-        ("ulimit -n 64; mpiexec -n 20 echo ran", 1, "ulimit -Hn"),
+        ("ulimit -n 64; mpiexec -n 40 echo ran", 1, "ulimit -Hn"),
     ] {
         let message = refusal(script, status);
         assert!(message.contains(words), "{script}: {message}");

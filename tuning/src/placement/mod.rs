@@ -25,6 +25,8 @@ pub use list::show_cpus;
 pub use policy::{PinningPolicy, Request};
 pub use topology::{Cpu, Level, Source, Topology};
 
+const CGROUPS: &str = "/sys/fs/cgroup";
+
 /// How many CPUs a process can keep busy: its affinity, capped by its cgroup's quota, and at least
 /// one. `None`, or a process that cannot be seen from here, means the caller.
 pub fn usable_cpus(pid: Option<u32>) -> usize {
@@ -36,10 +38,27 @@ pub fn usable_cpus(pid: Option<u32>) -> usize {
             None => CpuSet::MAX_CPU,
         };
     };
-    let process = pid.map_or("self".into(), |pid| pid.as_raw_nonzero().to_string());
-    let groups = fs::read_to_string(format!("/proc/{process}/cgroup")).unwrap_or_default();
-    let quota = quota::whole_cpus(Path::new("/sys/fs/cgroup"), &groups);
+    let quota = quota::whole_cpus(Path::new(CGROUPS), &groups_of(pid));
     cpus.len().min(quota.unwrap_or(usize::MAX)).max(1)
+}
+
+/// Whether a quota allows less than the CPUs that a process has could use, so that polling spends
+/// time which is then missed. `None` means as above.
+pub fn is_rationed(pid: Option<u32>) -> bool {
+    let pid = pid.and_then(|pid| Pid::from_raw(i32::try_from(pid).ok()?));
+    let cpus = allowed(pid).or_else(|_| allowed(None));
+    let quota = quota::whole_cpus(Path::new(CGROUPS), &groups_of(None));
+    quota.is_some_and(|quota| cpus.map_or(true, |cpus| quota < cpus.len()))
+}
+
+/// The bytes of memory that this process's cgroups allow.
+pub fn memory_limit() -> Option<usize> {
+    quota::bytes(Path::new(CGROUPS), &groups_of(None))
+}
+
+fn groups_of(pid: Option<Pid>) -> String {
+    let process = pid.map_or("self".into(), |pid| pid.as_raw_nonzero().to_string());
+    fs::read_to_string(format!("/proc/{process}/cgroup")).unwrap_or_default()
 }
 
 /// Whether some of these ranks have the same CPUs and outnumber them, as a list can have it on any

@@ -1,4 +1,4 @@
-//! The CPU time that a process's cgroups allow it.
+//! The CPU time and the memory that a process's cgroups allow it.
 
 use std::fs;
 use std::path::Path;
@@ -6,6 +6,24 @@ use std::path::Path;
 /// The tightest quota on the groups in `groups` (the text of `/proc/PID/cgroup`) or on any group
 /// above them. It rounds down: two ranks that spin on a quota of 1.5 CPUs are both throttled.
 pub(super) fn whole_cpus(mount: &Path, groups: &str) -> Option<usize> {
+    tightest(mount, groups, "cpu", version_1, version_2)
+}
+
+/// The same for the limit on memory.
+pub(super) fn bytes(mount: &Path, groups: &str) -> Option<usize> {
+    let old = |group: &Path| number_in(group, "memory.limit_in_bytes");
+    tightest(mount, groups, "memory", old, |it| {
+        number_in(it, "memory.max")
+    })
+}
+
+fn tightest(
+    mount: &Path,
+    groups: &str,
+    controller: &str,
+    version_1: fn(&Path) -> Option<usize>,
+    version_2: fn(&Path) -> Option<usize>,
+) -> Option<usize> {
     groups
         .lines()
         .filter_map(|line| {
@@ -14,8 +32,8 @@ pub(super) fn whole_cpus(mount: &Path, groups: &str) -> Option<usize> {
             let upwards = Path::new(group.trim_start_matches('/')).ancestors();
             if controllers.is_empty() {
                 upwards.filter_map(|up| version_2(&mount.join(up))).min()
-            } else if controllers.split(',').any(|name| name == "cpu") {
-                let mount = mount.join("cpu");
+            } else if controllers.split(',').any(|name| name == controller) {
+                let mount = mount.join(controller);
                 upwards.filter_map(|up| version_1(&mount.join(up))).min()
             } else {
                 None
@@ -31,8 +49,11 @@ fn version_2(group: &Path) -> Option<usize> {
 }
 
 fn version_1(group: &Path) -> Option<usize> {
-    let read = |name| number(&fs::read_to_string(group.join(name)).ok()?);
-    read("cpu.cfs_quota_us")?.checked_div(read("cpu.cfs_period_us")?)
+    number_in(group, "cpu.cfs_quota_us")?.checked_div(number_in(group, "cpu.cfs_period_us")?)
+}
+
+fn number_in(group: &Path, file: &str) -> Option<usize> {
+    number(&fs::read_to_string(group.join(file)).ok()?)
 }
 
 /// `None` for "max" and "-1", the two spellings of no limit.

@@ -127,7 +127,8 @@ settings! {
 
     /// The shared memory in which a rank stages payloads too large for a pair's ring. When it is
     /// full, a sender waits for its peer to read, or sends fragments through the ring if other peers
-    /// hold all of it. Both are slower.
+    /// hold all of it. Both are slower. Once a rank has talked to more than 32 of its host, it uses
+    /// less: a quarter at 64, and a sixteenth from 128 on.
     shm_pool_size: usize {
         key: "shm.pool_size",
         kind: Size(0..=GIB),
@@ -315,7 +316,7 @@ settings! {
         memory: "none.",
     }
 
-    /// How much payload a rank keeps for messages that arrive before their receives. Past it,
+    /// How much memory a rank spends on messages that arrive before their receives. Past it,
     /// senders keep the payload until the receive is posted.
     unexpected_budget: usize {
         key: "unexpected.budget",
@@ -325,7 +326,7 @@ settings! {
     }
 
     /// How long a waiting rank polls before it sleeps. Polling answers sooner; sleeping frees the
-    /// CPU.
+    /// CPU. Ranks sleep sooner beside a busy program, or if they outnumber a CPU quota.
     progress_spin: Duration {
         key: "progress.spin",
         kind: Time(Duration::ZERO..=Duration::from_secs(3600)),

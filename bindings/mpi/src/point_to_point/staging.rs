@@ -16,9 +16,13 @@ impl Staged {
     /// Copies `message` and posts the copy. There is no ticket if it is complete already.
     pub fn send(message: &Outgoing) -> Result<(Staged, Option<Ticket>)> {
         let (mut room, len) = (Vec::<u8>::new(), message.data.len());
-        let reserved = room.try_reserve_exact(len);
-        reserved
-            .map_err(|_| error!(NoMem, "cannot allocate {len} bytes to copy the message to"))?;
+        let reserved = ringway::shortage::try_reserve(&mut room, len);
+        reserved.map_err(|why| {
+            error!(
+                NoMem,
+                "cannot allocate {len} bytes to copy the message to: {why}"
+            )
+        })?;
         // SAFETY: the vector has that much room, and the caller keeps it.
         let bytes = unsafe { Span::new(room.as_mut_ptr(), len) };
         message.data.pack(0, bytes);

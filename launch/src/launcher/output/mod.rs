@@ -4,6 +4,7 @@
 //! user's shell. So each destination has a thread, and a slow reader holds up only the ranks that
 //! write to it, never the handling of a failure or a signal.
 
+mod annex;
 mod lines;
 #[cfg(test)]
 mod tests;
@@ -12,13 +13,14 @@ use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::stdio::{stderr, stdout};
 
+pub(super) use annex::Annex;
 use lines::Lines;
 
 /// How long, in all, to wait for processes that outlive the ranks and still hold their pipes.
@@ -47,35 +49,43 @@ pub(super) enum Relayed {
     Abandoned {
         rank: usize,
     },
-    /// The pipes come back open, so that no rank dies of them and takes the blame.
-    Failed(io::Error, Vec<Option<OwnedFd>>),
+    /// The pipes stay open until the sender is dropped, so that no rank dies of them and takes the
+    /// blame.
+    Failed(io::Error, Sender<()>),
 }
 
 /// A thread that serves one destination. As a descriptor, it is readable once that has ended.
 pub(super) struct Relay {
     control: UnixStream,
-    thread: JoinHandle<Relayed>,
+    outcome: Receiver<Relayed>,
 }
 
 impl Relay {
     /// `pipes` are the ranks', in order.
     pub(super) fn start(
         destination: BorrowedFd<'static>,
-        pipes: Vec<OwnedFd>,
+        mut pipes: Annex,
         label: bool,
     ) -> io::Result<Relay> {
         let (control, far_end) = UnixStream::pair()?;
-        let mut pump = Pump {
-            destination,
-            lines: Lines::new(pipes.len(), label),
-            pipes: pipes.into_iter().map(Some).collect(),
-            chunk: vec![0; 1 << 16],
-        };
-        let thread = thread::Builder::new().spawn(move || {
-            let relayed = pump.run(&far_end);
-            relayed.unwrap_or_else(|error| Relayed::Failed(error, pump.pipes))
+        let (report, outcome) = mpsc::channel();
+        pipes.add(far_end.into())?;
+        pipes.start(move |mut pipes| {
+            let far_end = UnixStream::from(pipes.pop().expect("it was added last"));
+            let mut pump = Pump {
+                destination,
+                lines: Lines::new(pipes.len(), label),
+                pipes: pipes.into_iter().map(Some).collect(),
+                chunk: vec![0; 1 << 16],
+            };
+            let (hold, held) = mpsc::channel();
+            let relayed = (pump.run(&far_end)).unwrap_or_else(|it| Relayed::Failed(it, hold));
+            // Each fails once the supervisor has no more use for this thread.
+            let _ = report.send(relayed);
+            drop(far_end);
+            let _ = held.recv();
         })?;
-        Ok(Relay { control, thread })
+        Ok(Relay { control, outcome })
     }
 
     /// Says that the ranks have ended. `message` will follow their output.
@@ -88,8 +98,7 @@ impl Relay {
     }
 
     pub(super) fn join(self) -> Relayed {
-        let joined = self.thread.join();
-        joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.outcome.recv().expect("the relay's thread has failed")
     }
 }
 

@@ -322,5 +322,7 @@ fn prepare(assignment: Assignment) -> Result<Plan, LaunchError> {
         // A relative name must not find some other program in the home folder.
         env::set_current_dir("/").map_err(LaunchError::system)?;
     }
+    // An agent holds all of its ranks' pipes itself.
+    crate::launcher::plan::files_for(share.ranks.len(), 0)?;
     Plan::new(share)
 }

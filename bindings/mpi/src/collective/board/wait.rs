@@ -98,7 +98,9 @@ impl Board {
             }
             let before = polls;
             if self.any_shares_the_cpu(awaited | bystanders, polls == 0) {
-                std::thread::yield_now();
+                if !self.device.raw().give_way() {
+                    return self.wait_long(position, &absent);
+                }
                 polls += YIELD;
             } else {
                 spin_loop();

@@ -1,0 +1,144 @@
+//! Running out of something: which limit it was, and what to do about it.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::{Resource, getrlimit};
+
+/// What follows the system's own words for an error.
+pub(crate) fn remedy(cause: &io::Error) -> &'static str {
+    let is_set = |resource| getrlimit(resource).current.is_some();
+    match cause.raw_os_error() {
+        Some(libc::EMFILE) => "; raise `ulimit -n`",
+        Some(libc::ENFILE) => "; raise the host's fs.file-max",
+        Some(libc::EFBIG) => "; raise `ulimit -f`, which also limits shared memory",
+        Some(libc::ENOMEM) if is_set(Resource::Data) && !is_set(Resource::As) => {
+            "; use less memory, or raise `ulimit -d`"
+        }
+        Some(libc::ENOMEM | libc::ENOSPC) => {
+            "; use less memory, or raise `ulimit -v` or the job's memory limit"
+        }
+        Some(libc::ENOENT) => "; mount /proc",
+        Some(libc::EADDRNOTAVAIL) => {
+            "; widen net.ipv4.ip_local_port_range, or if loopback is down, run `ip link set lo up`"
+        }
+        Some(libc::ENETUNREACH) => {
+            "; check the routes, or if loopback is down, run `ip link set lo up`"
+        }
+        _ => "",
+    }
+}
+
+/// The same for an error in the file fabric's folder.
+pub(crate) fn remedy_in_folder(cause: &io::Error) -> &'static str {
+    match cause.raw_os_error() {
+        Some(libc::ENOSPC | libc::EDQUOT) => "; make room there, or name another disk in file.dir",
+        Some(libc::EROFS | libc::EACCES) => "; name a folder that can be written to in file.dir",
+        Some(libc::ENOENT) => "",
+        _ => remedy(cause),
+    }
+}
+
+/// Refuses a file whose growing would raise SIGXFSZ.
+pub(crate) fn check_file_size(len: usize) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if len as u64 > limit => Err(rustix::io::Errno::FBIG.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses more shared memory than the host and the cgroup have. The kernel would grant it, and
+/// kill something once it was used.
+pub(crate) fn check_memory(len: usize) -> io::Result<()> {
+    static MOST: LazyLock<usize> = LazyLock::new(|| {
+        let system = rustix::system::sysinfo();
+        let [memory, swap] =
+            [system.totalram, system.totalswap].map(|it| it as usize * system.mem_unit as usize);
+        memory.min(ringway_tuning::placement::memory_limit().unwrap_or(usize::MAX)) + swap
+    });
+    // No limit is so low, and most processes then never read theirs.
+    if len > 1 << 20 && len > *MOST {
+        return Err(rustix::io::Errno::NOMEM.into());
+    }
+    Ok(())
+}
+
+/// Whether the kernel keeps strict account of memory. Touching shared memory that was not reserved
+/// may then raise SIGBUS.
+pub(crate) fn is_memory_strict() -> bool {
+    static STRICT: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2"))
+    });
+    *STRICT
+}
+
+/// How many threads are in [`try_reserve`]. Relaxed: only a thread's own count matters to it.
+static ASKING: AtomicUsize = AtomicUsize::new(0);
+
+/// Makes room for `more` items, or fails with the cause and the remedy, even under [`Allocator`].
+pub fn try_reserve<T>(vector: &mut Vec<T>, more: usize) -> Result<(), String> {
+    ASKING.fetch_add(1, Ordering::Relaxed);
+    let reserved = vector.try_reserve_exact(more);
+    ASKING.fetch_sub(1, Ordering::Relaxed);
+    reserved.map_err(|_| format!("out of memory{}", memory_remedy()))
+}
+
+fn memory_remedy() -> &'static str {
+    remedy(&rustix::io::Errno::NOMEM.into())
+}
+
+/// `malloc`, for the Rust code of a library that C programs load. Where Rust would abort for lack of
+/// memory, it names the remedy and ends the process with status 1.
+pub struct Allocator;
+
+#[inline(always)]
+fn checked(block: *mut u8, len: usize) -> *mut u8 {
+    if block.is_null() {
+        give_up(len);
+    }
+    block
+}
+
+#[cold]
+#[inline(never)]
+fn give_up(len: usize) {
+    if ASKING.load(Ordering::Relaxed) != 0 {
+        return;
+    }
+    // One write, from the stack. There is nowhere to report its failure.
+    let mut line = io::Cursor::new([0; 256]);
+    let remedy = memory_remedy();
+    let _ = writeln!(line, "ringway: out of memory for {len} more bytes{remedy}");
+    let _ = io::stderr().write_all(&line.get_ref()[..line.position() as usize]);
+    // SAFETY: `_exit` has no preconditions. It skips `atexit` handlers, which may call this library.
+    unsafe { libc::_exit(1) }
+}
+
+// SAFETY: every call is passed on to the system's allocator, whose results are returned.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's.
+        checked(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's.
+        checked(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, len: usize) -> *mut u8 {
+        // SAFETY: the caller's.
+        checked(unsafe { System.realloc(block, layout, len) }, len)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's.
+        unsafe { System.dealloc(block, layout) }
+    }
+}

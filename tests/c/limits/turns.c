@@ -1,0 +1,48 @@
+/* Usage: turns ROUNDS MICROSECONDS [rival]
+ * The ranks take turns to compute for that long, while the others wait, in a receive or in a
+ * reduction. Rank 0 prints the CPU time of all for each turn, in microseconds, and how often all have
+ * yielded. A rival is a process that does nothing but spin. */
+#include "usage.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+static _Thread_local long yields;
+
+int sched_yield(void) {
+    yields++;
+    return syscall(SYS_sched_yield);
+}
+
+static pid_t start_rival(void) {
+    pid_t parent = getpid(), rival = fork();
+    if (rival != 0) return rival;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getppid() == parent) {}
+    _exit(0);
+}
+
+int main(int argc, char **argv) {
+    const int rounds = atoi(argv[1]);
+    start();
+    MPI_Barrier(WORLD);
+    pid_t rival = argc > 3 && rank == 0 ? start_rival() : 0;
+    double own = -cpu_seconds();
+    for (int turn = 0; turn < rounds; turn++) {
+        int worker = turn % size, word = rank == worker ? turn : 0;
+        if (rank == worker && atoi(argv[2]))
+            for (double end = cpu_seconds() + atoi(argv[2]) * 1e-6; cpu_seconds() < end;) {}
+        if (turn >= rounds / 2) MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, WORLD);
+        else if (rank == worker) MPI_Send(&word, 1, MPI_INT, (rank + 1) % size, 0, WORLD);
+        else if (rank == (worker + 1) % size) MPI_Recv(&word, 1, MPI_INT, worker, 0, WORLD, MPI_STATUS_IGNORE);
+        else continue;
+        CHECK(word == turn);
+    }
+    own += cpu_seconds();
+    if (rival) kill(rival, SIGKILL);
+    double both[2] = {own, yields}, all[2];
+    MPI_Reduce(both, all, 2, MPI_DOUBLE, MPI_SUM, 0, WORLD);
+    if (rank == 0) printf("cpu %.0f\nyields %.0f\n", all[0] / rounds * 1e6, all[1]);
+    return finish();
+}

@@ -1,0 +1,57 @@
+//! What a container takes away.
+
+use crate::{FABRICS, Job};
+
+/// Leaves nothing to write to but the file fabric's folder, and a host name that nobody knows.
+const BARE: &str = r#"
+    hostname nowhere.invalid
+    for folder in /tmp /var/tmp "$HOME" ${TMPDIR:+"$TMPDIR"}; do
+        mount --rbind "$folder" "$folder"; mount -o remount,bind,ro "$folder"
+        [ ! -w "$folder" ]
+    done
+    mount -t tmpfs none "$RINGWAY_FILE_DIR""#;
+
+#[test]
+fn a_job_runs_with_no_network_no_name_no_privilege_and_nowhere_to_write() {
+    for (fabric, shm) in [
+        ("shm", "ro"),
+        ("shm", "size=4k"),
+        ("tcp", "ro"),
+        ("file", "ro"),
+    ] {
+        let loopback = if fabric == "tcp" { "up" } else { "down" };
+        let script =
+            format!("{BARE}; mount -t tmpfs -o {shm} none /dev/shm; ip link set lo {loopback}");
+        Job::confined(&script, fabric, 3, "mpi/traffic 1 10").passes();
+        // It has a window, a board and long messages.
+        Job::confined(&script, fabric, 3, "limits/guest remap").passes();
+    }
+}
+
+#[test]
+fn tcp_that_is_asked_for_without_loopback_says_so() {
+    Job::confined("ip link set lo down", "tcp", 2, "mpi/hello").fails_with(&["ip link set lo up"]);
+}
+
+#[test]
+fn long_messages_arrive_when_kernel_copies_are_denied_in_mid_transfer() {
+    for copy in ["auto", "kernel"] {
+        for ranks in 1..4 {
+            let job = Job::new("shm", 2, &format!("limits/denied {ranks}"));
+            job.set("RINGWAY_SHM_COPY", copy).passes();
+        }
+    }
+}
+
+#[test]
+fn ranks_that_wait_do_not_spin_a_cpu_quota_away() {
+    // The files of a quota of one CPU, in both versions. Nothing enforces it, so waste would show.
+    let quota = "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir cpu
+        echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us";
+    for fabric in FABRICS {
+        // A waiter that polled would double the 3 ms of work in each turn.
+        let job = Job::confined(quota, fabric, 2, "limits/turns 60 3000");
+        let used = job.set("RINGWAY_PROGRESS_SPIN", "5ms").figure("cpu");
+        assert!(used < 4500, "{used} us a turn over {fabric}");
+    }
+}

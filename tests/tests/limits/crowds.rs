@@ -1,0 +1,59 @@
+//! Far more ranks than CPUs.
+
+use crate::Job;
+
+/// Keeps what follows to the first `count` CPUs of those that this test has.
+fn on_cpus(count: usize) -> String {
+    let allowed = rustix::thread::sched_getaffinity(None).unwrap();
+    let cpus = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu));
+    let list = Vec::from_iter(cpus.take(count).map(|cpu| cpu.to_string()));
+    format!("taskset -pc {} $$ >/dev/null", list.join(","))
+}
+
+/// The hard limit too, and for the launcher too.
+fn all_to_all(fabric: &str, lengths: &str) {
+    let script = format!("ulimit -n 256; {}", on_cpus(2));
+    let pss = Job::confined(&script, fabric, 128, &format!("limits/crowd {lengths}")).figure("pss");
+    assert!(pss < 4096, "{pss} KiB a rank over {fabric}");
+}
+
+#[test]
+fn all_of_128_ranks_talk_on_two_cpus_with_256_descriptors_in_under_4_mib_each() {
+    all_to_all("shm", "1000");
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn they_do_at_other_lengths_and_over_the_other_fabrics() {
+    all_to_all("shm", "8 4000 100000");
+    all_to_all("tcp", "8 1000");
+    all_to_all("file", "1000");
+}
+
+#[test]
+fn a_launcher_with_one_descriptor_a_rank_keeps_the_streams_apart_and_names_a_failed_output() {
+    let job = |redirection: &str| {
+        let script = format!(
+            "ulimit -n 64; exec \"$1\" -n 30 --label sh -c \
+             'echo out $PMI_RANK; echo err $PMI_RANK >&2' {redirection}"
+        );
+        Job::after(&script, "shm", 30, "mpi/hello")
+    };
+    let ended = job("").run().succeeded();
+    for (text, word) in [(&ended.stdout, "out"), (&ended.stderr, "err")] {
+        assert_eq!(text.lines().count(), 30);
+        assert!((0..30).all(|rank| text.contains(&format!("[{rank}] {word} {rank}\n"))));
+    }
+    assert_eq!(job("2>&1").run().succeeded().stdout.lines().count(), 60);
+    job(">/dev/full").fails_with(&["cannot write the job's output"]);
+}
+
+#[test]
+fn a_busy_program_does_not_get_a_time_slice_for_each_wait() {
+    for (fabric, thread) in [("shm", "false"), ("shm", "true"), ("tcp", "false")] {
+        let job = Job::after(&on_cpus(1), fabric, 4, "limits/turns 2000 0 rival");
+        let yields = job.set("RINGWAY_PROGRESS_THREAD", thread).figure("yields");
+        // Ranks that always yielded would do so three times a turn.
+        assert!((1..2000).contains(&yields), "{yields} yields over {fabric}");
+    }
+}

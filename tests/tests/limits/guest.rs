@@ -1,0 +1,46 @@
+//! Programs that do what libraries dislike. Each also checks that its signal handlers, its signal
+//! mask and its allocator stay as they were.
+
+use ringway_tests::Watched;
+
+use crate::{FABRICS, Job};
+
+fn bears(habit: &str) {
+    for fabric in FABRICS {
+        for thread in ["false", "true"] {
+            let job = Job::new(fabric, 3, &format!("limits/guest {habit}"));
+            job.set("RINGWAY_PROGRESS_THREAD", thread).passes();
+        }
+    }
+}
+
+#[test]
+fn a_timer_may_interrupt_ten_thousand_times_a_second() {
+    bears("timer");
+}
+
+#[test]
+fn a_child_may_be_forked_in_mid_transfer_and_finalize_as_it_exits() {
+    bears("fork");
+}
+
+#[test]
+fn buffers_may_be_unmapped_and_mapped_again() {
+    bears("remap");
+}
+
+#[test]
+fn closed_standard_streams_stay_closed() {
+    bears("closed");
+}
+
+#[test]
+fn a_forked_child_does_not_make_a_lost_rank_look_alive() {
+    // Among 100 ranks, only some peers are checked at a time.
+    for (fabric, ranks) in [("shm", 2), ("shm", 100), ("tcp", 2), ("file", 2)] {
+        let mut job = Job::new(fabric, ranks, "limits/orphan");
+        let running = job.command.start();
+        let said = running.await_stdout(|it| it.ends_with('\n'));
+        assert!(said.contains("it has exited or closed"), "{said}");
+    }
+}

@@ -1,0 +1,116 @@
+//! Containers, crowds, floods, awkward hosts and exhausted resources: see docs/reliability.md.
+
+mod container;
+mod crowds;
+mod floods;
+mod guest;
+mod shortages;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use ringway_tests::{Ended, Mpi, Watched};
+use tempfile::TempDir;
+
+const FABRICS: [&str; 3] = ["shm", "tcp", "file"];
+
+/// `tests/c/NAME.c`, built once.
+fn program(name: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeMap<String, Arc<OnceLock<PathBuf>>>> = Mutex::new(BTreeMap::new());
+    let built = (BUILT.lock().unwrap().entry(name.into()).or_default()).clone();
+    let build = || Mpi::ringway().compile(format!("{name}.c"), &[]);
+    built.get_or_init(build).clone()
+}
+
+/// A job on this host.
+struct Job {
+    command: Command,
+    ranks: usize,
+    /// The file fabric's.
+    _folder: TempDir,
+}
+
+impl Job {
+    /// `line` is the name of a program and its arguments.
+    fn new(fabric: &str, ranks: usize, line: &str) -> Job {
+        Job::after(":", fabric, ranks, line)
+    }
+
+    /// The same as a plain user, once `script` has run as the root of namespaces of its own, which
+    /// have no network but loopback.
+    fn confined(script: &str, fabric: &str, ranks: usize, line: &str) -> Job {
+        let script = format!(
+            "exec unshare --map-root-user --net --mount --uts sh -ec '
+                PATH=$PATH:/usr/sbin; ip link set lo up; {script}
+                exec unshare --map-user=1000 --map-group=1000 \"$@\"' - \"$@\""
+        );
+        Job::after(&script, fabric, ranks, line)
+    }
+
+    /// The same from a shell that has run `script`.
+    fn after(script: &str, fabric: &str, ranks: usize, line: &str) -> Job {
+        let (mpi, folder) = (Mpi::ringway(), tempfile::tempdir().unwrap());
+        let mut words = line.split(' ');
+        let mut command = mpi.tool("sh");
+        command
+            .args(["-ec", &format!("{script}\nexec \"$@\""), "-"])
+            .arg(mpi.prefix().join("bin/mpiexec"))
+            .args(["-n", &ranks.to_string()])
+            .arg(program(words.next().unwrap()))
+            .args(words);
+        // Shared memory is what a job gets with no setting.
+        if fabric != "shm" {
+            command.env("RINGWAY_FABRICS", fabric);
+        }
+        command.env("RINGWAY_FILE_DIR", folder.path());
+        Job {
+            command,
+            ranks,
+            _folder: folder,
+        }
+    }
+
+    fn set(mut self, variable: &str, value: &str) -> Job {
+        self.command.env(variable, value);
+        self
+    }
+
+    fn run(mut self) -> Ended {
+        self.command.run_within(Duration::from_secs(600))
+    }
+
+    /// Every rank must say that it passed.
+    #[track_caller]
+    fn passes(self) -> Ended {
+        let ranks = self.ranks;
+        let ended = self.run().succeeded();
+        let passed = ended.stdout.lines().filter(|it| it.ends_with(" passed"));
+        assert_eq!(passed.count(), ranks, "{}{}", ended.stdout, ended.stderr);
+        ended
+    }
+
+    /// It must pass, and print a line of `name` and a number.
+    #[track_caller]
+    fn figure(self, name: &str) -> u64 {
+        let command = format!("{:?}", self.command);
+        let stdout = self.passes().stdout;
+        let figure = stdout.lines().find_map(|it| it.strip_prefix(name));
+        println!("{command}: {name}{}", figure.unwrap());
+        figure.unwrap().trim().parse().unwrap()
+    }
+
+    /// It must end by itself, by no signal, with these words.
+    #[track_caller]
+    fn fails_with(self, phrases: &[&str]) {
+        let command = format!("{:?}", self.command);
+        let Ended { status, stderr, .. } = self.run();
+        let is_named = phrases.iter().all(|it| stderr.contains(it));
+        assert!(
+            matches!(status.code(), Some(1..128)) && is_named,
+            "{command} ended with {status}, and should say {phrases:?}:\n{stderr}"
+        );
+    }
+}
