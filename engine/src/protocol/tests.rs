@@ -11,7 +11,7 @@ use ringway_fabrics::sim::{Conditions, Sim};
 use ringway_fabrics::{Header, Link, Reach};
 use ringway_tuning::{CopyMethod, Settings};
 
-use super::{Core, OVERHEAD, send_bytes};
+use super::{Core, send_bytes};
 use crate::raw::Pieces;
 use crate::{Error, Filter, Label, Peer, Status};
 

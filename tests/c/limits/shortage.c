@@ -1,5 +1,6 @@
-/* Usage: shortage WHAT
- * Two ranks talk, after rank 0 has run out of that. */
+/* Usage: shortage WHAT [AMOUNT]
+ * Two ranks talk, after rank 0 has run out of that, or has only AMOUNT KiB of memory left. For a
+ * window, AMOUNT is its size in MiB. */
 #include "usage.h"
 
 #include <fcntl.h>
@@ -22,7 +23,10 @@ int main(int argc, char **argv) {
 
     /* The first message makes the link. */
     MPI_Sendrecv_replace(bytes, 8, MPI_BYTE, !rank, 0, !rank, 0, WORLD, MPI_STATUS_IGNORE);
-    if (!strcmp(what, "memory-to-allocate")) MPI_Alloc_mem(100 * MiB, MPI_INFO_NULL, &base);
+    if (!strcmp(what, "memory-to-allocate") || !strcmp(what, "allocation")) {
+        MPI_Alloc_mem(100 * MiB, MPI_INFO_NULL, &base);
+        memset(base, 1, 100 * MiB);
+    }
     if (!strcmp(what, "memory-to-copy") && rank == 0) {
         base = fresh_pages(20 * MiB);
         MPI_Isendrecv_replace(base, 20 * MiB, MPI_BYTE, 1, 2, 1, 2, WORLD, &(MPI_Request){0});

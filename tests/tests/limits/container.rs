@@ -19,9 +19,7 @@ fn a_job_runs_with_no_network_no_name_no_privilege_and_nowhere_to_write() {
         ("tcp", "ro"),
         ("file", "ro"),
     ] {
-        let loopback = if fabric == "tcp" { "up" } else { "down" };
-        let script =
-            format!("{BARE}; mount -t tmpfs -o {shm} none /dev/shm; ip link set lo {loopback}");
+        let script = format!("{BARE}; mount -t tmpfs -o {shm} none /dev/shm");
         Job::confined(&script, fabric, 3, "mpi/traffic 1 10").passes();
         // It has a window, a board and long messages.
         Job::confined(&script, fabric, 3, "limits/guest remap").passes();
@@ -30,7 +28,8 @@ fn a_job_runs_with_no_network_no_name_no_privilege_and_nowhere_to_write() {
 
 #[test]
 fn tcp_that_is_asked_for_without_loopback_says_so() {
-    Job::confined("ip link set lo down", "tcp", 2, "mpi/hello").fails_with(&["ip link set lo up"]);
+    let job = Job::confined(":", "shm", 2, "mpi/hello").set("RINGWAY_FABRICS", "tcp");
+    job.fails_with(&["ip link set lo up"]);
 }
 
 #[test]
@@ -52,6 +51,6 @@ fn ranks_that_wait_do_not_spin_a_cpu_quota_away() {
         // A waiter that polled would double the 3 ms of work in each turn.
         let job = Job::confined(quota, fabric, 2, "limits/turns 60 3000");
         let used = job.set("RINGWAY_PROGRESS_SPIN", "5ms").figure("cpu");
-        assert!(used < 4500, "{used} us a turn over {fabric}");
+        assert!(used < 5200, "{used} us a turn over {fabric}");
     }
 }

@@ -40,11 +40,11 @@ impl Job {
     }
 
     /// The same as a plain user, once `script` has run as the root of namespaces of its own, which
-    /// have no network but loopback.
+    /// have no network, but for TCP's loopback.
     fn confined(script: &str, fabric: &str, ranks: usize, line: &str) -> Job {
         let script = format!(
             "exec unshare --map-root-user --net --mount --uts sh -ec '
-                PATH=$PATH:/usr/sbin; ip link set lo up; {script}
+                PATH=$PATH:/usr/sbin; [ {fabric} != tcp ] || ip link set lo up; {script}
                 exec unshare --map-user=1000 --map-group=1000 \"$@\"' - \"$@\""
         );
         Job::after(&script, fabric, ranks, line)

@@ -4,6 +4,7 @@ mod breaking;
 mod counts;
 mod hosts;
 mod info;
+mod limits;
 mod memory;
 mod mpi4py;
 mod provider;
@@ -18,10 +19,14 @@ use ringway_tests::Mpi;
 /// A program under `tests/c`, quoted for the shell. All are built at the first call.
 fn program(name: &str) -> &'static str {
     static BUILT: LazyLock<BTreeMap<&str, String>> = LazyLock::new(|| {
-        let programs: [(_, &[_]); 11] = [
+        let programs: [(_, &[_]); 15] = [
             ("faults/endure", &[]),
             ("mpi/traffic", &[]),
             ("mpi/hello", &[]),
+            ("limits/farewell", &[]),
+            ("limits/guest", &[]),
+            ("limits/reverse", &[]),
+            ("limits/shortage", &[]),
             ("mpi/windows/epochs", &[]),
             ("mpi/windows/transfers", &[]),
             ("threads/background", &[]),
