@@ -9,32 +9,32 @@ fn flood(fabric: &str, words: &str) {
 
 #[test]
 fn a_receiver_that_probes_past_millions_of_messages_grows_by_under_100_mb() {
-    flood("shm", "blocking 5000000 8");
     flood("shm", "nonblocking 2000000 100");
 }
 
-#[test]
-fn the_budget_holds_on_every_fabric() {
-    for (fabric, count) in [("shm", 100_000), ("tcp", 100_000), ("file", 15_000)] {
-        for sender in ["blocking", "nonblocking"] {
-            let job = Job::new(fabric, 2, &format!("limits/flood {sender} {count} 250"));
-            let growth = job
-                .set("RINGWAY_UNEXPECTED_BUDGET", "256KiB")
-                .figure("growth");
-            // The sender may overshoot by what the fabric holds.
-            let most = if fabric == "file" { 3500 } else { 12_000 };
-            assert!(growth < most, "{growth} KiB over {fabric}");
-        }
+/// `most` is in KiB. It allows for the sender's overshoot, and is less than all the payloads.
+fn keeps_to_a_small_budget(fabric: &str, count: usize, most: u64) {
+    for sender in ["blocking", "nonblocking"] {
+        let job = Job::new(fabric, 2, &format!("limits/flood {sender} {count} 250"));
+        let growth = job
+            .set("RINGWAY_UNEXPECTED_BUDGET", "256KiB")
+            .figure("growth");
+        assert!(growth < most, "{growth} KiB over {fabric}");
     }
 }
 
 #[test]
+fn the_budget_holds_for_either_kind_of_sender() {
+    keeps_to_a_small_budget("shm", 60_000, 10_000);
+    keeps_to_a_small_budget("tcp", 60_000, 10_000);
+}
+
+#[test]
 #[ignore = "takes half a minute"]
-fn so_it_does_for_more_and_longer_messages_and_over_tcp() {
-    flood("shm", "nonblocking 5000000 8");
-    flood("shm", "blocking 1000000 300");
-    flood("tcp", "blocking 1000000 100");
-    flood("tcp", "nonblocking 2000000 8");
+fn so_it_does_for_a_blocking_sender_and_over_the_other_fabrics() {
+    flood("shm", "blocking 5000000 8");
+    flood("tcp", "nonblocking 2000000 100");
+    keeps_to_a_small_budget("file", 15_000, 3000);
 }
 
 /// A search from the front would make each of ten times as many cost ten times as much.

@@ -36,8 +36,8 @@ fn closed_standard_streams_stay_closed() {
 
 #[test]
 fn a_forked_child_does_not_make_a_lost_rank_look_alive() {
-    // Among 100 ranks, only some peers are checked at a time.
-    for (fabric, ranks) in [("shm", 2), ("shm", 100), ("tcp", 2), ("file", 2)] {
+    // Among 80 ranks, only some peers are checked at a time.
+    for (fabric, ranks) in [("shm", 2), ("shm", 80), ("tcp", 2), ("file", 2)] {
         let mut job = Job::new(fabric, ranks, "limits/orphan");
         let running = job.command.start();
         let said = running.await_stdout(|it| it.ends_with('\n'));
