@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
 use std::mem::ManuallyDrop;
-use std::time::Duration;
 use std::{fmt, ptr};
 
 use ringway_fabrics::{Fabric, Lookout, Router};
@@ -155,7 +154,7 @@ impl Device {
     pub(crate) fn await_request(&self, id: u32) {
         self.with(|core| core.requests.hold(id));
         // A handler that has misused the ticket may have freed it.
-        self.wait_telling(|account| {
+        self.wait_telling(move |account| {
             if let Some(account) = account {
                 account.request(Ticket(id), None);
             }
@@ -191,7 +190,7 @@ impl Device {
     /// its messages, whoever changes that calls [`Device::wake`], or it is seen up to 0.1 s late.
     #[inline]
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
-        self.wait_telling(|_| done());
+        self.wait_telling(move |_| done());
     }
 
     /// As [`Device::wait_until`]. Once the wait is long, `done` is now and then given an account,
@@ -200,32 +199,32 @@ impl Device {
     #[inline]
     pub fn wait_telling(&self, mut done: impl FnMut(Option<&mut Account>) -> bool) {
         let mut waiter = Waiter::default();
+        // The rare calls get `done` itself, so that the loop keeps what it holds in registers.
         while !done(None) {
             if let Some(threads) = self.threads() {
-                return self.wait_in_company(threads, &mut done);
+                return self.wait_in_company(threads, &mut { done });
+            } else if waiter.is_due {
+                return self.wait_long(&mut waiter, &mut { done });
             }
-            let age = self.with(|core| waiter.step(core));
+            self.with(|core| waiter.step(core));
             self.between_turns();
-            if let Some(age) = age {
-                return self.wait_long(&mut waiter, age, &mut done);
-            }
         }
     }
 
-    /// The rest of a wait that has lasted for `age`.
+    /// The rest of a wait that is to be shown in the page.
     #[cold]
     #[inline(never)]
-    fn wait_long(&self, waiter: &mut Waiter, age: Duration, done: &mut Condition) {
-        let (mut notice, mut is_due) = (Notice::new(self, age), true);
+    fn wait_long(&self, waiter: &mut Waiter, done: &mut Condition) {
+        let mut notice = Notice::new(self, self.with(|core| waiter.age(core)));
         loop {
-            let is_over = match is_due {
+            let is_over = match std::mem::take(&mut waiter.is_due) {
                 true => notice.renew(done),
                 false => done(None),
             };
             if is_over {
                 return;
             }
-            is_due = self.with(|core| waiter.step(core)).is_some();
+            self.with(|core| waiter.step(core));
             self.between_turns();
         }
     }

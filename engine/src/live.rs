@@ -83,13 +83,18 @@ impl Pace {
         }
     }
 
-    /// The wait's age, if it is time.
+    /// Whether it is time.
     #[inline]
-    pub fn tick(&mut self, now: Duration) -> Option<Duration> {
-        (now >= self.due).then(|| {
+    pub fn tick(&mut self, now: Duration) -> bool {
+        let is_due = now >= self.due;
+        if is_due {
             self.due = now + AGAIN;
-            now - self.began
-        })
+        }
+        is_due
+    }
+
+    pub fn age(&self, now: Duration) -> Duration {
+        now - self.began
     }
 }
 

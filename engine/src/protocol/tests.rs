@@ -454,6 +454,11 @@ proptest! {
         for core in world.cores.iter().flatten() {
             prop_assert_eq!((core.requests.pending(), core.unexpected.held()), (0, 0));
         }
+        use crate::live::Counter::*;
+        let total = |counter| world.cores.iter().flatten().map(|core| core.page().counts()[counter] as usize).sum::<usize>();
+        prop_assert_eq!([PendingSends, PendingReceives, UnexpectedQueue, UnexpectedBytes].map(total), [0; 4]);
+        let lens = Vec::from_iter(world.received.iter().filter_map(|it| Some(it.status()?.len)));
+        prop_assert_eq!([MessagesSent, MessagesReceived, BytesReceived].map(total), [world.sent.len(), lens.len(), lens.iter().sum()]);
     }
 
     #[test]

@@ -36,27 +36,31 @@ pub(super) struct Yields {
 pub(crate) struct Waiter {
     turns: u32,
     /// The core's count of moves at the last look, and since when that has stood still.
-    still: Option<(u32, Duration)>,
+    still: Option<(u32, Duration, Pace)>,
     dozing: bool,
-    pace: Option<Pace>,
+    /// It is time to show the wait in the page.
+    pub is_due: bool,
 }
 
 impl Waiter {
-    /// Returns the wait's age, if it is time to show it in the page.
     #[inline]
-    pub fn step<F: Fabric>(&mut self, core: &mut Core<F>) -> Option<Duration> {
+    pub fn step<F: Fabric>(&mut self, core: &mut Core<F>) {
         let moved = core.turn();
         self.turns = self.turns.wrapping_add(1);
         if self.dozing || self.turns.is_multiple_of(TURNS_PER_LOOK) || core.crowded && !moved {
-            return self.look(core);
+            self.look(core);
         } else if !moved {
             core.idle();
         }
-        None
+    }
+
+    /// The time since its first look.
+    pub fn age<F: Fabric>(&self, core: &Core<F>) -> Duration {
+        (self.still).map_or(Duration::ZERO, |(.., pace)| pace.age(core.fabric.now()))
     }
 
     #[inline(never)]
-    fn look<F: Fabric>(&mut self, core: &mut Core<F>) -> Option<Duration> {
+    fn look<F: Fabric>(&mut self, core: &mut Core<F>) {
         // Moves are counted in the core, because the caller's condition may make some too.
         let since = self
             .still
@@ -64,11 +68,12 @@ impl Waiter {
             .map(|still| still.1);
         if std::mem::take(&mut self.dozing) && since.is_some() {
             core.fabric.sleep();
-            core.tend();
-            return None;
+            return core.tend();
         }
         let (moves, now) = (core.moves, core.fabric.now());
-        self.still = Some((moves, since.unwrap_or(now)));
+        let mut pace = self.still.map_or(Pace::from(now), |(.., pace)| pace);
+        self.is_due = pace.tick(now);
+        self.still = Some((moves, since.unwrap_or(now), pace));
         core.tend();
         let waited = now - since.unwrap_or(now);
         if since.is_some() && waited >= core.spin_at(now) {
@@ -77,7 +82,6 @@ impl Waiter {
         } else if core.crowded || waited >= YIELD_AFTER {
             core.give_way();
         }
-        self.pace.get_or_insert(Pace::from(now)).tick(now)
     }
 }
 

@@ -72,11 +72,12 @@ impl<'a> Wait<'a> {
 
     /// Shows the wait in the page, if it is time. Returns whether it was then found to be over.
     fn show(&mut self, now: Duration) -> bool {
-        let age = self.pace.get_or_insert(Pace::from(now)).tick(now);
-        age.filter(|_| !self.is_background).is_some_and(|age| {
-            let notice = (self.notice).get_or_insert_with(|| Notice::new(self.device, age));
-            notice.renew(self.done)
-        })
+        let pace = self.pace.get_or_insert(Pace::from(now));
+        if self.is_background || !pace.tick(now) {
+            return false;
+        }
+        let notice = (self.notice).get_or_insert_with(|| Notice::new(self.device, pace.age(now)));
+        notice.renew(self.done)
     }
 
     fn give_way(&mut self) {

@@ -1,5 +1,7 @@
 /* Ranks that get stuck in the way that the argument names. Each prints its pid first. */
+#define _GNU_SOURCE
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "../mpi/check.h"
@@ -12,6 +14,16 @@ static void *receive_tag(void *tag) {
     int own;
     MPI_Recv(&own, 1, MPI_INT, next, (int)(intptr_t)tag, WORLD, MPI_STATUS_IGNORE);
     return NULL;
+}
+
+/* Pages as a wild pointer might leave them, and one of a later release. */
+static void scribble(void) {
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        uint64_t words[1024] = {0, seed ? 1 : 99, getpid()};
+        memcpy(words, "RINGLIVE", 8);
+        for (int i = 3; i < COUNT_OF(words); i++) words[i] = scramble(seed << 10 | i) >> seed;
+        CHECK(write(memfd_create("ringway-live", 0), words, sizeof words) == sizeof words);
+    }
 }
 
 /* From then on, the world's collectives use the board. */
@@ -90,10 +102,11 @@ int main(int argc, char **argv) {
     MPI_Comm_size(WORLD, &size);
     next = (rank + 1) % size;
     if (!strcmp(how, "secret")) prctl(PR_SET_DUMPABLE, 0);
+    if (!strcmp(how, "scribble")) scribble();
     printf("%d\n", getpid());
     fflush(stdout);
 
-    if (!strcmp(how, "ring") || !strcmp(how, "secret")) {
+    if (!strcmp(how, "ring") || !strcmp(how, "secret") || !strcmp(how, "scribble")) {
         receive_tag((void *)(intptr_t)(10 + rank));
     } HOW("threads") {
         pthread_t thread;

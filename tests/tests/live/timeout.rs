@@ -57,6 +57,24 @@ fn the_report_spans_hosts() {
 }
 
 #[test]
+#[ignore = "it waits for the limit, and then for the host"]
+fn a_host_that_is_cut_off_is_named_and_the_others_are_shown() {
+    let hosts = Hosts::new(&["a", "b"]);
+    let mut job = Mpi::ringway().mpiexec(2);
+    job.args(["--hosts", "a,b", "--timeout", "15"]);
+    job.envs(["RINGWAY_LAUNCH_TIMEOUT", "RINGWAY_TCP_TIMEOUT"].map(|name| (name, "100s")));
+    let job = hosts.at_head(job.arg(stuck()).arg("ring")).start();
+    job.await_stdout(|it| it.lines().count() == 2);
+    hosts.cut("b");
+    let report = job.wait().exited_with(124).stderr;
+    assert_has(
+        &report,
+        &["for rank 1: receive, tag 10", "host b did not answer"],
+    );
+    assert!(!report.contains("deadlock"), "{report}");
+}
+
+#[test]
 fn a_rank_that_never_comes_to_mpi_init_is_named() {
     let job = |limit: &str| {
         let mut job = ringway(&["run", "-timeout", limit]);

@@ -312,6 +312,22 @@ fn another_user_cannot_read_a_job_and_its_own_user_can() {
 }
 
 #[test]
+fn damaged_pages_give_plain_text_and_one_of_another_release_a_warning() {
+    let job = start(1, "scribble");
+    let pid = pids(&job, 1)[0].to_string();
+    let ended = ringway(&["top", &pid]).run().succeeded();
+    assert_has(&ended.stderr, &["another release", "version 99"]);
+    assert!(ended.stdout.matches(&format!(" {pid} ")).count() >= 40);
+    assert!(
+        !ended
+            .stdout
+            .contains(|it: char| it.is_control() && it != '\n')
+    );
+    let ended = ringway(&["top", "--json", &pid]).run().succeeded();
+    serde_json::from_str::<Value>(&ended.stdout).unwrap();
+}
+
+#[test]
 fn nonsense_is_refused() {
     for (args, words) in [
         (&["top", "solver"][..], "\"solver\" is not a process id"),
