@@ -26,6 +26,7 @@ fn settings_and_counters_work_before_during_and_after_mpi_in_both_abis() {
 fn mpichs_mpivars_lists_every_setting_and_counter() {
     let mut job = Mpi::ringway().mpiexec(1);
     job.env("RINGWAY_PROGRESS_SPIN", "7ms");
+    job.env("RINGWAY_FILE_DIR", "/a \"b\" [c]");
     job.arg(Mpi::peer("mpich").prefix().join("bin/mpivars"));
     let listing = job.run().succeeded().stdout;
     let line_of = |name: &str| {
@@ -40,6 +41,7 @@ fn mpichs_mpivars_lists_every_setting_and_counter() {
         assert_has(line_of(counter.name()), &[counter.help()]);
     }
     assert_has(line_of("progress.spin"), &["=7ms"]);
+    assert_has(line_of("file.dir"), &["=/a \"b\" [c]"]);
     assert_has(
         &listing,
         &["Category ringway has", "Category unexpected has"],

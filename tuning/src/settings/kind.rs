@@ -361,6 +361,10 @@ impl Kind for Names {
         "a list of names or paths, none of which has a comma".into()
     }
 
+    fn plain(&self, value: &Vec<String>) -> String {
+        value.join(",")
+    }
+
     fn show(&self, value: &Vec<String>) -> String {
         format!("{value:?}")
     }

@@ -24,7 +24,7 @@ macro_rules! variable_functions {
                 handle: Out<MPI_T_cvar_handle>, count: Out<int>) = variables::control::allocate;
             fn T_cvar_handle_free(handle: Out<MPI_T_cvar_handle>) = variables::control::free;
             fn T_cvar_read(handle: MPI_T_cvar_handle, buf: Buffer) = variables::control::read;
-            /// Only before `MPI_Init`, and not for the launcher's settings.
+            /// Only before `MPI_Init`, and not for the launcher's settings or the tools'.
             fn T_cvar_write(handle: MPI_T_cvar_handle, buf: ConstBuffer) = variables::control::write;
 
             fn T_pvar_get_num(num_pvar: Out<int>) = variables::performance::count;

@@ -35,7 +35,7 @@ refusals! {
     OutOfHandles "OUT_OF_HANDLES" "no handle is left",
     OutOfSessions "OUT_OF_SESSIONS" "no session is left",
     SetNotNow "CVAR_SET_NOT_NOW" "the variable cannot be set now",
-    SetNever "CVAR_SET_NEVER" "the variable is the launcher's, or MPI_Init has fixed it",
+    SetNever "CVAR_SET_NEVER" "the setting has already taken effect",
     NoWrite "PVAR_NO_WRITE" "the variable cannot be written or reset",
     NoStartStop "PVAR_NO_STARTSTOP" "the variable cannot be started or stopped",
     NoAtomic "PVAR_NO_ATOMIC" "the variable cannot be read and reset at once",
