@@ -108,6 +108,8 @@ int main(int argc, char **argv) {
 
     if (!strcmp(how, "ring") || !strcmp(how, "secret") || !strcmp(how, "scribble")) {
         receive_tag((void *)(intptr_t)(10 + rank));
+    } HOW("self") {
+        MPI_Recv(&word, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     } HOW("threads") {
         pthread_t thread;
         pthread_create(&thread, NULL, receive_tag, (void *)1);
