@@ -5,7 +5,7 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 # Recipes read paths from the environment, where spaces and quotes need no escaping.
 export PREFIX DESTDIR
 
-.PHONY: help build bench install stage test test-full fuzz compare sweep lint
+.PHONY: help build bench install dist stage test test-full fuzz compare sweep lint
 .NOTPARALLEL:
 
 help: ## this list
@@ -27,6 +27,11 @@ endif
 
 install: build ## install into PREFIX=DIR; the tree still works when moved
 	@scripts/install-tree "$$CARGO_TARGET_DIR/release" "$$DESTDIR$$PREFIX"
+
+dist: build ## pack that tree as target/dist/ringway-VERSION-linux-ARCH.tar.gz
+	@rm -rf "$$CARGO_TARGET_DIR/dist"
+	@scripts/install-tree "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/dist/tree"
+	@scripts/pack-tree "$$CARGO_TARGET_DIR/dist/tree" "$$CARGO_TARGET_DIR/dist"
 
 stage: build ## install into target/stage, which the tests and comparisons use
 	@scripts/install-tree "$$CARGO_TARGET_DIR/release" "$$CARGO_TARGET_DIR/stage"

@@ -14,7 +14,7 @@ use ringway_launch::Job;
 use crate::progress::Progress;
 use crate::{USAGE, installed, refuse, show};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway bench [OPTIONS]
 
 Measures latency, bandwidth and message rate between two processes, beside what
@@ -32,6 +32,10 @@ this machine does with no library. Every byte of every message is checked.
   --csv FILE      Also write the figures to FILE.
   --plots DIR     Also write latency.svg, bandwidth.svg and rate.svg into DIR.
   --config FILE   Read settings from FILE.
+
+Examples:
+  ringway bench
+  ringway bench --sizes 8,16KiB --seconds 5 --csv figures.csv
 ";
 
 /// Set for the ranks, whose standard error is a pipe, when ours is a terminal.

@@ -9,17 +9,17 @@ use ringway_tuning::{FabricName, Settings};
 
 use crate::{USAGE, refuse, say, show};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway conform [LIBRARY [OPTIONS]]
 
 Checks that a fabric does all that Ringway needs, on several devices in one process, and stops at
 the first failure. LIBRARY is a channel built as a shared library, and OPTIONS is the text that it
-is opened with. Without LIBRARY, the settings choose the fabric:
+is opened with. Without LIBRARY, the settings choose the fabric. The status is 0 if every required
+check passes, and 1 if not.
 
+Examples:
   ringway conform ./libsockets.so
   RINGWAY_FABRICS=tcp ringway conform
-
-The status is 0 if every required check passes, and 1 if not.
 ";
 
 /// The words of the command line, or `None` if it asks for help.

@@ -9,20 +9,21 @@ use std::process::{Command, ExitCode};
 
 use crate::{USAGE, refuse, show};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway env HOST [COMMAND [ARGS...]]
 
 Makes a stock MPI send everything through Ringway's libfabric provider. HOST is mpich, openmpi or
 intel; or libfabric, for any other program. With COMMAND, it runs that with the variables set.
-Without, it prints them for a POSIX shell:
+Without, it prints them for a POSIX shell.
 
+Examples:
   ringway env mpich mpiexec -n 4 ./program
   eval \"$(ringway env openmpi)\"
 ";
 
 type Variables = &'static [(&'static str, &'static str)];
 
-const HOSTS: [(&str, Variables); 4] = [
+pub const HOSTS: [(&str, Variables); 4] = [
     (
         "mpich",
         &[

@@ -1,6 +1,7 @@
 //! The `ringway` program, which is also `mpiexec` and `mpirun`.
 
 mod bench;
+mod completions;
 mod conform;
 mod duration;
 mod env;
@@ -20,15 +21,17 @@ use std::process::ExitCode;
 /// A subcommand, given the arguments after its name.
 type Main = fn(Vec<OsString>) -> ExitCode;
 
+/// Each one's name, function, help and summary.
 #[rustfmt::skip]
-const COMMANDS: &[(&str, Main, &str)] = &[
-    ("run", run::main, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
-    ("bench", bench::main, "Measure latency, bandwidth and message rate on this machine"),
-    ("info", info::main, "Show the settings, the CPUs and the fabrics, and what a job would get"),
-    ("top", top::main, "Show your running jobs: rates, queues, and whom each rank waits for"),
-    ("tune", tune::main, "Measure the best settings for this machine, and write them as a profile"),
-    ("conform", conform::main, "Run the conformance suite on a fabric, such as a new channel"),
-    ("env", env::main, "Make a stock MPICH or Open MPI run over Ringway"),
+const COMMANDS: &[(&str, Main, &str, &str)] = &[
+    ("run", run::main, run::HELP, "Start a job, here or on other hosts (also called mpiexec and mpirun)"),
+    ("bench", bench::main, bench::HELP, "Measure latency, bandwidth and message rate on this machine"),
+    ("info", info::main, info::HELP, "Show the settings, the CPUs and the fabrics, and what a job would get"),
+    ("top", top::main, top::HELP, "Show your running jobs: rates, queues, and whom each rank waits for"),
+    ("tune", tune::main, tune::HELP, "Measure the best settings for this machine, and write them as a profile"),
+    ("conform", conform::main, conform::HELP, "Run the conformance suite on a fabric, such as a new channel"),
+    ("env", env::main, env::HELP, "Make a stock MPICH or Open MPI run over Ringway"),
+    ("completions", completions::main, completions::HELP, "Print the completions for bash, zsh or fish"),
 ];
 
 /// The status for a command line that makes no sense.
@@ -48,9 +51,9 @@ fn main() -> ExitCode {
     };
     let find = |name: &OsString| COMMANDS.iter().find(|(known, ..)| name == known);
     match (find(&name), name.to_str()) {
-        (Some((_, main, _)), _) => main(args.collect()),
+        (Some((_, main, ..)), _) => main(args.collect()),
         (_, Some("help" | "--help" | "-h")) => match args.next().as_ref().and_then(find) {
-            Some((_, main, _)) => main(vec!["--help".into()]),
+            Some((_, _, help, _)) => show(help),
             None => show(&help()),
         },
         // The far end of `run --hosts`, which no user types.
@@ -71,10 +74,11 @@ fn main() -> ExitCode {
 
 fn help() -> String {
     let mut text = String::from("Usage: ringway COMMAND [ARGS...]\n\n");
-    for (name, _, summary) in COMMANDS {
-        text += &format!("  {name:<9}{summary}\n");
+    for (name, .., summary) in COMMANDS {
+        text += &format!("  {name:<13}{summary}\n");
     }
-    text + "\n`ringway COMMAND --help` lists a command's options.\n"
+    text + "\n`ringway COMMAND --help` lists a command's options.\n\n\
+        Examples:\n  ringway bench\n  ringway run -n 4 ./program\n"
 }
 
 /// A file of the tree that holds this program.

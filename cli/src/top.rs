@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{USAGE, duration, refuse, say, show};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway top [OPTIONS] [PID...]
 
 Shows your running jobs on this host: each rank's rates, queues and fabrics, whom
@@ -22,6 +22,10 @@ it prints once. Given PIDs of launchers or ranks, it shows only their jobs.
   --once        Print once, even on a terminal.
   --interval T  Take rates over T, such as 2 or 500ms (default 1 s, or 0.25 s once).
   --json        Print JSON once, with every counter.
+
+Examples:
+  ringway top
+  ringway top --once --interval 2 4711
 ";
 
 const REFRESH: Duration = Duration::from_secs(1);

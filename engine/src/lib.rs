@@ -63,7 +63,7 @@ pub use request::{Buffer, Request, Scope};
 #[doc(hidden)]
 pub use ringway_fabrics::shortage;
 #[doc(hidden)]
-pub use ringway_tuning::{Declaration, Form, parse_size};
+pub use ringway_tuning::{Algorithm, Declaration, Form, parse_size};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};

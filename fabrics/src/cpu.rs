@@ -1,6 +1,6 @@
-//! Hints and timers that differ from one processor to the next. None affects a result.
+//! Hints, timers and the copy loop, which differ from one processor to the next. None affects a result.
 
-pub(crate) use imp::{ask_valgrind, memory_latency, ticks, time_load};
+pub(crate) use imp::{ask_valgrind, bulk, memory_latency, ticks, time_load};
 pub use imp::{prefetch, prefetch_for_write, this_thread};
 
 /// The unit in which cores exchange memory.
@@ -10,8 +10,12 @@ pub const LINE: usize = 64;
 mod imp {
     use std::arch::asm;
     use std::arch::x86_64::{
-        _MM_HINT_T0, _mm_clflush, _mm_lfence, _mm_mfence, _mm_prefetch, _rdtsc,
+        __m256i, _MM_HINT_T0, _mm_clflush, _mm_lfence, _mm_mfence, _mm_prefetch, _mm_sfence,
+        _mm256_stream_si256, _rdtsc,
     };
+    use std::ptr;
+
+    use super::LINE;
 
     /// Makes a client request: its code, and five arguments.
     #[inline(always)]
@@ -96,6 +100,70 @@ mod imp {
         };
         least(false).zip(least(true))
     }
+
+    /// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
+    /// cache at about half the speed of a vector loop.
+    ///
+    /// # Safety
+    /// Both ranges must be valid for `len` bytes, and must not overlap.
+    #[inline(never)]
+    pub unsafe fn bulk<const STREAM: bool, const LANES: usize>(
+        from: *const u8,
+        to: *mut u8,
+        len: usize,
+    ) {
+        if len >= 128 && is_x86_feature_detected!("avx2") {
+            // SAFETY: the caller's, and the processor has the feature.
+            return unsafe { avx2::<STREAM, LANES>(from, to, len) };
+        }
+        // SAFETY: the caller's.
+        unsafe { ptr::copy_nonoverlapping(from, to, len) }
+    }
+
+    /// Needs at least a line. Whole lines of `to` take aligned stores. Wider vectors measure no faster.
+    #[target_feature(enable = "avx2")]
+    unsafe fn avx2<const STREAM: bool, const LANES: usize>(
+        from: *const u8,
+        to: *mut u8,
+        len: usize,
+    ) {
+        // SAFETY: every move is a whole line within `len`, and `at` keeps `to` aligned.
+        unsafe {
+            let line = |at: usize| {
+                for at in [at, at + LINE / 2] {
+                    let value = from.add(at).cast::<__m256i>().read_unaligned();
+                    if STREAM {
+                        _mm256_stream_si256(to.add(at).cast(), value);
+                    } else {
+                        // Volatile, or the compiler makes the loop a call to memcpy.
+                        to.add(at).cast::<__m256i>().write_volatile(value);
+                    }
+                }
+            };
+            let mut at = to.addr().wrapping_neg() % LINE;
+            if at != 0 {
+                ptr::copy_nonoverlapping(from, to, LINE);
+            }
+            if LANES > 1 {
+                let lane = (len - at) / (LANES * LINE) * LINE;
+                for at in (at..at + lane).step_by(LINE) {
+                    (0..LANES).for_each(|nth| line(at + nth * lane));
+                }
+                at += LANES * lane;
+            }
+            while at + LINE <= len {
+                line(at);
+                at += LINE;
+            }
+            if STREAM {
+                // A release store does not order streaming stores.
+                _mm_sfence();
+            }
+            if at != len {
+                ptr::copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
+            }
+        }
+    }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -131,5 +199,16 @@ mod imp {
 
     pub fn memory_latency() -> Option<(u64, u64)> {
         None
+    }
+
+    /// # Safety
+    /// Both ranges must be valid for `len` bytes, and must not overlap.
+    pub unsafe fn bulk<const STREAM: bool, const LANES: usize>(
+        from: *const u8,
+        to: *mut u8,
+        len: usize,
+    ) {
+        // SAFETY: the caller's.
+        unsafe { std::ptr::copy_nonoverlapping(from, to, len) }
     }
 }

@@ -10,6 +10,8 @@ pub(crate) const EXTENSION: &str = "ringway";
 pub(crate) const CROWDED: &str = "crowded";
 /// Asks for a report of the fabrics, and gives this host's name in hex.
 pub(crate) const REPORT: &str = "report";
+/// The answer to an abort while a debugger follows the job: the rank is to stay until it is ended.
+pub(crate) const HELD: &str = "cmd=held\n";
 /// How many requests a client may send to Ringway's launcher before it reads a reply.
 pub(crate) const PIPELINE: usize = 32;
 /// The longest line that either end accepts, in bytes.

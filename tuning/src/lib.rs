@@ -9,6 +9,6 @@ pub use placement::PinningPolicy;
 #[cfg(fuzzing)]
 pub use settings::fuzz;
 pub use settings::{
-    CopyMethod, Declaration, FORMAT_VERSION, FabricName, Form, Origin, Settings, SettingsError,
-    Traced, parse_size, show_size, user_file,
+    Algorithm, CopyMethod, Declaration, FORMAT_VERSION, FabricName, Form, Origin, Settings,
+    SettingsError, Traced, parse_size, show_size, user_file,
 };

@@ -1619,6 +1619,18 @@ int PMPI_Errhandler_create(MPI_Handler_function *comm_errhandler_fn, MPI_Errhand
 int PMPI_Errhandler_set(MPI_Comm comm, MPI_Errhandler errhandler);
 int PMPI_Errhandler_get(MPI_Comm comm, MPI_Errhandler *errhandler);
 
+/* Users' own collectives, which only Ringway has */
+int MPIX_Coll_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int MPIX_Coll_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status);
+int MPIX_Coll_sendrecv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int MPIX_Coll_isend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
+int MPIX_Coll_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request);
+int PMPIX_Coll_send(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm);
+int PMPIX_Coll_recv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status);
+int PMPIX_Coll_sendrecv(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+int PMPIX_Coll_isend(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request);
+int PMPIX_Coll_irecv(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request);
+
 /* QMPI, for tools */
 typedef struct {
     void **storage_stack;
@@ -2388,7 +2400,6 @@ typedef int QMPI_Type_ub_t(QMPI_Context context, int tool_id, MPI_Datatype datat
 typedef int QMPI_Errhandler_create_t(QMPI_Context context, int tool_id, MPI_Handler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
 typedef int QMPI_Errhandler_set_t(QMPI_Context context, int tool_id, MPI_Comm comm, MPI_Errhandler errhandler);
 typedef int QMPI_Errhandler_get_t(QMPI_Context context, int tool_id, MPI_Comm comm, MPI_Errhandler *errhandler);
-
 #ifdef __cplusplus
 }
 #endif

@@ -206,7 +206,7 @@ impl From<ringway::Error> for Error {
                 "the message from rank {} with tag {} has {} bytes, but the receive's count and \
                  datatype leave room for {capacity}",
                 status.data,
-                status.tag as u32,
+                status.tag & Context::TAG_BITS,
                 status.len
             ),
             ringway::Error::PeerLost { peer, cause } => match crate::group::world_rank(peer) {

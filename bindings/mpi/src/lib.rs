@@ -54,6 +54,7 @@ pub mod variables;
 #[doc(hidden)]
 pub mod window;
 
+mod cpu;
 mod error;
 mod hint;
 mod live;

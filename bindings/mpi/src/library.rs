@@ -12,6 +12,7 @@ use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
 
 use crate::abi::{Abi, CommHandle, Out};
+use crate::collective::choice;
 use crate::error::{Error, Result, error};
 use crate::serial::Serial;
 use crate::variables::{control, performance};
@@ -130,6 +131,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
     if let Some(pid) = job.launcher_pid() {
         prepared = prepared.launched_by(pid);
     }
+    choice::adopt(prepared.settings());
     let level = prepared.thread_level();
     let device = open(prepared)?;
     locked(|| {
@@ -143,8 +145,12 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
 }
 
 fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> Result {
-    let mut cards = job.exchange(&[device.address().as_bytes(), &[tools::badge()]].concat())?;
-    let badges = Vec::from_iter(cards.iter_mut().map(|card| card.pop().unwrap_or(0)));
+    let address = device.address();
+    let address = address.as_bytes();
+    let mut cards = job.exchange(&[address, &[tools::badge()], &choice::badge()].concat())?;
+    let rest = |card: &mut Vec<u8>| card.split_off(address.len().min(card.len()));
+    let rests = Vec::from_iter(cards.iter_mut().map(rest));
+    let badges = Vec::from_iter(rests.iter().map(|it| it.first().copied().unwrap_or(0)));
     crate::routes::report(job, device, &cards)?;
     let peers = (cards.iter())
         .map(|card| {
@@ -154,6 +160,10 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
             Ok(peer)
         })
         .collect::<Result<_>>()?;
+    choice::check(
+        job.rank(),
+        rests.iter().map(|it| it.get(1..).unwrap_or_default()),
+    )?;
 
     DEVICE.set(device);
     PROCESS.store(std::process::id(), Ordering::Relaxed);

@@ -39,6 +39,7 @@ fn narrate(what: &str, filter: Filter) -> Need {
             0 => (what.into(), Tag::Is(filter.tag & Context::TAG_BITS)),
             _ => (what.into(), Tag::Any),
         },
+        (Purpose::Users, _) => (format!("own collective {what}"), Tag::None),
         (Purpose::Construction, _) => ("new communicator".into(), Tag::None),
         (Purpose::Partitioned, _) => (format!("partitioned {what}"), Tag::None),
         _ => (what.into(), Tag::None),

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use crate::abi::{Abi, Out, Statuses};
+use crate::communicator::Context;
 use crate::error::{Error, Result};
 
 /// An `MPI_Status` without its error field.
@@ -43,7 +44,7 @@ impl Status {
     pub(crate) fn of_message(status: ringway::Status) -> Status {
         Status {
             source: status.data as c_int,
-            tag: status.tag as c_int,
+            tag: (status.tag & Context::TAG_BITS) as c_int,
             len: status.len,
             cancelled: false,
         }

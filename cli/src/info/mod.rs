@@ -20,7 +20,7 @@ use crate::run::binding::{self, Binding};
 use crate::{USAGE, VERSION, refuse, say, show};
 use job::Forecast;
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway info [OPTIONS] [SETTING]
 
 Shows each setting's value and where it came from, the CPUs that a job started
@@ -33,6 +33,11 @@ With SETTING, such as shm.eager_limit, it explains that one alone.
   --tool TOOL       Show the chain of tools as `ringway run` would make it.
   --config FILE     Read settings from FILE.
   --json            Print JSON.
+
+Examples:
+  ringway info
+  ringway info -n 4 --bind-to compact
+  ringway info shm.eager_limit
 ";
 
 /// The launcher's limit.

@@ -20,13 +20,14 @@ use ringway_tuning::{FabricName, Settings, Traced};
 use crate::{USAGE, VERSION, duration, refuse, say, show};
 use arguments::{Job, Request};
 
+pub const HELP: &str = include_str!("help.txt");
 const CONFIG: &str = "RINGWAY_CONFIG";
 const TIMEOUT: &str = "MPIEXEC_TIMEOUT";
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let launch = match arguments::parse(args) {
         Ok(Request::Run(job)) => prepare(*job),
-        Ok(Request::Help) => return show(include_str!("help.txt")),
+        Ok(Request::Help) => return show(HELP),
         Ok(Request::Version) => return show(VERSION),
         Err(message) => Err(message),
     };

@@ -22,7 +22,7 @@ use crate::{USAGE, refuse, say, show};
 use destination::Destination;
 pub use jobs::{RANK, rank};
 
-const HELP: &str = "\
+pub const HELP: &str = "\
 Usage: ringway tune [OPTIONS]
 
 Measures which eager limit, chunk sizes, copy method and spin time are fastest on
@@ -38,6 +38,10 @@ have that file already, the profile goes beside it.
   --force         Replace the file if it exists. Settings that are not tuned stay.
   --config FILE   Start from the settings in FILE.
   --json          Print JSON in place of the tables.
+
+Examples:
+  ringway tune
+  ringway tune --hosts a,b --seconds 120 --output cluster.toml
 ";
 
 /// With more noise than this in most workloads, something else was running.

@@ -12,7 +12,7 @@ use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{SendFlags, SocketType, send, sockopt};
 
 use super::{JoinError, MOST_RANKS};
-use crate::pmi::{LONGEST_LINE, field};
+use crate::pmi::{HELD, LONGEST_LINE, field};
 
 /// How long an aborting rank waits for the launcher to end it.
 const ABORT_PATIENCE: Duration = Duration::from_secs(1);
@@ -149,12 +149,16 @@ impl Link {
         self.receive("barrier_out").map(drop)
     }
 
-    /// Waits, briefly, for the launcher to act on an abort.
-    pub(super) fn await_close(&self) {
+    /// Waits, briefly, for the launcher to act on an abort. For a debugger, it waits without end.
+    pub(super) fn await_close(&mut self) {
         let deadline = Instant::now() + ABORT_PATIENCE;
         let mut socket = [PollFd::new(self.0.get_ref(), PollFlags::IN)];
         while let Ok(left) = Timespec::try_from(deadline.saturating_duration_since(Instant::now()))
             && poll(&mut socket, Some(&left)) == Err(Errno::INTR)
         {}
+        let has_answered = !socket[0].revents().is_empty();
+        if has_answered && self.0.fill_buf().is_ok_and(|it| it == HELD.as_bytes()) {
+            let _ = io::copy(&mut self.0, &mut io::sink());
+        }
     }
 }

@@ -2,9 +2,27 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, getpid};
+
+fn number(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
+}
+
+fn pid_of(path: &Path) -> Option<Pid> {
+    number(path.file_name()?.to_str()?)
+}
+
+fn is_proc_ours() -> bool {
+    fs::read_link("/proc/self").is_ok_and(|link| pid_of(&link) == Some(getpid()))
+}
+
+/// The file that a process runs, if `/proc` tells.
+pub(super) fn executable(pid: Pid) -> Option<PathBuf> {
+    let link = format!("/proc/{}/exe", pid.as_raw_pid());
+    fs::read_link(link).ok().filter(|_| is_proc_ours())
+}
 
 /// A snapshot of who is whose child.
 pub(super) struct Family(HashMap<Pid, Vec<Pid>>);
@@ -13,15 +31,13 @@ impl Family {
     /// Empty if `/proc` is missing, or numbers the processes of another namespace.
     pub(super) fn now() -> Family {
         let mut children = HashMap::<_, Vec<_>>::new();
-        let number = |text: &str| Pid::from_raw(text.parse().ok()?);
-        let pid_of = |path: &Path| number(path.file_name()?.to_str()?);
         let parent_of = |path: &Path| {
             let stat = fs::read(path.join("stat")).ok()?;
             // The name before the last bracket may hold anything.
             let fields = stat.rsplit(|&byte| byte == b')').next()?;
             number(str::from_utf8(fields).ok()?.split_whitespace().nth(1)?)
         };
-        if fs::read_link("/proc/self").is_ok_and(|link| pid_of(&link) == Some(getpid())) {
+        if is_proc_ours() {
             for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
                 let path = entry.path();
                 if let Some(pid) = pid_of(&path)

@@ -53,7 +53,8 @@ impl Local {
     pub(super) fn admit(&mut self, plan: &Plan) -> Result<Vec<OwnedFd>, LaunchError> {
         match self.keeper.channel.receive().map_err(LaunchError::system)? {
             Some((Message::Started { pid }, mut files)) => {
-                self.ranks.add(pid, files.remove(0));
+                let executable = &plan.executable(self.ranks.count()).path;
+                self.ranks.add(pid, executable, files.remove(0));
                 Ok(files)
             }
             Some((Message::Refused { errno }, _)) => {

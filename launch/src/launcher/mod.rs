@@ -15,6 +15,7 @@ mod family;
 mod keeper;
 mod library;
 mod local;
+mod mpir;
 mod output;
 mod overtime;
 mod plan;
@@ -224,6 +225,7 @@ impl Launch {
     /// It raises this process's limit on open files if the job needs more.
     pub fn run(&self) -> Result<ExitStatus, LaunchError> {
         let (mut share, mut places) = share::divide(self)?;
+        mpir::begin(share.job_size);
         match &mut places[..] {
             [only] if only.is_here => {
                 share.ranks = std::mem::take(&mut only.ranks);

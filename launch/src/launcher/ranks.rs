@@ -2,6 +2,7 @@
 
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{self, Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,11 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::connection::{Connection, Received};
 use super::failure::{Cause, Failure};
+use super::family;
+use super::mpir::{self, Process};
 use super::server::{BARRIER_OUT, Barrier, Puts, Response, Server};
 use super::share::Share;
-use crate::pmi::LONGEST_LINE;
+use crate::pmi::{HELD, LONGEST_LINE};
 
 /// How long a rank whose MPI program has gone gets to exit, since its status says more.
 const STATUS_DELAY: Duration = Duration::from_millis(250);
@@ -51,6 +54,10 @@ pub(super) struct Ranks {
     server: Server,
     running: usize,
     failures: Vec<Failure>,
+    /// In an agent, the processes that the launcher has yet to hear of.
+    processes: Option<Vec<Process>>,
+    /// Those of ranks that have aborted, and stay for a debugger to look at.
+    held: Vec<Connection>,
 }
 
 impl Ranks {
@@ -61,10 +68,14 @@ impl Ranks {
             server: Server::new(share),
             running: 0,
             failures: Vec::new(),
+            processes: share.by_agent.then(Vec::new),
+            held: Vec::new(),
         }
     }
 
-    pub(super) fn add(&mut self, pid: i32, socket: OwnedFd) {
+    pub(super) fn add(&mut self, pid: i32, executable: &Path, socket: OwnedFd) {
+        let executable = path::absolute(executable).unwrap_or_else(|_| executable.into());
+        self.announce(self.count(), pid, executable);
         self.running += 1;
         self.ranks.push(Rank {
             pid,
@@ -77,6 +88,22 @@ impl Ranks {
     /// How many have been added.
     pub(super) fn count(&self) -> usize {
         self.ranks.len()
+    }
+
+    fn announce(&mut self, rank: usize, pid: i32, executable: PathBuf) {
+        let process = Process {
+            rank: self.numbers[rank],
+            pid,
+            executable: executable.into(),
+        };
+        match &mut self.processes {
+            Some(processes) => processes.push(process),
+            None => mpir::note(None, &process),
+        }
+    }
+
+    pub(super) fn process_news(&mut self) -> Vec<Process> {
+        self.processes.as_mut().map_or(Vec::new(), std::mem::take)
     }
 
     pub(super) fn barrier_news(&mut self) -> Vec<Barrier> {
@@ -192,7 +219,10 @@ impl Ranks {
         let reply = match self.server.request(rank, line) {
             Response::Nothing => return,
             Response::Failed(cause) => return self.fail(rank, cause),
-            Response::ToAll(reply) => return self.tell_all(reply),
+            Response::ToAll(reply) => {
+                mpir::all_wait();
+                return self.tell_all(reply);
+            }
             Response::Welcome(reply) => {
                 self.follow(rank, sender, now);
                 reply
@@ -209,6 +239,9 @@ impl Ranks {
 
     /// A wrapper keeps the socket open, and may carry on, after its MPI program has crashed.
     fn follow(&mut self, rank: usize, program: Option<Pid>, now: Instant) {
+        if let Some((pid, file)) = program.and_then(|it| Some((it, family::executable(it)?))) {
+            self.announce(rank, pid.as_raw_pid(), file);
+        }
         let wrapped = program.filter(|pid| pid.as_raw_pid() != self.ranks[rank].pid);
         match wrapped.map(|pid| pidfd_open(pid, PidfdFlags::empty())) {
             Some(Ok(handle)) => self.ranks[rank].program = Some(handle),
@@ -233,7 +266,14 @@ impl Ranks {
 
     fn fail(&mut self, rank: usize, cause: Cause) {
         // An aborting rank exits when its socket closes.
-        self.ranks[rank].connection = None;
+        if let Some(mut connection) = self.ranks[rank].connection.take()
+            && matches!(cause, Cause::Aborted { .. })
+            && mpir::is_debugged()
+        {
+            connection.queue(HELD);
+            connection.flush();
+            self.held.push(connection);
+        }
         if std::mem::replace(&mut self.ranks[rank].presence, Presence::Failed) != Presence::Failed {
             let (rank, host) = (self.numbers[rank], None);
             self.failures.push(Failure { rank, host, cause });

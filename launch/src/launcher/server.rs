@@ -52,6 +52,8 @@ struct Client {
 pub(super) struct Server {
     name: String,
     job_size: usize,
+    /// Whether the launcher is elsewhere, and has the last word on each barrier.
+    by_agent: bool,
     /// The end of the reply to `init`.
     extensions: String,
     clients: Vec<Client>,
@@ -83,6 +85,7 @@ impl Server {
             extensions,
             name: share.job_name.clone(),
             job_size: share.job_size,
+            by_agent: share.by_agent,
             clients: clients.collect(),
             in_barrier: 0,
             barrier_begun: false,
@@ -174,15 +177,14 @@ impl Server {
     fn enter_barrier(&mut self, rank: usize) -> Response {
         self.clients[rank].in_barrier = true;
         self.in_barrier += 1;
-        let alone = self.clients.len() == self.job_size;
-        if !std::mem::replace(&mut self.barrier_begun, true) && !alone {
+        if !std::mem::replace(&mut self.barrier_begun, true) && self.by_agent {
             self.news.push(Barrier::Begun);
         }
         if self.in_barrier < self.clients.len() {
             return Response::Nothing;
         }
         let puts = self.staged.drain().collect();
-        if !alone {
+        if self.by_agent {
             self.news.push(Barrier::Full(puts));
             return Response::Nothing;
         }

@@ -42,6 +42,8 @@ pub(super) struct Share {
     pub mapping: Option<String>,
     /// This host, as the user named it.
     pub host: String,
+    /// Whether an agent runs these ranks, and not the launcher itself.
+    pub by_agent: bool,
     /// This host's ranks, in order.
     pub ranks: Vec<Seat>,
     pub programs: Vec<Recipe>,
@@ -107,6 +109,7 @@ pub(super) fn divide(launch: &Launch) -> Result<(Share, Vec<Place>), LaunchError
         job_size: size,
         mapping: mapping::encode(&hosts),
         host: String::new(),
+        by_agent: false,
         ranks: Vec::new(),
         programs: programs.map(|program| program.recipe.clone()).collect(),
         environment: env::vars_os().collect(),

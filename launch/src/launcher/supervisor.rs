@@ -20,7 +20,7 @@ use super::plan::Plan;
 use super::remote::Fleet;
 use super::share::{Place, Share};
 use super::signals::{self, Caught, Signals};
-use super::{Launch, LaunchError};
+use super::{Launch, LaunchError, mpir};
 
 /// From a failure to SIGTERM. Rank 0 is often still printing why the others gave up.
 const TERM_DELAY: Duration = Duration::from_millis(200);
@@ -284,7 +284,12 @@ impl<C: Crew> Supervisor<C> {
         }
     }
 
-    fn end(&mut self, reason: Reason, term_delay: Duration, now: Instant) {
+    fn end(&mut self, reason: Reason, term_delay: Duration, mut now: Instant) {
+        if let Some(message) = reason.message() {
+            mpir::aborting(&message);
+            // A debugger may have taken its time.
+            now = Instant::now();
+        }
         self.reason = Some(reason);
         self.term_at = Some(now + term_delay);
         self.kill_at = Some(now + KILL_DELAY);

@@ -1,6 +1,7 @@
 //! The launcher and the PMI client, through the installed programs.
 
 mod command_line;
+mod debuggers;
 mod failures;
 mod hosts;
 mod library;

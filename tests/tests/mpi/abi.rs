@@ -116,7 +116,8 @@ fn every_constant_and_type_has_mpichs_value_and_size() {
 fn every_prototype_is_compatible_with_mpichs() {
     for abi in ABIS {
         let mut text = String::from("#include <mpi.h>\nint main(void) {\n");
-        for (name, prototype) in prototypes(&abi.header()) {
+        let header = abi.header();
+        for (name, prototype) in prototypes(&header).filter(|it| !it.0.contains("MPIX_")) {
             // The first line fails if MPICH lacks the function, and the second if its type differs.
             text += &format!("(void)sizeof &{name};\n{{ {prototype} }}\n");
         }
@@ -187,6 +188,19 @@ fn a_tool_sees_each_of_the_programs_calls_once_and_none_of_the_librarys() {
     for tool in [&source, &shared] {
         assert_counted(&mpi.compile("mpi/hello.c", &[tool.to_str().unwrap()]), &[]);
     }
-    let preload = ["-genv", "LD_PRELOAD", shared.to_str().unwrap()];
+    // The loader splits LD_PRELOAD at spaces, so the folder is named apart.
+    let [folder, name] = [
+        shared.parent().unwrap().as_os_str(),
+        shared.file_name().unwrap(),
+    ]
+    .map(|it| it.to_str().unwrap());
+    let preload = [
+        "-genv",
+        "LD_LIBRARY_PATH",
+        folder,
+        "-genv",
+        "LD_PRELOAD",
+        name,
+    ];
     assert_counted(&program("hello"), &preload);
 }

@@ -9,6 +9,7 @@ mod compiler;
 mod datatypes;
 mod errors;
 mod fortran;
+mod own_collectives;
 mod requests;
 mod standard;
 mod traffic;

@@ -28,7 +28,8 @@ pub enum PinningPolicy {
 }
 
 impl PinningPolicy {
-    pub(crate) const NAMES: [(&str, PinningPolicy); 9] = [
+    /// The policies that have a name.
+    pub const NAMES: [(&str, PinningPolicy); 9] = [
         ("auto", Self::Auto),
         ("compact", Self::Compact),
         ("spread", Self::Spread),

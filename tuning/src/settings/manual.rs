@@ -61,8 +61,8 @@ Keys, units and names may be in either case. A simple value needs no quotes, as 
 
 The launcher passes its settings on to other hosts, which need not have its files. A host's own files
 give the keys that the launcher leaves unset. Ranks whose settings differ still talk correctly, as long as
-they have a fabric in common, and the same `file.dir` or `channel.library` where they use one. Otherwise
-the job fails with a message that names the setting.
+they have a fabric in common, and the same `file.dir` or `channel.library` where they use one, and
+the same `collectives.algorithms`. Otherwise the job fails with a message that names the setting.
 
 ## Reference
 "#

@@ -1,5 +1,6 @@
 //! Where settings come from, and in which order.
 
+mod algorithm;
 mod file;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use strsim::sorensen_dice;
 
+pub use algorithm::Algorithm;
 pub use file::FORMAT_VERSION;
 pub use kind::{Form, parse_size, show_size};
 use table::TABLE;

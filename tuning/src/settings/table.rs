@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use super::Algorithm;
 use super::kind::{
     AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, Names, OneOf,
     Policy, Size, Switch, Text, Time, Words,
@@ -332,6 +333,16 @@ settings! {
         kind: Time(Duration::ZERO..=Duration::from_secs(3600)),
         default: Duration::from_millis(1),
         memory: "none.",
+    }
+
+    /// The algorithms that MPI's collectives use at every size, in place of Ringway's choice. A
+    /// collective that is named here goes by messages, in one level. Of two names for one
+    /// collective, the later holds. Every rank must have the same list.
+    collectives_algorithms: Vec<Algorithm> {
+        key: "collectives.algorithms",
+        kind: ListOf(OneOf(Algorithm::NAMES)),
+        default: Vec::new(),
+        memory: "up to three times a call's whole data, for an algorithm that suits short messages.",
     }
 
     /// Whether each rank has a thread that moves its messages while the program computes.

@@ -185,6 +185,7 @@ macro_rules! export {
             type MPI_T_event_free_cb_function = Address;
             type MPI_T_event_dropped_cb_function = Address;
 
+            $crate::users_functions!(export_extensions);
             $crate::missing_functions!(export_missing);
             &$crate::areas!(export_area $(, $more)*)
         };

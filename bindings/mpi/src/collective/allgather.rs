@@ -2,9 +2,11 @@
 
 use super::blocks::Blocks;
 use super::board::{Board, ROUND};
+use super::choice::{Algorithm, takes};
 use super::hosts::Levels;
 use super::pieces::{self, Pieces};
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::{broadcast, gather};
 use crate::datatype::Data;
 use crate::error::Result;
@@ -18,7 +20,7 @@ const MOST_STAGED: usize = 16 << 20;
 
 /// Blocks of one size.
 pub(super) fn run(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {
-    match schedule.board() {
+    match schedule.board(Kind::Allgather) {
         _ if own.len() == 0 => Ok(()),
         Some(board) if fits(own.len()) => on_board(board, own, all),
         _ => by_messages(schedule, own, all),
@@ -44,7 +46,7 @@ pub(super) fn on_board(board: &Board, own: &Data, all: &Data) -> Result {
 
 fn by_messages(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {
     let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
-    match schedule.levels() {
+    match schedule.levels(Kind::Allgather) {
         Some(levels) if levels.is_in_order => {
             let local = all.part(Pieces::blocks(block, size).bytes(levels.of_host(levels.host)));
             schedule.locally(levels, |it| gather::inward(it, own, &local, 0))?;
@@ -52,6 +54,10 @@ fn by_messages(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {
         }
         Some(_) if all.len() <= MOST_STAGED => {
             return varied(schedule, own, &Blocks::Even(all.clone(), block));
+        }
+        _ if takes(Algorithm::AllgatherRing, false) => {
+            ring(schedule, own, &Blocks::Even(all.clone(), block))?;
+            return schedule.wait();
         }
         _ => {}
     }
@@ -85,8 +91,10 @@ fn between_hosts<'a>(
 pub(super) fn varied(schedule: &mut Schedule, own: &Data, all: &Blocks) -> Result {
     let (rank, size) = (schedule.rank(), schedule.size());
     let total = (0..size).fold(0, |sum: usize, it| sum.saturating_add(all.get(it).len()));
-    let levels = schedule.levels().filter(|_| total <= MOST_STAGED);
-    if levels.is_none() && (size <= 3 || total > SMALL * size) {
+    let levels = schedule
+        .levels(Kind::Allgather)
+        .filter(|_| total <= MOST_STAGED);
+    if levels.is_none() && takes(Algorithm::AllgatherRing, size <= 3 || total > SMALL * size) {
         return ring(schedule, own, all);
     }
     let owner = |place: usize| levels.map_or(place, |it| it.order[place]);

@@ -2,10 +2,12 @@
 //! compute the same expression, or one computes each piece and the others copy it.
 
 use super::board::Board;
+use super::choice::{Algorithm, takes};
 use super::pieces::{Pieces, rounded};
 use super::reduce_scatter::{halve, segment};
 use super::runner::Side;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::{allgather, broadcast, fold, reduce};
 use crate::error::Result;
 use crate::op::Reduction;
@@ -19,7 +21,7 @@ const SEGMENT: usize = 256 << 10;
 
 /// `output` may be `input`.
 pub(super) fn run(schedule: &mut Schedule, op: &Reduction, input: Span, output: Span) -> Result {
-    match schedule.board() {
+    match schedule.board(Kind::Allreduce) {
         _ if input.len() == 0 => Ok(()),
         Some(board) if fold::fits(op, schedule.size(), input.len()) => {
             on_board(board, op, input, output)
@@ -55,7 +57,8 @@ pub(super) fn on_board(board: &Board, op: &Reduction, input: Span, output: Span)
 
 fn by_messages(schedule: &mut Schedule, op: &Reduction, input: Span, output: Span) -> Result {
     let (size, len) = (schedule.size(), input.len());
-    let levels = (schedule.levels()).filter(|it| it.is_in_order || op.is_commutative());
+    let levels =
+        (schedule.levels(Kind::Allreduce)).filter(|it| it.is_in_order || op.is_commutative());
     if size == 1 {
         schedule.copy(input, output);
     } else if let Some(levels) = levels {
@@ -64,7 +67,8 @@ fn by_messages(schedule: &mut Schedule, op: &Reduction, input: Span, output: Spa
             schedule.among(leaders, |it| by_messages(it, op, output, output))?;
         }
         schedule.locally(levels, |it| broadcast::run(it, &output.into(), 0))?;
-    } else if len <= SMALL || !op.is_commutative() && size > 2 {
+    } else if takes(Algorithm::AllreduceDoubling, len <= SMALL) || !op.is_commutative() && size > 2
+    {
         let inbox = schedule.scratch(len.min(rounded(SEGMENT, op.element())))?;
         for bytes in segments(len, inbox.len()) {
             let [input, output] = [input, output].map(|it| it.part(bytes.clone()));

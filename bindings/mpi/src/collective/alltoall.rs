@@ -2,9 +2,11 @@
 
 use super::blocks::Blocks;
 use super::board::{Board, ROUND};
+use super::choice::{Algorithm, takes};
 use super::gather::{self, pack_others, place_among_others};
 use super::hosts::Levels;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use crate::datatype::Data;
 use crate::error::Result;
 use crate::span::segments;
@@ -23,7 +25,7 @@ const MOST_POOLED: usize = 1 << 20;
 
 /// Blocks of one size. `input` may be `output`.
 pub(super) fn run(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
-    match schedule.board() {
+    match schedule.board(Kind::Alltoall) {
         _ if block == 0 => Ok(()),
         Some(board) if fits(board, block) => on_board(board, input, output, block),
         _ => by_messages(schedule, input, output, block),
@@ -51,11 +53,17 @@ pub(super) fn on_board(board: &Board, input: &Data, output: &Data, block: usize)
 
 fn by_messages(schedule: &mut Schedule, input: &Data, output: &Data, block: usize) -> Result {
     let [sent, received] = [input, output].map(|it| Blocks::Even(it.clone(), block));
-    match schedule.levels() {
+    match schedule.levels(Kind::Alltoall) {
         Some(levels) if block <= SMALL && output.len() * levels.most_on_a_host <= MOST_POOLED => {
             pool(schedule, levels, input, output, block)
         }
-        _ if block <= SMALL && schedule.size() > 8 => relay(schedule, input, output, block),
+        _ if takes(
+            Algorithm::AlltoallBruck,
+            block <= SMALL && schedule.size() > 8,
+        ) =>
+        {
+            relay(schedule, input, output, block)
+        }
         _ if input.is(output) => swap(schedule, &received),
         _ => direct(schedule, &sent, &received),
     }

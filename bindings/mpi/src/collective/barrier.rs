@@ -2,6 +2,7 @@
 
 use super::board::Board;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use crate::error::Result;
 
 #[inline(always)]
@@ -10,10 +11,10 @@ pub(super) fn on_board(board: &Board) -> Result {
 }
 
 pub(super) fn run(schedule: &mut Schedule) -> Result {
-    if let Some(board) = schedule.board() {
+    if let Some(board) = schedule.board(Kind::Barrier) {
         return on_board(board);
     }
-    if let Some(levels) = schedule.levels() {
+    if let Some(levels) = schedule.levels(Kind::Barrier) {
         schedule.locally(levels, run)?;
         if let Some(leaders) = levels.leaders() {
             schedule.among(leaders, run)?;

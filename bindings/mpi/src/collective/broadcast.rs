@@ -3,8 +3,10 @@
 
 use super::allgather;
 use super::board::{Board, NOTE, ROUND};
+use super::choice::{Algorithm, takes};
 use super::pieces::Pieces;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::tree::{self, Tree};
 use crate::datatype::Data;
 use crate::error::Result;
@@ -19,7 +21,7 @@ const SHARED_COPY: usize = 1 << 20;
 const FEW: usize = 4;
 
 pub(super) fn run(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
-    match schedule.board() {
+    match schedule.board(Kind::Bcast) {
         _ if data.len() == 0 => Ok(()),
         Some(board) if fits(data.len()) => on_board(board, data, root),
         _ => at_length(schedule, data, root),
@@ -59,14 +61,17 @@ fn by_notes(board: &Board, data: &Data, root: usize) -> Result {
 
 fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
     let (size, len) = (schedule.size(), data.len());
-    if let Some(levels) = schedule.levels() {
+    if let Some(levels) = schedule.levels(Kind::Bcast) {
         let speakers = levels.speakers(root, schedule.peer(root));
         if speakers.is_one {
             schedule.among(speakers.team, |it| at_length(it, data, speakers.root))?;
         }
         return schedule.locally(levels, |it| run(it, data, speakers.local));
     }
-    if let Some(board) = schedule.board().filter(|_| size > 2 || len < SHARED_COPY) {
+    if let Some(board) = schedule
+        .board(Kind::Bcast)
+        .filter(|_| size > 2 || len < SHARED_COPY)
+    {
         if by_loan(board, data, root)? {
             return Ok(());
         } else if size > 2 && len <= SMALL {
@@ -75,7 +80,7 @@ fn at_length(schedule: &mut Schedule, data: &Data, root: usize) -> Result {
             return parts.try_for_each(|bytes| by_notes(board, &data.part(bytes), root));
         }
     }
-    if len > SMALL && size > FEW {
+    if takes(Algorithm::BcastScatter, len > SMALL && size > FEW) {
         let pieces = Pieces::of(len, size, 1);
         tree::descend(schedule, data, pieces, root)?;
         return allgather::spread(schedule, data, pieces, 0, Some(root));

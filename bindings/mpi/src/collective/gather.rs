@@ -3,9 +3,11 @@
 
 use super::blocks::Blocks;
 use super::board::ROUND;
+use super::choice::{Algorithm, takes};
 use super::hosts::Levels;
 use super::pieces::Pieces;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::tree;
 use crate::datatype::Data;
 use crate::error::Result;
@@ -38,7 +40,7 @@ pub(super) fn inward(schedule: &mut Schedule, own: &Data, all: &Data, root: usiz
     let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
     if block == 0 {
         return Ok(());
-    } else if let Some(board) = schedule.board().filter(|_| block <= ROUND) {
+    } else if let Some(board) = schedule.board(Kind::Gather).filter(|_| block <= ROUND) {
         let round = board.round(block);
         if rank != root {
             return board.pin(round, own);
@@ -46,10 +48,10 @@ pub(super) fn inward(schedule: &mut Schedule, own: &Data, all: &Data, root: usiz
         all.block(block, root).copy_from(own);
         let mut others = (0..size).filter(|&other| other != root);
         return others.try_for_each(|other| board.copy(round, other, 0, &all.block(block, other)));
-    } else if block > SMALL || size <= FEW {
+    } else if takes(Algorithm::GatherDirect, block > SMALL || size <= FEW) {
         return collect(schedule, own, &Blocks::Even(all.clone(), block), root);
     }
-    let Some(levels) = schedule.levels() else {
+    let Some(levels) = schedule.levels(Kind::Gather) else {
         let all = room(schedule, all, block, rank == root)?;
         schedule.copy(own.clone(), all.block(block, rank));
         return tree::climb(schedule, &all, Pieces::blocks(block, size), root);
@@ -74,7 +76,10 @@ pub(super) fn outward(schedule: &mut Schedule, own: &Data, all: &Data, root: usi
     let (rank, size, block) = (schedule.rank(), schedule.size(), own.len());
     if block == 0 {
         return Ok(());
-    } else if let Some(board) = schedule.board().filter(|_| block <= ROUND / (size - 1)) {
+    } else if let Some(board) = schedule
+        .board(Kind::Scatter)
+        .filter(|_| block <= ROUND / (size - 1))
+    {
         let round = board.round(block * (size - 1));
         if rank != root {
             return board.copy(round, root, place_among_others(rank, root) * block, own);
@@ -82,10 +87,10 @@ pub(super) fn outward(schedule: &mut Schedule, own: &Data, all: &Data, root: usi
         board.pin_with(round, |at, room| pack_others(all, block, root, at, room))?;
         own.copy_from(&all.block(block, root));
         return Ok(());
-    } else if block > SMALL || size <= FEW {
+    } else if takes(Algorithm::ScatterDirect, block > SMALL || size <= FEW) {
         return deal(schedule, own, &Blocks::Even(all.clone(), block), root);
     }
-    let Some(levels) = schedule.levels() else {
+    let Some(levels) = schedule.levels(Kind::Scatter) else {
         let all = room(schedule, all, block, rank == root)?;
         tree::descend(schedule, &all, Pieces::blocks(block, size), root)?;
         schedule.copy(all.block(block, rank), own.clone());

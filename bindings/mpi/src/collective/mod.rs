@@ -5,6 +5,7 @@
 //! | The three forms of each call | [`forms`] |
 //! | Checking arguments | `movements`, `reductions`, and `quick` for the commonest calls |
 //! | Algorithms | `barrier`, `broadcast`, `gather` and so on, and `inter` between groups |
+//! | The user's choice among them | `choice` |
 //! | Steps, and carrying them out | `schedule`, `runner`, `program` |
 //! | Shared memory | `board`, `hosts` |
 //!
@@ -21,6 +22,7 @@ mod barrier;
 mod blocks;
 mod board;
 mod broadcast;
+pub(crate) mod choice;
 mod fold;
 pub mod forms;
 mod gather;

@@ -9,7 +9,7 @@ use super::reductions::{self, Operands};
 use super::runner::{Runner, Series, Tag};
 use super::schedule::Form;
 use super::terms::{Kind, Terms};
-use super::{allgather, allreduce, alltoall, barrier, broadcast, fold, movements, reduce};
+use super::{allgather, allreduce, alltoall, barrier, broadcast, choice, fold, movements, reduce};
 use crate::abi::{Abi, Buffer};
 use crate::communicator::Communicator;
 use crate::datatype::Items;
@@ -21,9 +21,9 @@ use crate::span::Span;
 type Call<'a> = (&'a Communicator, Form);
 
 #[inline(always)]
-fn whole_board((comm, form): Call<'_>) -> Option<&Board> {
+fn whole_board((comm, form): Call<'_>, kind: Kind) -> Option<&Board> {
     let board = comm.shared.board.get().filter(|_| form == Form::Blocking)?;
-    (board.size() == comm.size()).then_some(board)
+    (board.size() == comm.size() && choice::is_open(kind)).then_some(board)
 }
 
 /// Carries out a call of `len` bytes.
@@ -54,7 +54,7 @@ fn abandon(comm: &Communicator, number: u64, terms: Terms, error: Error) -> Erro
 
 #[inline(never)]
 pub(super) fn barrier(call: Call) -> Result<Request> {
-    match whole_board(call) {
+    match whole_board(call, Kind::Barrier) {
         Some(board) => run((call.0, board), (Kind::Barrier, 0, 0), || {
             barrier::on_board(board)
         }),
@@ -71,7 +71,7 @@ pub(super) fn broadcast<A: Abi>(call: Call, items: Items<A, i64>, root: c_int) -
         })
     }
 
-    match (whole_board(call), items.plain()) {
+    match (whole_board(call, Kind::Bcast), items.plain()) {
         (Some(board), Some(span))
             if (root as usize) < board.size() && broadcast::fits(span.len()) =>
         {
@@ -122,7 +122,7 @@ pub(super) fn reduce<A: Abi>(
         })
     }
 
-    if let Some(board) = whole_board(call).filter(|it| (root as usize) < it.size())
+    if let Some(board) = whole_board(call, Kind::Reduce).filter(|it| (root as usize) < it.size())
         && let Some(plain) = plain_operands((board, operands), count, root as usize == board.rank())
     {
         return short((call.0, board), plain, root as usize);
@@ -140,7 +140,7 @@ pub(super) fn allreduce<A: Abi>(call: Call, operands: Operands<A>, count: i64) -
         })
     }
 
-    if let Some(board) = whole_board(call)
+    if let Some(board) = whole_board(call, Kind::Allreduce)
         && let Some(plain) = plain_operands((board, operands), count, true)
     {
         return short((call.0, board), plain);
@@ -174,7 +174,10 @@ pub(super) fn allgather<A: Abi>(
         })
     }
 
-    match (whole_board(call), plain_block(sent, received)) {
+    match (
+        whole_board(call, Kind::Allgather),
+        plain_block(sent, received),
+    ) {
         (Some(board), Some(block)) if allgather::fits(block) => short(
             (call.0, board),
             whole(sent.0, block, 1),
@@ -201,7 +204,10 @@ pub(super) fn alltoall<A: Abi>(
         })
     }
 
-    match (whole_board(call), plain_block(sent, received)) {
+    match (
+        whole_board(call, Kind::Alltoall),
+        plain_block(sent, received),
+    ) {
         (Some(board), Some(block)) if alltoall::fits(board, block) => {
             let buffers = [sent.0, received.0].map(|it| whole(it, block, board.size()));
             short((call.0, board), buffers, block)

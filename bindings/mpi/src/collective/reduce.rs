@@ -1,11 +1,13 @@
 //! Reduce: up a binomial tree, or for a large vector a reduce-scatter and then a gather.
 
 use super::board::{Board, ROUND};
+use super::choice::{Algorithm, takes};
 use super::fold;
 use super::pieces::{Pieces, rounded};
 use super::reduce_scatter::{halve, segment};
 use super::runner::Side;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::tree::{self, Tree};
 use crate::error::Result;
 use crate::op::Reduction;
@@ -24,7 +26,7 @@ pub(super) fn run(
     (input, output): (Span, Span),
     root: usize,
 ) -> Result {
-    match schedule.board() {
+    match schedule.board(Kind::Reduce) {
         _ if input.len() == 0 => Ok(()),
         Some(board) if fold::fits(op, schedule.size(), input.len()) => {
             on_board(board, op, (input, output), root)
@@ -72,7 +74,9 @@ fn at_length(
         schedule.copy(input, output);
         return Ok(());
     }
-    if let Some(levels) = (schedule.levels()).filter(|it| it.is_in_order || op.is_commutative()) {
+    if let Some(levels) =
+        (schedule.levels(Kind::Reduce)).filter(|it| it.is_in_order || op.is_commutative())
+    {
         let speakers = levels.speakers(root, schedule.peer(root));
         let sum = match speakers.is_one && rank != root {
             true => schedule.scratch(len)?,
@@ -86,7 +90,7 @@ fn at_length(
         }
         return Ok(());
     }
-    if let (Some(board), Reduction::Predefined(kernel)) = (schedule.board(), op)
+    if let (Some(board), Reduction::Predefined(kernel)) = (schedule.board(Kind::Reduce), op)
         && size == 2
         && len > ROUND
     {
@@ -98,7 +102,7 @@ fn at_length(
             return Ok(());
         }
     }
-    if len > LARGE && size > 2 && op.is_commutative() {
+    if takes(Algorithm::ReduceHalving, len > LARGE && size > 2) && op.is_commutative() {
         return in_shares(schedule, op, (input, output), root);
     }
     let top = top(op, root);

@@ -1,9 +1,11 @@
 //! Reduce-scatter, by halving runs of pieces.
 
 use super::blocks::Blocks;
+use super::choice::{Algorithm, takes};
 use super::pieces::{Pieces, rounded};
 use super::runner::Side;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use super::{allreduce, gather, reduce, tree};
 use crate::error::Result;
 use crate::op::Reduction;
@@ -29,10 +31,11 @@ pub(super) fn run(
     pieces: Pieces,
 ) -> Result {
     let (rank, size, len) = (schedule.rank(), schedule.size(), input.len());
+    let is_whole = len == 0 || takes(Algorithm::ReduceScatterAllreduce, len <= SMALL);
     if size == 1 {
         schedule.copy(input, output);
         return Ok(());
-    } else if size == 2 && len > SMALL && input.start() != output.start() {
+    } else if size == 2 && !is_whole && input.start() != output.start() {
         let (other, side) = (rank ^ 1, if rank == 0 { Side::Right } else { Side::Left });
         schedule.send(other, input.part(pieces.one(other)));
         return schedule.receive_and_reduce(
@@ -43,14 +46,17 @@ pub(super) fn run(
         );
     }
     let sum = schedule.scratch(len)?;
-    if len <= SMALL {
+    if is_whole {
         allreduce::run(schedule, op, input, sum)?;
         schedule.wait()?;
     } else if !op.is_commutative() {
         reduce::run(schedule, op, (input, sum), 0)?;
         schedule.wait()?;
         tree::descend(schedule, &sum.into(), pieces, 0)?;
-    } else if let Some(levels) = schedule.levels().filter(|it| it.is_in_order) {
+    } else if let Some(levels) = schedule
+        .levels(Kind::ReduceScatter)
+        .filter(|it| it.is_in_order)
+    {
         schedule.locally(levels, |it| reduce::run(it, op, (input, sum), 0))?;
         if let Some(leaders) = levels.leaders() {
             let bounds = Vec::from_iter(levels.starts.iter().map(|&it| pieces.start(it)));

@@ -1,9 +1,11 @@
 //! Scans. Operands always keep the order of their ranks.
 
+use super::choice::{Algorithm, takes};
 use super::pieces::rounded;
 use super::reduce;
 use super::runner::Side;
 use super::schedule::Schedule;
+use super::terms::Kind;
 use crate::error::Result;
 use crate::op::Reduction;
 use crate::span::{Span, segments};
@@ -29,8 +31,8 @@ pub(super) fn run(
     if len == 0 {
         return Ok(());
     }
-    let Some(levels) = schedule.levels().filter(|it| it.is_in_order) else {
-        return match len / SEGMENT >= schedule.size() {
+    let Some(levels) = schedule.levels(Kind::Scan).filter(|it| it.is_in_order) else {
+        return match takes(Algorithm::ScanPipeline, len / SEGMENT >= schedule.size()) {
             true => chain(schedule, (op, scan), input, output),
             false => double(schedule, (op, scan), input, output),
         };

@@ -9,10 +9,11 @@ use std::rc::Rc;
 use ringway::Peer;
 
 use super::board::Board;
+use super::choice;
 use super::hosts::{Hosts, Levels};
 use super::program::Program;
 use super::runner::{Reducer, Runner, Series, Side, Step, Tag};
-use super::terms::Terms;
+use super::terms::{Kind, Terms};
 use crate::communicator::Communicator;
 use crate::datatype::Data;
 use crate::error::{Error, Result};
@@ -186,16 +187,17 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// The team's board. What is done there is no step: it happens at once, after those before it.
+    /// The team's board, if a call of this kind may use it. What is done there is no step: it
+    /// happens at once, after those before it.
     #[inline]
-    pub fn board(&self) -> Option<&'a Board> {
-        self.team.board
+    pub fn board(&self, kind: Kind) -> Option<&'a Board> {
+        self.team.board.filter(|_| choice::is_open(kind))
     }
 
-    /// How the team is spread over hosts, if it is worth working in two levels.
+    /// How the team is spread over hosts, if a call of this kind is to work in two levels.
     #[inline]
-    pub fn levels(&self) -> Option<&'a Levels> {
-        self.team.levels
+    pub fn levels(&self, kind: Kind) -> Option<&'a Levels> {
+        self.team.levels.filter(|_| choice::is_open(kind))
     }
 
     /// Runs a part of the algorithm among another team. All its transfers are over afterwards.

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, error};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Allgather,
     Allgatherv,

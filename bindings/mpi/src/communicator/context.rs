@@ -15,6 +15,8 @@ use crate::serial::Serial;
 /// | number: 30 bits | purpose: 2 | MPI's tag: 32 |
 /// ```
 ///
+/// A tag of the program's is never negative, so its top bit is free to mark [`Self::USERS`].
+///
 /// A process never uses a number twice, so a freed communicator's messages match nothing later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context(u64);
@@ -22,6 +24,8 @@ pub(crate) struct Context(u64);
 /// Whose messages a tag is for.
 pub(crate) enum Purpose {
     Program,
+    /// A collective of the user's own.
+    Users,
     Collective,
     Construction,
     Partitioned,
@@ -29,7 +33,9 @@ pub(crate) enum Purpose {
 
 impl Context {
     /// The bits of the engine's tag that hold MPI's.
-    pub const TAG_BITS: u64 = u32::MAX as u64;
+    pub const TAG_BITS: u64 = c_int::MAX as u64;
+    /// Sets the messages of users' own collectives apart from the program's others.
+    pub const USERS: u64 = 1 << 31;
     const COLLECTIVE: u64 = 1 << 32;
     const CONSTRUCTION: u64 = 2 << 32;
     const PARTITIONED: u64 = 3 << 32;
@@ -50,6 +56,7 @@ impl Context {
 
     pub fn purpose_of(tag: u64) -> Purpose {
         match tag & Self::PARTITIONED {
+            0 if tag & Self::USERS != 0 => Purpose::Users,
             0 => Purpose::Program,
             Self::COLLECTIVE => Purpose::Collective,
             Self::CONSTRUCTION => Purpose::Construction,

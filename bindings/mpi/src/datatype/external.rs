@@ -28,9 +28,8 @@ impl Form {
                 size: builtin.size(),
                 signed: builtin == Long,
             },
-            // Elsewhere a `long double` is IEEE's already.
             LongDouble | CLongDoubleComplex | CxxLongDoubleComplex
-                if cfg!(target_arch = "x86_64") =>
+                if crate::cpu::LONG_DOUBLE_IS_EXTENDED =>
             {
                 Form::Extended
             }

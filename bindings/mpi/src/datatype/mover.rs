@@ -3,13 +3,12 @@
 //! A loop over short runs is compiled once for each class of length, so that a run is one or two
 //! loads and stores, with no call and no branch.
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::ops::Range;
 use std::ptr;
 
 use super::plan::Plan;
 use super::walk::{self, Visitor, step};
+use crate::cpu::{self, fetch};
 
 /// An item with no more runs than this is copied a run at a time, across many items.
 const FEW_RUNS: usize = 16;
@@ -118,39 +117,30 @@ unsafe fn many_fetching<const PACK: bool, const WIDTH: usize, const EXACT: bool>
     group(count - count % GROUP, count % GROUP);
 }
 
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-fn fetch(address: isize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch of any address is harmless.
-    unsafe {
-        _mm_prefetch::<_MM_HINT_T0>(ptr::without_provenance(address as usize))
-    }
-}
-
-/// Copies runs of at least a line each, and fetches those to come meanwhile.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-unsafe fn many_long<const PACK: bool>(
-    (at, stride): (isize, isize),
-    (packed, pitch): (*mut u8, usize),
-    count: usize,
-    len: usize,
-) {
-    // Within a longer run, the processor has time to start fetching by itself.
-    let ahead = match len {
-        ..=4096 => step(0, AHEAD.div_ceil(len), stride),
-        _ => 0,
-    };
-    for index in 0..count {
-        let (run, mut done) = (step(at, index, stride), 0);
-        while done < len {
-            let offset = done.min(len - LINE);
-            let place = run.wrapping_add_unsigned(offset);
-            fetch(place.wrapping_add(ahead));
-            // SAFETY: the caller's, and the line is within the run.
-            unsafe { one::<PACK, LINE, true>(place, packed.add(index * pitch + offset), LINE) };
-            done += LINE;
+cpu::with_vectors! {
+    256
+    /// Copies runs of at least a line each, and fetches those to come meanwhile.
+    unsafe fn many_long<const PACK: bool>(
+        (at, stride): (isize, isize),
+        (packed, pitch): (*mut u8, usize),
+        count: usize,
+        len: usize,
+    ) {
+        // Within a longer run, the processor has time to start fetching by itself.
+        let ahead = match len {
+            ..=4096 => step(0, AHEAD.div_ceil(len), stride),
+            _ => 0,
+        };
+        for index in 0..count {
+            let (run, mut done) = (step(at, index, stride), 0);
+            while done < len {
+                let offset = done.min(len - LINE);
+                let place = run.wrapping_add_unsigned(offset);
+                fetch(place.wrapping_add(ahead));
+                // SAFETY: the caller's, and the line is within the run.
+                unsafe { one::<PACK, LINE, true>(place, packed.add(index * pitch + offset), LINE) };
+                done += LINE;
+            }
         }
     }
 }
@@ -162,8 +152,7 @@ unsafe fn strided<const PACK: bool>(
     count: usize,
     len: usize,
 ) {
-    #[cfg(target_arch = "x86_64")]
-    if len > 2 * LINE && is_x86_feature_detected!("avx2") {
+    if len > 2 * LINE && cpu::has_256_bits() {
         // SAFETY: the caller's, and the processor has the feature.
         return unsafe { many_long::<PACK>(runs, packed, count, len) };
     }

@@ -5,11 +5,8 @@ use std::ops::{Add, Mul, Sub};
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::Op;
-#[cfg(target_arch = "x86_64")]
-use super::long_double::LongDouble;
-#[cfg(not(target_arch = "x86_64"))]
-use super::soft_float::Quad as LongDouble;
 use super::soft_float::{Half, Quad};
+use crate::cpu::{self, LongDouble};
 use crate::datatype::builtin::Scalar;
 
 /// `out[i] = a[i] op b[i]` for `count` packed elements, which need no alignment.
@@ -55,25 +52,26 @@ unsafe fn sweep<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl
 }
 
 macro_rules! sweep_with {
-    ($name:ident $features:literal) => {
-        /// # Safety
-        /// As for [`sweep`], on a CPU with these features.
-        #[cfg(target_arch = "x86_64")]
-        #[target_feature(enable = $features)]
-        unsafe fn $name<T>(
-            a: *const T,
-            b: *const T,
-            out: *mut T,
-            n: usize,
-            op: impl Fn(T, T) -> T,
-        ) {
-            // SAFETY: passed on to the caller.
-            unsafe { sweep(a, b, out, n, op) }
+    ($name:ident $bits:tt) => {
+        cpu::with_vectors! {
+            $bits
+            /// # Safety
+            /// As for [`sweep`], on a CPU with vectors of this width.
+            unsafe fn $name<T>(
+                a: *const T,
+                b: *const T,
+                out: *mut T,
+                n: usize,
+                op: impl Fn(T, T) -> T,
+            ) {
+                // SAFETY: passed on to the caller.
+                unsafe { sweep(a, b, out, n, op) }
+            }
         }
     };
 }
-sweep_with!(sweep_avx2 "avx2");
-sweep_with!(sweep_avx512 "avx512f,avx512bw,avx512dq");
+sweep_with!(sweep_256 256);
+sweep_with!(sweep_512 512);
 
 /// # Safety
 /// As for [`sweep`].
@@ -81,14 +79,12 @@ sweep_with!(sweep_avx512 "avx512f,avx512bw,avx512dq");
 unsafe fn widest<T>(a: *const T, b: *const T, out: *mut T, count: usize, op: impl Fn(T, T) -> T) {
     // SAFETY: the CPU is asked before each width, and the rest is passed on to the caller.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
         if count >= size_of::<Block>() / size_of::<T>() {
-            use std::is_x86_feature_detected as has;
-            if has!("avx512f") && has!("avx512bw") && has!("avx512dq") {
-                return sweep_avx512(a, b, out, count, op);
+            if cpu::has_512_bits() {
+                return sweep_512(a, b, out, count, op);
             }
-            if has!("avx2") {
-                return sweep_avx2(a, b, out, count, op);
+            if cpu::has_256_bits() {
+                return sweep_256(a, b, out, count, op);
             }
         }
         sweep(a, b, out, count, op)
@@ -270,9 +266,8 @@ mod tests {
     #[test]
     fn every_width_agrees_whichever_input_is_overwritten() {
         let mut sweeps: Vec<Sweep> = vec![sweep, widest];
-        #[cfg(target_arch = "x86_64")]
-        if std::is_x86_feature_detected!("avx2") {
-            sweeps.push(sweep_avx2);
+        if cpu::has_256_bits() {
+            sweeps.push(sweep_256);
         }
         for (sweep, count) in sweeps.iter().flat_map(|it| (0..200).map(move |n| (it, n))) {
             for target in 0..3 {

@@ -4,9 +4,7 @@
 //! A [`Reduction`] is what a collective is given: that, or a function of the program's.
 
 mod kernel;
-#[cfg(target_arch = "x86_64")]
-mod long_double;
-mod soft_float;
+pub(crate) mod soft_float;
 pub mod user;
 
 use std::ffi::c_int;

@@ -22,7 +22,7 @@ macro_rules! soft_float {
     ($name:ident $bits:ty) => {
         #[derive(Clone, Copy)]
         #[repr(transparent)]
-        pub(super) struct $name($bits);
+        pub(crate) struct $name($bits);
 
         impl $name {
             fn value(self) -> ieee::$name {

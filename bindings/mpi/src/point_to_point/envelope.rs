@@ -61,6 +61,12 @@ impl Outgoing {
         }
     }
 
+    /// The same, as a part of a user's own collective.
+    pub fn set_apart(mut self) -> Outgoing {
+        self.label.tag |= Context::USERS;
+        self
+    }
+
     /// Sends it if that can be done at once.
     #[inline(always)]
     pub fn try_send(&self) -> bool {
@@ -164,6 +170,12 @@ impl Incoming {
     ) -> Result<Option<Incoming>> {
         let raw = comm.device().raw();
         Ok(filter::<A>(comm, source, tag)?.map(|filter| Incoming { raw, filter, data }))
+    }
+
+    /// The same, as a part of a user's own collective.
+    pub fn set_apart(mut self) -> Incoming {
+        self.filter.tag |= Context::USERS;
+        self
     }
 
     #[inline(always)]

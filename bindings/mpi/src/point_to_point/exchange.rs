@@ -24,7 +24,7 @@ use crate::{communicator, errhandler};
 
 /// Receives while a send that was posted goes on, and then waits for that.
 #[inline(never)]
-fn receive_beside<A: Abi>(
+pub(super) fn receive_beside<A: Abi>(
     sending: Option<(Outgoing, Ticket)>,
     incoming: Option<Incoming>,
     status: Statuses<A>,

@@ -13,6 +13,7 @@ mod probe;
 mod receive;
 mod send;
 mod staging;
+pub mod users;
 
 pub use exchange::{isendrecv, isendrecv_replace, sendrecv, sendrecv_replace};
 pub use probe::{improbe, imrecv, iprobe, mprobe, mrecv, probe};

@@ -21,6 +21,7 @@ mod missing;
 mod point_to_point;
 mod removed;
 mod render;
+mod users;
 mod variables;
 mod window;
 

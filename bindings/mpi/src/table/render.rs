@@ -46,6 +46,8 @@ macro_rules! describe_missing {
 
 /// The last two are in MPICH's ABI only.
 const AREAS: &[Area] = &crate::areas!(describe_area, fortran_functions, removed_functions);
+/// Its names start `MPIX_`.
+const USERS: Area = crate::users_functions!(describe_area);
 const MISSING: [&[Part]; 2] = [
     crate::missing_functions!(describe_missing),
     crate::missing_in_mpich!(describe_missing),
@@ -105,6 +107,10 @@ pub fn prototypes(is_mpichs: bool) -> String {
             text.extend(area.functions.iter().map(|it| it.prototype(prefix)));
         }
     }
+    text += &format!("\n/* {}, which only Ringway has */\n", USERS.title);
+    for prefix in ["MPIX_", "PMPIX_"] {
+        text.extend(USERS.functions.iter().map(|it| it.prototype(prefix)));
+    }
     text
 }
 
@@ -158,6 +164,12 @@ pub fn coverage() -> String {
             text += &format!("| `MPI_{name}` |{note} |\n");
         }
     }
+    let names = Vec::from_iter(USERS.functions.iter().map(|it| it.name)).join("`, `MPIX_");
+    text += &format!(
+        "\n## {}\n\nBeyond MPI, it has `MPIX_{names}`.\n\
+         See [collectives.md](collectives.md#your-own-collectives).\n",
+        USERS.title
+    );
     text += "\n## Missing\n\n\
         These symbols exist only so that programs which mention them can load. A call gives\n\
         `MPI_ERR_UNSUPPORTED_OPERATION` through the error handler, and `mpi.h` does not declare \

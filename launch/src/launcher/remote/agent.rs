@@ -13,12 +13,12 @@ use rustix::stdio::{stdin, stdout};
 
 use super::flow::{Spout, Tap};
 use super::wire::{Assignment, GREETING, Garbled, ToAgent, ToLauncher, VERSION, Wire};
-use crate::launcher::LaunchError;
 use crate::launcher::crew::{self, Crew, Order, Trouble};
 use crate::launcher::local::{self, Local};
 use crate::launcher::overtime;
 use crate::launcher::plan::Plan;
 use crate::launcher::signals::Mask;
+use crate::launcher::{LaunchError, mpir};
 
 /// How long to wait for the assignment, which brings the real timeout.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -246,6 +246,7 @@ impl Work {
             // With no terminal, SIGTSTP would be discarded.
             ToAgent::Suspend => self.local.order(Order::SignalAll(SIGSTOP)),
             ToAgent::Resume => self.local.order(Order::SignalAll(SIGCONT)),
+            ToAgent::Debugged(debugged) => mpir::set_debugged(debugged),
             ToAgent::Assign(_) | ToAgent::Start | ToAgent::Pulse => {}
         }
     }
@@ -271,6 +272,10 @@ impl Work {
     }
 
     fn report(&mut self, wire: &mut Wire, now: Instant) {
+        let processes = self.local.ranks.process_news();
+        if !processes.is_empty() {
+            wire.send(&ToLauncher::Processes(processes));
+        }
         for news in self.local.ranks.barrier_news() {
             wire.send(&ToLauncher::Barrier(news));
         }

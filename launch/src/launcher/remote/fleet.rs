@@ -16,13 +16,14 @@ use super::flow::Spout;
 use super::host::{Host, Loss, Stage};
 use super::input::Input;
 use super::shell::{Inheritance, Shell};
+use super::stand_in::StandIn;
 use super::wire::{Assignment, Garbled, ToAgent, ToLauncher, VERSION};
 use crate::launcher::crew::{self, Crew, Order, Trouble};
 use crate::launcher::overtime::Answers;
 use crate::launcher::server::{Barrier, Puts};
 use crate::launcher::share::{Place, Share};
 use crate::launcher::signals::Mask;
-use crate::launcher::{Launch, LaunchError, output, plan};
+use crate::launcher::{Launch, LaunchError, mpir, output, plan};
 
 /// How long an ending job waits for a host. Its agent kills the ranks without us if need be.
 const PARTING: Duration = Duration::from_secs(2);
@@ -48,6 +49,9 @@ pub(in crate::launcher) struct Fleet {
     timeout: Duration,
     input: Option<Input>,
     started: bool,
+    stand_in: Option<StandIn>,
+    /// Whether the agents have been told of a debugger.
+    debugged: bool,
     killed_at: Option<Instant>,
     /// Each warning, with the first host that gave it and how many did.
     warnings: BTreeMap<String, (usize, usize)>,
@@ -118,6 +122,8 @@ impl Fleet {
             timeout: launch.timeout,
             input: None,
             started: false,
+            stand_in: None,
+            debugged: false,
             killed_at: None,
             warnings: BTreeMap::new(),
             bindings: BTreeMap::new(),
@@ -161,6 +167,7 @@ impl Fleet {
         host.send(&ToAgent::Assign(Box::new(Assignment {
             share: Share {
                 host: host.place.name.clone(),
+                by_agent: true,
                 ranks: host.place.ranks.clone(),
                 ..self.common.clone()
             },
@@ -186,6 +193,10 @@ impl Fleet {
             }
             ToLauncher::Output { stream, bytes } => host.pour(stream, Some(&bytes)),
             ToLauncher::Room(len) => self.input.iter_mut().for_each(|it| it.tap.passed_on(len)),
+            ToLauncher::Processes(processes) => {
+                let name = Some(&*host.place.name).filter(|_| !host.place.is_here);
+                processes.iter().for_each(|it| mpir::note(name, it));
+            }
             ToLauncher::Barrier(Barrier::Begun) => {
                 if !std::mem::replace(&mut self.barrier_begun, true) {
                     self.tell_all(&ToAgent::BarrierBegun);
@@ -194,6 +205,7 @@ impl Fleet {
             ToLauncher::Barrier(Barrier::Full(puts)) => {
                 self.arrivals.push(puts);
                 if self.arrivals.len() == self.hosts.len() {
+                    mpir::all_wait();
                     self.barrier_begun = false;
                     let puts = self.arrivals.drain(..).flatten().collect();
                     self.tell_all(&ToAgent::BarrierOver(puts));
@@ -231,6 +243,9 @@ impl Fleet {
         bindings.for_each(|line| output::say(line));
         self.started = true;
         self.input = Some(Input::new()?);
+        let wires = self.hosts.iter().flat_map(|host| &host.line);
+        // A job that no debugger stops can do without.
+        self.stand_in = StandIn::start(wires.filter_map(|it| it.1.outlet()), self.timeout).ok();
         self.tell_all(&ToAgent::Start);
         for host in &mut self.hosts {
             host.stage = Stage::Running;
@@ -251,6 +266,11 @@ impl Fleet {
         for wire in self.hosts.iter_mut().filter_map(Host::wire) {
             wire.drain(deadline);
         }
+    }
+
+    fn is_overdue(&self, index: usize, now: Instant) -> bool {
+        let line = self.hosts[index].line.as_ref();
+        line.is_some_and(|(_, wire)| self.lost_at(wire.heard) <= now)
     }
 
     /// When a host that was last heard at `heard` counts as lost.
@@ -308,6 +328,10 @@ impl Crew for Fleet {
     }
 
     fn troubles(&mut self, now: Instant) -> Vec<Trouble> {
+        if self.started && self.debugged != mpir::is_debugged() {
+            self.debugged ^= true;
+            self.tell_all(&ToAgent::Debugged(self.debugged));
+        }
         for index in 0..self.hosts.len() {
             let greeted = self.hosts[index].stage > Stage::Called;
             let Some(wire) = self.hosts[index].wire() else {
@@ -315,8 +339,12 @@ impl Crew for Fleet {
             };
             wire.pulse(greeted.then_some(&ToAgent::Pulse), self.timeout, now);
             wire.flush();
-            let heard = wire.heard;
-            if self.lost_at(heard) <= now {
+            // Had a debugger stopped us since the last wait, the host's words would lie unread.
+            if self.started && self.is_overdue(index, now) {
+                // Only starting can fail.
+                let _ = self.hear(index);
+            }
+            if self.is_overdue(index, now) {
                 self.lose(index, Loss::Silent(self.timeout));
             }
         }

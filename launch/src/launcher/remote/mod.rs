@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! launcher   relays the streams, joins the hosts' barriers, judges failures
+//!  |- stand-in keeps the hosts waiting while a debugger has the launcher stopped
 //!  `- ssh      one a host; all that follows travels on its input and output
 //!      `- agent    serves PMI to its own ranks
 //!          `- keeper   as on one host
@@ -18,6 +19,7 @@ pub mod fuzz;
 mod host;
 mod input;
 mod shell;
+mod stand_in;
 mod wire;
 
 pub use agent::agent;

@@ -6,18 +6,20 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use memchr::{memchr, memmem};
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
+use rustix::fs::{FlockOperation, flock};
 use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::launcher::TIMEOUTS;
 use crate::launcher::crew::{self, Order, Trouble};
+use crate::launcher::mpir::Process;
 use crate::launcher::server::{Barrier, Puts};
 use crate::launcher::share::{MOST_RANKS, Seat, Share};
 use crate::live::Rank;
@@ -25,7 +27,7 @@ use crate::live::Rank;
 /// It is followed by [`VERSION`] and a newline.
 pub(super) const GREETING: &str = "\u{1}ringway agent ";
 /// Both ends must have the same. The number in brackets counts changes to the messages.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (3)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (4)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
@@ -35,7 +37,7 @@ const LONGEST_VERSION: usize = 64;
 /// How much is kept of what precedes the greeting.
 const BANNER_TAIL: usize = 1024;
 /// How many times an idle end speaks within the timeout.
-const PULSES: u32 = 5;
+pub(super) const PULSES: u32 = 5;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Assignment {
@@ -85,6 +87,8 @@ pub(super) enum ToAgent {
     /// Stops the processes. The launcher will be silent until `Resume`.
     Suspend,
     Resume,
+    /// Whether a debugger follows the job.
+    Debugged(bool),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +109,7 @@ pub(super) enum ToLauncher {
     },
     /// This much input has been passed on.
     Room(usize),
+    Processes(Vec<Process>),
     Barrier(Barrier),
     Trouble(Trouble),
     /// The answer to a `Look`.
@@ -120,6 +125,11 @@ pub(super) enum ToLauncher {
 /// The stream holds something that is no message.
 #[derive(Debug, PartialEq)]
 pub(super) struct Garbled;
+
+pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
+    let bytes = postcard::to_stdvec(message).expect("every message can be encoded");
+    [&[MARK][..], &(bytes.len() as u32).to_le_bytes(), &bytes].concat()
+}
 
 /// One end of the connection. It never blocks, except to [`drain`](Wire::drain).
 pub(super) struct Wire {
@@ -165,10 +175,7 @@ impl Wire {
     }
 
     pub(super) fn send(&mut self, message: &impl Serialize) {
-        let bytes = postcard::to_stdvec(message).expect("every message can be encoded");
-        self.outbox.push_back(MARK);
-        self.outbox.extend((bytes.len() as u32).to_le_bytes());
-        self.outbox.extend(&bytes);
+        self.outbox.extend(encode(message));
     }
 
     pub(super) fn next_pulse(&self, timeout: Duration) -> Instant {
@@ -188,7 +195,18 @@ impl Wire {
         }
     }
 
+    pub(super) fn outlet(&self) -> Option<BorrowedFd<'_>> {
+        self.to.as_ref().map(AsFd::as_fd)
+    }
+
+    /// The pipe is locked while it has only part of a message, so that the stand-in keeps out.
     pub(super) fn flush(&mut self) {
+        let lock = |wire: &Wire, how| wire.outlet().map(|to| flock(to, how));
+        if self.outbox.is_empty()
+            || lock(self, FlockOperation::NonBlockingLockExclusive) == Some(Err(Errno::AGAIN))
+        {
+            return;
+        }
         while !self.outbox.is_empty() {
             let write = |to| rustix::io::write(to, self.outbox.as_slices().0);
             match self.to.as_ref().map(write) {
@@ -198,6 +216,7 @@ impl Wire {
                 Some(Err(_)) | None => self.outbox.clear(),
             }
         }
+        lock(self, FlockOperation::Unlock);
     }
 
     /// Waits until all has been sent, or the deadline.

@@ -7,7 +7,7 @@ use std::ops::{Add, Mul, Sub};
 /// An 80-bit x87 number, and six bytes of padding.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(super) struct LongDouble([u8; 16]);
+pub(crate) struct LongDouble([u8; 16]);
 
 /// Runs `$code` with `$a` on top of the x87 stack and `$b` below it. It must pop both.
 macro_rules! x87 {

@@ -1,0 +1,120 @@
+//! `MPIX_Coll_send` and its kin, of which users build their own collectives. They are MPI's calls of
+//! the same names, but that their messages match only each other.
+
+// MPI fixes the parameters.
+#![allow(clippy::too_many_arguments)]
+
+use std::ffi::c_int;
+
+use super::envelope::{Incoming, Outgoing};
+use super::exchange::receive_beside;
+use super::receive::receive_unless_null;
+use super::send::checked as checked_send;
+use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Out, Request, RequestHandle, Statuses};
+use crate::communicator;
+use crate::datatype::{BUF, Items, RECVBUF, SENDBUF};
+use crate::error::Result;
+
+pub fn send<A: Abi>(
+    buf: Buffer,
+    count: i64,
+    datatype: DatatypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+) -> Result {
+    let items = Items(buf, count, datatype);
+    checked_send(items, dest, tag, comm, |_, message| {
+        message.map_or(Ok(()), |it| it.set_apart().send())
+    })
+}
+
+pub fn isend<A: Abi>(
+    buf: Buffer,
+    count: i64,
+    datatype: DatatypeHandle<A>,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    let items = Items(buf, count, datatype);
+    checked_send(items, dest, tag, comm, |_, message| {
+        let request = request.check("request")?;
+        let ticket = message.and_then(|it| it.set_apart().post());
+        request.set(ticket.map_or(Request::Sent, Request::from).handle());
+        Ok(())
+    })
+}
+
+/// Checks a receive's arguments and passes it to `body`, as none if it is from nobody.
+fn checked_receive<A: Abi>(
+    items: Items<A, i64>,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    body: impl FnOnce(Option<Incoming>) -> Result,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let message = Incoming::check::<A>(comm, items.data(BUF)?, source, ("tag", tag))?;
+        body(message.map(Incoming::set_apart))
+    })
+}
+
+pub fn recv<A: Abi>(
+    buf: Buffer,
+    count: i64,
+    datatype: DatatypeHandle<A>,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    status: Statuses<A>,
+) -> Result {
+    checked_receive(Items(buf, count, datatype), source, tag, comm, |message| {
+        status.check("status")?;
+        receive_unless_null(message, status)
+    })
+}
+
+pub fn irecv<A: Abi>(
+    buf: Buffer,
+    count: i64,
+    datatype: DatatypeHandle<A>,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    request: Out<RequestHandle<A>>,
+) -> Result {
+    checked_receive(Items(buf, count, datatype), source, tag, comm, |message| {
+        let request = request.check("request")?;
+        let posted = message.map_or(Request::FromNobody, |it| it.post().into());
+        request.set(posted.handle());
+        Ok(())
+    })
+}
+
+pub fn sendrecv<A: Abi>(
+    sendbuf: Buffer,
+    sendcount: i64,
+    sendtype: DatatypeHandle<A>,
+    dest: c_int,
+    sendtag: c_int,
+    recvbuf: Buffer,
+    recvcount: i64,
+    recvtype: DatatypeHandle<A>,
+    source: c_int,
+    recvtag: c_int,
+    comm: CommHandle<A>,
+    status: Statuses<A>,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let sent = Items(sendbuf, sendcount, sendtype).data(SENDBUF)?;
+        let received = Items(recvbuf, recvcount, recvtype).data(RECVBUF)?;
+        let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
+        let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
+        status.check("status")?;
+        let outgoing = outgoing.map(Outgoing::set_apart);
+        let sending = outgoing.and_then(|it| it.post().map(|ticket| (it, ticket)));
+        receive_beside(sending, incoming.map(Incoming::set_apart), status)
+    })
+}
