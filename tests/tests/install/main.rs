@@ -53,5 +53,6 @@ const BENCH: [&str; 4] = ["bench", "--seconds=0", "--sizes=8", "--csv=figures.cs
 #[track_caller]
 fn assert_measured(folder: &Path) {
     let figures = fs::read_to_string(folder.join("figures.csv")).unwrap();
-    assert!(figures.lines().any(|it| it.starts_with("8,")), "{figures}");
+    let size = figures.lines().nth(1).and_then(|it| it.split(',').nth(1));
+    assert_eq!(size, Some("8"), "{figures}");
 }

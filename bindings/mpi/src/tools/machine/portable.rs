@@ -68,17 +68,17 @@ fn target(index: usize) -> (Code, Carried) {
 
 /// Every instance of the two, by the digits of its index.
 macro_rules! stock {
+    (@@ [$($digit:literal)*] $next:literal ($($rest:tt)*)) => {
+        stock!([$($digit)* $next] $($rest)*)
+    };
+    (@ $digits:tt $rest:tt $($next:literal)+) => {
+        [$(stock!(@@ $digits $next $rest)),+]
+    };
     ([$($digit:literal)*]) => {
         [Code(words::<$($digit),*> as _), Code(double::<$($digit),*> as _)]
     };
     ($digits:tt [$($next:literal)+] $($rest:tt)*) => {
         stock!(@ $digits ($($rest)*) $($next)+)
-    };
-    (@ $digits:tt $rest:tt $($next:literal)+) => {
-        [$(stock!(@@ $digits $next $rest)),+]
-    };
-    (@@ [$($digit:literal)*] $next:literal ($($rest:tt)*)) => {
-        stock!([$($digit)* $next] $($rest)*)
     };
 }
 
