@@ -87,8 +87,10 @@ int main(int argc, char **argv) {
         MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_MAX, WORLD);
         if (done <= tenths) continue;
         tenths++;
+        /* The pools fill slowly, each up to 2.5 MiB for a peer, and any rank may come to map them. */
+        CHECK(status_of("RssShmem") < 4 * KiB * size * size);
         printf("held %d %d %llu %ld %ld %d %d\n", rank, tenths, (unsigned long long)messages,
-               heap_kib(), status_of("VmRSS"), descriptors(), each_segment("", NULL));
+               heap_kib(), status_of("RssAnon"), descriptors(), each_segment("", NULL));
     }
     return end_work(), finish();
 }

@@ -114,8 +114,8 @@ struct Transfer {
 /// An empty list, kept for its capacity.
 static SPARE: Serial<Cell<Vec<Transfer>>> = Serial::new(Cell::new(Vec::new()));
 
-/// A wait reads the clock only after this many polls.
-const BRIEF: u32 = 32;
+/// A wait reads the clock once in this many polls. A sleeper makes only a few in a tenth of a second.
+const POLLS_PER_LOOK: u32 = 4;
 const STALL: Duration = Duration::from_millis(10);
 
 pub(super) struct Runner {
@@ -259,8 +259,8 @@ impl Runner {
             .filter(|it| sends_too || it.due.is_some())
         {
             if !self.raw().is_done(last.ticket) {
-                self.polls = self.polls.saturating_add(1);
-                if self.polls > BRIEF {
+                self.polls = self.polls.wrapping_add(1);
+                if self.polls.is_multiple_of(POLLS_PER_LOOK) {
                     self.look_around()?;
                 }
                 return Ok(false);
