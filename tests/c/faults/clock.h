@@ -12,6 +12,8 @@ static inline int64_t now(void) {
 static inline void signal_at(int64_t moment, int number) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
     struct itimerspec when = {.it_value = {moment / 1000000, moment % 1000000 * 1000}};
+    /* It is repeated, in case the stop that it is to end comes late. */
+    when.it_interval.tv_sec = number == SIGCONT;
     timer_t timer;
     CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer));
     CHECK(!timer_settime(timer, TIMER_ABSTIME, &when, NULL));

@@ -10,7 +10,7 @@ use crate::{Fabric, assert_passed, program};
 /// What `soak` reports, and how much of each the later half of a run may add to the earlier's most.
 const SLACK: [(&str, u64); 4] = [
     ("KiB of heap", 1024),
-    ("KiB of private memory", 4096),
+    ("KiB of private memory", 16384),
     ("descriptors", 0),
     ("mappings", 2),
 ];

@@ -15,9 +15,9 @@ pub(super) type Queue = RefCell<VecDeque<(usize, Turn)>>;
 
 /// Looks at the accumulate lock before the CPU is given up, and between checks of its holder.
 const SPINS: u32 = 64;
-const LOOKS_PER_CHECK: u32 = 1024;
+const LOOKS_PER_CHECK: u32 = 128;
 /// A holder that takes longer has been stopped.
-const LOOKS_BEFORE_NAPS: u32 = 64 * LOOKS_PER_CHECK;
+const LOOKS_BEFORE_NAPS: u32 = 512 * LOOKS_PER_CHECK;
 const NAP: Duration = Duration::from_micros(100);
 
 impl Window {
