@@ -39,7 +39,7 @@ stage: build ## install into target/stage, which the tests and comparisons use
 test: stage ## the tests, the examples and the loom models
 	@scripts/need test
 	@scripts/install-peers >/dev/null
-	cargo test --workspace --all-targets --no-fail-fast
+	cargo test --workspace --tests --no-fail-fast
 	cargo test --workspace --doc
 	for example in engine/examples/*.rs; do \
 		timeout 600 cargo run --example "$$(basename "$$example" .rs)" || exit; \
@@ -50,6 +50,7 @@ test: stage ## the tests, the examples and the loom models
 test-full: test ## those, and the long runs
 	cargo test --workspace --tests --no-fail-fast -- --ignored --test-threads 1
 	TEST_ABI=standard cargo test --workspace --test mpi --test threads --no-fail-fast
+	cargo test --workspace --bench '*'
 
 fuzz: ## the decoders under cargo-fuzz; ARGS are the seconds for each target, and the targets
 	@scripts/need fuzz

@@ -14,4 +14,4 @@ mod pmi;
 pub use job::{Job, JoinError};
 #[cfg(fuzzing)]
 pub use launcher::fuzz;
-pub use launcher::{Launch, LaunchError, Program, agent};
+pub use launcher::{Launch, LaunchError, MOST_RANKS, Program, agent};

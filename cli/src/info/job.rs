@@ -2,15 +2,13 @@
 
 use ringway::explain::{Circumstances, Step, protocols};
 use ringway_fabrics::survey::Finding;
+use ringway_launch::MOST_RANKS;
 use ringway_tuning::placement::{Request, Topology};
 use ringway_tuning::{FabricName, Settings, show_size};
 use serde_json::{Value, json};
 
 use super::machine::{count, is_chosen};
 use crate::table::table;
-
-/// As many as the launcher starts.
-const MOST_RANKS: usize = 16384;
 
 pub struct Forecast {
     request: Request,

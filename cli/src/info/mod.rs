@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use lexopt::{Arg, Parser, ValueExt};
 use ringway_fabrics::survey::survey;
+use ringway_launch::MOST_RANKS;
 use ringway_tuning::placement::{self, Source, Topology};
 use ringway_tuning::{Declaration, Traced};
 use serde_json::json;
@@ -39,9 +40,6 @@ Examples:
   ringway info -n 4 --bind-to compact
   ringway info shm.eager_limit
 ";
-
-/// The launcher's limit.
-const MOST_RANKS: usize = 16384;
 
 #[derive(Default)]
 struct Options {

@@ -11,8 +11,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::channel::{Channel, Endpoint};
-use crate::guest::Private;
-use crate::shortage::check_file_size;
 
 const CONTROL: &str = "control";
 const BULK: &str = "bulk";
@@ -24,8 +22,8 @@ const LONGEST_OPENING: Duration = Duration::from_secs(3600);
 pub struct FileChannel {
     folder: PathBuf,
     own: Endpoint,
-    /// A forked child would otherwise share the lock.
-    _alive: Private<File>,
+    /// Locked for as long as it is open. Whoever takes it keeps it so.
+    pub alive: Option<File>,
     /// How many files of each kind have gone to each peer.
     sent: HashMap<(Endpoint, &'static str), u64>,
     /// How many have come from each, and how much of the next has been read.
@@ -44,7 +42,7 @@ impl FileChannel {
             fs::rename(&aside, inbox(&folder, own)).map(|()| alive)
         });
         Ok(FileChannel {
-            _alive: Private::new(locked.inspect_err(|_| remove(&aside))?),
+            alive: Some(locked.inspect_err(|_| remove(&aside))?),
             folder,
             own,
             sent: HashMap::new(),
@@ -61,7 +59,6 @@ impl FileChannel {
         }
         // Written aside, so that the receiver never sees half of it.
         let aside = inbox.join(format!("draft-{own}"));
-        check_file_size(bytes.len())?;
         fs::write(&aside, bytes)?;
         fs::rename(&aside, path(*sent))?;
         *sent += 1;
@@ -130,6 +127,7 @@ impl Channel for FileChannel {
 impl Drop for FileChannel {
     fn drop(&mut self) {
         remove(&inbox(&self.folder, self.own));
+        drop(self.alive.take());
     }
 }
 

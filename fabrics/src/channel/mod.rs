@@ -1,12 +1,13 @@
 //! The small interface for a back end that only has to move bytes.
 
+mod built_in;
 mod file;
 pub mod loaded;
 mod streams;
 
 use std::{fmt, io};
 
-pub(crate) use file::FileChannel;
+pub(crate) use built_in::BuiltIn as FileChannel;
 pub use file::tidy_folder;
 pub(crate) use streams::Streams;
 

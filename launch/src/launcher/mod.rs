@@ -40,7 +40,8 @@ pub(crate) use keeper::NAME as KEEPER;
 pub use remote::agent;
 #[cfg(fuzzing)]
 pub use remote::fuzz;
-use share::{MOST_RANKS, Recipe};
+pub use share::MOST_RANKS;
+use share::Recipe;
 
 const TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
 

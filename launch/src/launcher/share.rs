@@ -14,8 +14,8 @@ use super::plan::Environment;
 use super::{Launch, LaunchError, output};
 use crate::mapping;
 
-/// Far above any host's CPUs, so a larger number is a slip that would exhaust the host.
-pub(super) const MOST_RANKS: usize = 16384;
+/// The most in a job. It is far above any host's CPUs, so a larger number is a slip that would exhaust the host.
+pub const MOST_RANKS: usize = 16384;
 
 /// A program as the user gave it.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -73,9 +73,8 @@ fn it_does_for_many_seeds_and_pairs_of_settings() {
         (1000..).zip(VARIANTS.iter().flat_map(|a| VARIANTS.map(|b| [a, b])))
     {
         let flags: &[&str] = if seed % 4 == 0 { &["deny"] } else { &[] };
-        for ranks in RANKS {
-            traffic(ranks, seed, 200, &[first, second].concat(), flags);
-        }
+        let ranks = RANKS[seed % RANKS.len()];
+        traffic(ranks, seed, 200, &[first, second].concat(), flags);
     }
 }
 

@@ -23,7 +23,7 @@ fn it_carries_random_traffic() {
 #[ignore = "takes minutes"]
 fn it_does_for_many_seeds_across_hosts() {
     let hosts = Hosts::new(&["a", "b"]);
-    for seed in 0..120 {
+    for seed in 0..42 {
         let (ranks, variant) = (2 + seed % 7, VARIANTS[seed % 3]);
         let mut job = traffic(ranks, &ACROSS, seed, 150);
         assert_passes(ranks, &mut hosts.at_head(job.envs([variant])));

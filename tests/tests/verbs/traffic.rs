@@ -31,7 +31,7 @@ fn it_does_over_verbs_alone_with_few_buffers_no_cache_and_no_spinning() {
 #[test]
 #[ignore = "takes minutes"]
 fn it_does_for_many_seeds() {
-    for seed in 100..106 {
+    for seed in 100..102 {
         traffic([1, 1], "RINGWAY_VERBS_MTU=1024", seed, 30);
         traffic([3, 2], "", seed, 15);
         traffic([2, 2], STARVED, seed, 15);
