@@ -16,11 +16,15 @@ const TURNS_PER_POLL: u32 = 8;
 /// A wait this long suggests that the peer needs this CPU.
 pub(crate) const YIELD_AFTER: Duration = Duration::from_micros(50);
 
-/// A yield that takes this long has given someone a whole time slice.
+/// A yield that takes this long, beyond a turn for each peer, has given someone a whole time slice.
 const SLOW_YIELD: Duration = Duration::from_millis(1);
-/// The longest that yields are then avoided, and how many quick ones wipe the slate.
+const PEERS_TURN: Duration = Duration::from_micros(25);
+/// Other programs' fair share of the CPU makes some yields slow too, and sleeping would not help. So
+/// it takes a streak of this many slow ones, which so many quick ones in a row end.
+const STREAK: u32 = 3;
+const QUICK_YIELDS: u32 = 4;
+/// The longest that yields are then avoided.
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-const QUICK_YIELDS: u32 = 32;
 
 /// Whether yielding pays. Among ranks that wait it is the cheapest switch. But a busy program keeps
 /// the CPU for its whole slice, whereas a sleeper that is woken gets it back at once.
@@ -29,6 +33,7 @@ pub(super) struct Yields {
     avoided_until: Duration,
     pause: Duration,
     quick: u32,
+    slow: u32,
 }
 
 /// The state of one wait. The caller checks its condition before each step.
@@ -108,13 +113,17 @@ impl<F: Fabric> Core<F> {
 
     pub fn note_yield(&mut self, began: Duration) {
         let (now, yields) = (self.fabric.now(), &mut self.yields);
-        if now - began < SLOW_YIELD {
+        if now - began < SLOW_YIELD + PEERS_TURN * self.remotes.len() as u32 {
             yields.quick = yields.quick.saturating_add(1);
             return;
         }
-        let is_again = std::mem::take(&mut yields.quick) < QUICK_YIELDS;
-        let doubled = yields.pause * 2 * u32::from(is_again);
-        yields.pause = doubled.max(now - began).min(LONGEST_PAUSE);
+        if std::mem::take(&mut yields.quick) >= QUICK_YIELDS {
+            (yields.slow, yields.pause) = (0, Duration::ZERO);
+        }
+        yields.slow = STREAK.min(yields.slow + 1);
+        if yields.slow == STREAK {
+            yields.pause = (yields.pause * 2).max(now - began).min(LONGEST_PAUSE);
+        }
         yields.avoided_until = now + yields.pause;
     }
 

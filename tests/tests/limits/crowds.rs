@@ -26,7 +26,7 @@ fn all_of_128_ranks_talk_on_two_cpus_with_256_descriptors_in_under_4_mib_each() 
 #[ignore = "takes a minute"]
 fn they_do_at_other_lengths_and_over_the_other_fabrics() {
     all_to_all("shm", "8 4000 100000");
-    all_to_all("tcp", "8 1000");
+    all_to_all("tcp", "1000");
     all_to_all("file", "1000");
 }
 

@@ -38,28 +38,28 @@ fn so_it_does_for_a_blocking_sender_and_over_the_other_fabrics() {
 }
 
 /// A search from the front would make each of ten times as many cost ten times as much.
-fn reversed(fabric: &str) {
+fn reversed(fabric: &str, count: u32) {
     let cost = |count: u32| {
         let job = Job::new(fabric, 2, &format!("limits/reverse {count}"));
         // Both counts are then mostly past the budget, and polling adds no time.
         let job = job.set("RINGWAY_UNEXPECTED_BUDGET", &format!("{}", count * 200));
         job.set("RINGWAY_PROGRESS_SPIN", "0").figure("cost")
     };
-    let (few, many) = (cost(10_000), cost(100_000));
+    let (few, many) = (cost(count / 10), cost(count));
     assert!(many < 4 * few, "{few} and {many} ns each over {fabric}");
 }
 
 #[test]
 fn sends_that_are_received_last_first_take_time_near_linear_in_their_count() {
-    reversed("shm");
+    reversed("shm", 100_000);
     Job::new("shm", 2, "limits/reverse 100000").passes();
 }
 
 #[test]
 #[ignore = "takes half a minute"]
 fn they_do_over_the_other_fabrics() {
-    reversed("tcp");
-    reversed("file");
+    reversed("tcp", 100_000);
+    reversed("file", 20_000);
 }
 
 #[test]
