@@ -2400,6 +2400,7 @@ typedef int QMPI_Type_ub_t(QMPI_Context context, int tool_id, MPI_Datatype datat
 typedef int QMPI_Errhandler_create_t(QMPI_Context context, int tool_id, MPI_Handler_function *comm_errhandler_fn, MPI_Errhandler *errhandler);
 typedef int QMPI_Errhandler_set_t(QMPI_Context context, int tool_id, MPI_Comm comm, MPI_Errhandler errhandler);
 typedef int QMPI_Errhandler_get_t(QMPI_Context context, int tool_id, MPI_Comm comm, MPI_Errhandler *errhandler);
+
 #ifdef __cplusplus
 }
 #endif
