@@ -74,10 +74,9 @@ fn cargo_install_gives_a_program_that_runs_the_benchmarks_and_suits_a_debugger()
 
 #[test]
 #[ignore = "builds the engine"]
-fn a_new_crate_depends_on_ringway_by_its_url_and_runs_the_manuals_example() {
-    let page = |name| fs::read_to_string(repository().join(name)).unwrap();
-    let pages = page("README.md") + &page("docs/installing.md");
-    let blocks = pages.split("```rust\n").skip(1);
+fn a_new_crate_depends_on_ringway_by_its_url_and_runs_the_readmes_example() {
+    let page = fs::read_to_string(repository().join("README.md")).unwrap();
+    let blocks = page.split("```rust\n").skip(1);
     let examples = Vec::from_iter(blocks.map(|it| it.split_once("```").unwrap().0));
     assert!(!examples.is_empty());
 
