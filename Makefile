@@ -47,10 +47,12 @@ test: stage ## the tests, the examples and the loom models
 	python3 -m unittest discover -s benches/compare
 	scripts/loom
 
-test-full: test ## those, and the long runs
+test-full: test ## those, the long runs, and rustdoc: about an hour
 	cargo test --workspace --tests --no-fail-fast -- --ignored --test-threads 1
 	TEST_ABI=standard cargo test --workspace --test mpi --test threads --no-fail-fast
 	cargo test --workspace --bench '*'
+# Only libraries: the program and the engine are both called ringway, and their pages would collide.
+	RUSTDOCFLAGS='-D warnings' cargo doc --workspace --no-deps --lib
 
 fuzz: ## the decoders under cargo-fuzz; ARGS are the seconds for each target, and the targets
 	@scripts/need fuzz
@@ -66,5 +68,5 @@ sweep: stage ## the same comparison over all message sizes
 	@scripts/need peers
 	@$(COMPARE) --sweep $(ARGS)
 
-lint: ## formatting, clippy, rustdoc, shellcheck, ruff and mypy
+lint: ## formatting, clippy, shellcheck, ruff and mypy
 	@scripts/lint

@@ -66,11 +66,11 @@ fn what_a_killed_job_left_is_removed_by_the_next_and_nothing_else_is() {
     fs::create_dir(&own).unwrap();
     fs::write(own.join("alive"), "").unwrap();
     let mut job = mpi.mpiexec(2);
+    // A launcher that knew the folder would tidy it.
+    job.args(["env", "RINGWAY_FABRICS=file"]);
+    job.arg(format!("RINGWAY_FILE_DIR={}", folder.path().display()));
     job.arg(crate::faults::program()).args(["killed", "recv"]);
-    assert_ne!(
-        through(folder.path(), &mut job).run().status.code(),
-        Some(0)
-    );
+    assert_ne!(job.run().status.code(), Some(0));
     assert!(entries(&folder).len() > 1);
     assert_passes(2, through(folder.path(), &mut traffic(2, &[], 1, 1)));
     assert_eq!(entries(&folder), [own]);

@@ -34,12 +34,14 @@ const MUTE: &str = "tc qdisc add dev eth0 root netem loss 100%";
 const UNMUTE: &str = "tc qdisc del dev eth0 root";
 
 #[test]
+#[ignore = "slow under emulation"]
 fn a_peer_that_stops_answering_is_named_to_one_that_waits_for_it() {
     let error = error_of("receive", (0, MUTE), UNMUTE, "3s");
     assert!(error.contains("stopped answering"), "{error}");
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn it_fails_a_send_when_the_adapters_retries_run_out() {
     let error = error_of("send", (0, MUTE), UNMUTE, "200s");
     assert!(error.contains("retry counter exceeded"), "{error}");

@@ -13,6 +13,7 @@ fn verbs_lines(before: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn info_names_the_port_and_the_remedy_for_a_low_limit_or_a_port_that_is_down() {
     let down = "trap 'ip link set eth0 up; sleep 2' EXIT; ip link set eth0 down;";
     for (before, parts) in [

@@ -9,11 +9,13 @@ fn memory_that_comes_back_at_the_same_address_never_gives_stale_bytes() {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn fork_and_system_during_a_transfer_harm_neither_process() {
     passes([1, 1], &format!("{} fork", program("verbs/memory")), 1500);
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn a_low_limit_on_locked_memory_shrinks_the_buffers_and_pipelines_long_messages() {
     // Rank 1 cannot pin the longest message, so it sends that by frames. With 256 KiB it reads it in
     // pieces. With 24 KiB not even one fits, and it asks for frames.
@@ -26,6 +28,7 @@ fn a_low_limit_on_locked_memory_shrinks_the_buffers_and_pipelines_long_messages(
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn senders_wait_while_they_have_filled_all_receive_slots() {
     // Ten slots, and seven senders that may each have two packets there.
     let rank = format!("env RINGWAY_VERBS_BUFFERS=16KiB {}", program("verbs/crowd"));
@@ -33,6 +36,7 @@ fn senders_wait_while_they_have_filled_all_receive_slots() {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn where_nothing_fits_the_error_gives_the_limit_the_need_and_the_remedy() {
     let (limited, hello) = (locking_at_most(8), program("mpi/hello"));
     let outcome = Hosts::any().run(&format!("RINGWAY_FABRICS=verbs {limited} {hello}"));

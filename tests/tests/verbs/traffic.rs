@@ -24,6 +24,7 @@ const STARVED: &str = "RINGWAY_VERBS_BUFFERS=256KiB RINGWAY_VERBS_CACHE=0 RINGWA
     RINGWAY_UNEXPECTED_BUDGET=20KiB";
 
 #[test]
+#[ignore = "slow under emulation"]
 fn it_does_over_verbs_alone_with_few_buffers_no_cache_and_no_spinning() {
     traffic([2, 1], &format!("RINGWAY_FABRICS=verbs {STARVED}"), 3, 5);
 }
@@ -40,6 +41,7 @@ fn it_does_for_many_seeds() {
 
 /// The ranks signal through files, so both are on the first host, and meet through its adapter.
 #[test]
+#[ignore = "slow under emulation"]
 fn the_progress_thread_moves_a_long_message() {
     let settings = "RINGWAY_FABRICS=verbs RINGWAY_PROGRESS_THREAD=true";
     let (mpiexec, program) = (
@@ -56,6 +58,7 @@ fn the_progress_thread_moves_a_long_message() {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn threads_share_the_adapter() {
     passes(
         [1, 1],
@@ -85,6 +88,7 @@ fn a_device_that_is_named_and_missing_fails_the_job() {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn imb_p2p_runs_between_the_hosts() {
     let imb = quoted(&Mpi::peer("impi").prefix().join("bin/IMB-P2P"));
     let hosts = Hosts::any();
@@ -105,6 +109,7 @@ fn imb_p2p_runs_between_the_hosts() {
 }
 
 #[test]
+#[ignore = "slow under emulation"]
 fn puts_gets_and_atomics_need_no_call_at_the_windows_owner() {
     let rank = quoted(env!("CARGO_BIN_EXE_adapter_windows").as_ref());
     passes([1, 1], &rank, 1000);

@@ -69,6 +69,12 @@ pub struct Function {
 #[unsafe(link_section = "ringway_functions")]
 static mut NO_FUNCTIONS: [Function; 0] = [];
 
+// The linker would export these two.
+std::arch::global_asm!(
+    ".hidden __start_ringway_functions",
+    ".hidden __stop_ringway_functions"
+);
+
 fn section() -> &'static [Function] {
     unsafe extern "C" {
         static __start_ringway_functions: [usize; 0];
