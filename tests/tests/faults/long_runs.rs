@@ -9,7 +9,8 @@ use crate::{Fabric, assert_passed, program};
 
 /// What `soak` reports, and how much of each the later half of a run may add to the earlier's most.
 const SLACK: [(&str, u64); 4] = [
-    ("KiB of heap", 1024),
+    // On a slow fabric, a buffer of 1 MiB may first be needed that late.
+    ("KiB of heap", 2048),
     ("KiB of private memory", 16384),
     ("descriptors", 0),
     ("mappings", 2),
