@@ -9,8 +9,8 @@ fn a_timer_closed_streams_a_flood_and_an_early_finalize_lose_nothing() {
     let guest = program("limits/guest");
     // An emulated CPU would do nothing but take a faster timer's signals.
     passes([1, 1], &format!("{guest} timer 5000"), 1000);
-    passes([1, 1], &format!("{guest} closed"), 20);
-    passes([1, 1], program("limits/farewell"), 100);
+    passes([1, 1], &format!("{guest} closed"), 1000);
+    passes([1, 1], program("limits/farewell"), 20);
     let reverse = program("limits/reverse");
     let flood = format!("env RINGWAY_UNEXPECTED_BUDGET=64KiB {reverse} 3000");
     passes([1, 1], &flood, 1000);

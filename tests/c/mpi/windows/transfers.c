@@ -1,4 +1,5 @@
-/* Puts and gets move exactly their bytes, with any datatype, on any window, in any epoch. */
+/* Puts and gets move exactly their bytes, with any datatype, on any window, in any epoch. An argument
+ * keeps it to one kind of window. */
 #include "windows.h"
 
 enum { ROOM = 3 << 20, BLOCKS = 6000 };
@@ -145,11 +146,12 @@ static void many_small(struct window *w) {
     for (int i = 0; i < MANY; i++) CHECK(((int *)w->base)[i] == (i ^ previous));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     start();
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     sent = malloc(ROOM), got = malloc(ROOM), expected = malloc(ROOM);
     for (int kind = 0, all = kinds(); kind < all; kind++) {
+        if (argc > 1 && kind != atoi(argv[1])) continue;
         struct window w = make_window(kind, ROOM);
         for (int sync = 0; sync < SYNCS; sync++) {
             DOING("runs in window %d, epoch %d", kind, sync);
