@@ -16,6 +16,10 @@ pub const THUNKS: usize = 16 * 16 * 8;
 #[doc(hidden)]
 #[macro_export]
 macro_rules! export_symbol {
+    // `MPI_Pcontrol`, whose optional arguments tools read.
+    ($name:expr, $slot:literal, (level: $type:ty) $returns:ty) => {
+        $crate::export_symbol!($name, $slot, (a: $type, b: usize, c: usize, d: usize, e: usize, f: usize) $returns);
+    };
     ($name:expr, $slot:literal, ($($parameter:ident: $type:ty),*) $returns:ty) => {
         const _: () = {
             #[unsafe(export_name = $name)]
