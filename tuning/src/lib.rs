@@ -1,6 +1,9 @@
 //! Ringway's settings and placement.
 //!
 //! Every rank loads this at start-up, so it reads a few small files and nothing else.
+//!
+//! This crate is a part of `ringway`, which gives programs [`Settings`] and [`SettingsError`]. All
+//! its other items may change in any release.
 
 pub mod placement;
 mod settings;

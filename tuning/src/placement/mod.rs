@@ -21,7 +21,7 @@ use std::{fs, io};
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity};
 
-pub use list::show_cpus;
+use list::show_cpus;
 pub use policy::{PinningPolicy, Request};
 pub use topology::{Cpu, Level, Source, Topology};
 

@@ -113,7 +113,7 @@ impl Topology {
     }
 
     /// The CPUs of each core.
-    pub fn cores(&self) -> impl Iterator<Item = &[Cpu]> {
+    pub(super) fn cores(&self) -> impl Iterator<Item = &[Cpu]> {
         self.cpus.chunk_by(Cpu::is_sibling)
     }
 

@@ -67,34 +67,26 @@ impl Settings {
     /// `~/.config/ringway/ringway.toml`, the file named by `RINGWAY_CONFIG`, and the `RINGWAY_*`
     /// variables.
     pub fn load() -> Result<Settings, SettingsError> {
-        Self::load_with(None)
+        Ok(Traced::load(None, env::vars_os())?.settings)
     }
 
-    /// Like [`Settings::load`], with `config`, if given, in the place of `RINGWAY_CONFIG`.
-    pub fn load_with(config: Option<&Path>) -> Result<Settings, SettingsError> {
-        Self::load_under(config, env::vars_os())
-    }
-
-    /// Like [`Settings::load_with`], for a process whose whole environment is `environment`. The
-    /// last value of a name wins.
-    pub fn load_under(
-        config: Option<&Path>,
-        environment: impl IntoIterator<Item = (OsString, OsString)>,
-    ) -> Result<Settings, SettingsError> {
-        Ok(Traced::load(config, environment)?.settings)
-    }
-
-    /// Changes one setting, given as it would be in a variable.
+    /// Changes one setting, given as it would be in a variable. A refusal changes nothing.
     ///
     /// ```
-    /// let mut settings = ringway_tuning::Settings::default();
-    /// settings.set("shm.eager_limit", "8KiB")?;
-    /// assert_eq!(settings.shm_eager_limit, 8192);
-    /// # Ok::<(), ringway_tuning::SettingsError>(())
+    /// # use ringway_tuning::{Settings, SettingsError};
+    /// let mut settings = Settings::default();
+    /// settings.set("shm.eager_limit", "8192")?;
+    /// assert_eq!(settings.get("shm.eager_limit")?, "8KiB");
+    /// # Ok::<(), SettingsError>(())
     /// ```
     pub fn set(&mut self, key: &str, text: &str) -> Result<(), SettingsError> {
         let entry = Declaration::find(key).map_err(SettingsError)?;
         self.assign(entry, entry.key, text)
+    }
+
+    /// The value of one setting, as [`set`](Settings::set) takes it.
+    pub fn get(&self, key: &str) -> Result<String, SettingsError> {
+        Ok((Declaration::find(key).map_err(SettingsError)?.plain)(self))
     }
 
     /// One line for each key or variable that was ignored because it is not a setting. The library
@@ -128,7 +120,8 @@ pub fn user_file(variable: impl Fn(&str) -> Option<OsString>) -> Option<PathBuf>
 }
 
 impl Traced {
-    /// As [`Settings::load_under`].
+    /// As [`Settings::load`], for a process whose whole environment is `environment`, in which the
+    /// last value of a name wins. `config` takes the place of `RINGWAY_CONFIG`.
     pub fn load(
         config: Option<&Path>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,

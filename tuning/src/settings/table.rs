@@ -68,12 +68,15 @@ macro_rules! settings {
         }
     )+) => {
         /// The value of every setting. [`Settings::load`] reads the user's; `default` ignores them.
+        ///
+        /// Settings go by their keys, such as `shm.eager_limit`, which `ringway info` and the manual
+        /// list.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub struct Settings {
             $(
-                $(#[doc = $help])+
-                #[doc = concat!("\nKey: `", $key, "`. Memory: ", $memory)]
+                // For Ringway's own crates. Their names and types may change, unlike the keys.
+                #[doc(hidden)]
                 pub $field: $type,
             )+
             pub(super) warnings: Vec<String>,

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ringway_tuning::{Declaration, Settings};
+use ringway_tuning::Settings;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -100,11 +100,6 @@ pub struct Timing {
     pub noise_percent: Option<f64>,
 }
 
-fn value_of(key: &str, settings: &Settings) -> Result<String, Error> {
-    let shown = (Declaration::find(key)?.show)(settings);
-    Ok(shown.trim_matches('"').into())
-}
-
 fn percent(logarithm: f64) -> f64 {
     (logarithm.exp_m1() * 1000.0).round() / 10.0
 }
@@ -169,10 +164,10 @@ pub fn search(rig: &mut impl Rig, fabric: &str, user: &Settings) -> Result<Findi
     let knobs = knobs::of(fabric);
     let mut choices = Vec::new();
     for knob in knobs {
-        let default = value_of(knob.key, &Settings::default())?;
+        let default = Settings::default().get(knob.key)?;
         choices.push(Choice {
             key: knob.key.into(),
-            before: value_of(knob.key, user)?,
+            before: user.get(knob.key)?,
             after: default.clone(),
             default,
             tried: Vec::new(),
