@@ -7,7 +7,7 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::kind::KIB;
+use super::quantity::KIB;
 use super::{Declaration, Origin, SettingsError, Traced};
 
 /// What a file may give as its `version`. A change in the meaning of any key takes a new number.

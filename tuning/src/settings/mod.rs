@@ -7,6 +7,7 @@ pub mod fuzz;
 mod kind;
 #[cfg(test)]
 mod manual;
+mod quantity;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,8 @@ use strsim::sorensen_dice;
 
 pub use algorithm::Algorithm;
 pub use file::FORMAT_VERSION;
-pub use kind::{Form, parse_size, show_size};
+pub use kind::Form;
+pub use quantity::{parse_size, show_size};
 use table::TABLE;
 pub use table::{CopyMethod, Declaration, FabricName, Settings};
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::Algorithm;
 use super::kind::{
-    AutoOr, AutoSize, CommandLine, DeviceName, Form, GIB, KIB, Kind, ListOf, MIB, Names, OneOf,
-    Policy, Size, Switch, Text, Time, Words,
+    AutoOr, AutoSize, CommandLine, DeviceName, Form, Kind, ListOf, Names, OneOf, Policy, Size,
+    Switch, Text, Time, Words,
 };
+use super::quantity::{GIB, KIB, MIB};
 use crate::PinningPolicy;
 
 /// A way of moving bytes between two devices.
