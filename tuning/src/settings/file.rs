@@ -54,7 +54,7 @@ impl Traced {
                 if plain != Some(FORMAT_VERSION.to_string()) {
                     return Err(SettingsError(format!(
                         "{place}: the file has version {written}, and this release of Ringway reads \
-                         version {FORMAT_VERSION}; make it again with `ringway tune`, or upgrade"
+                         version {FORMAT_VERSION}; upgrade, or move it away and run `ringway tune`"
                     )));
                 }
                 continue;
@@ -76,7 +76,9 @@ impl Traced {
                 )));
             }
             seen.push(entry.key);
+            let is_several = matches!(value.get_ref(), DeValue::Array(items) if items.len() > 1);
             let plain = plain
+                .filter(|_| !is_several || (entry.is_list)())
                 .filter(|plain| (entry.assign)(&mut self.settings, plain.trim()).is_some())
                 .ok_or_else(|| entry.refuse(&subject, written))?;
             let origin = Origin::File {
@@ -171,7 +173,9 @@ fn as_text(value: &DeValue<'_>) -> Option<String> {
             Some(number.to_string())
         }
         DeValue::Array(items) => {
-            let items: Option<Vec<_>> = items.iter().map(|item| as_text(item.get_ref())).collect();
+            // An item with a comma of its own would pass for two.
+            let texts = items.iter().map(|item| as_text(item.get_ref()));
+            let items: Option<Vec<_>> = texts.map(|it| it.filter(|it| !it.contains(','))).collect();
             Some(items?.join(","))
         }
         DeValue::Float(_) | DeValue::Datetime(_) | DeValue::Table(_) => None,

@@ -26,6 +26,25 @@ pub(super) trait Kind {
     fn form(&self) -> Form {
         Form::Text
     }
+
+    /// Whether a comma parts its items, so that a file may give them as an array.
+    fn is_list(&self) -> bool {
+        false
+    }
+}
+
+/// A string that TOML and JSON read alike. Rust's own escapes suit neither.
+fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
+    });
+    format!("\"{}\"", String::from_iter(escaped))
+}
+
+fn array(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", Vec::from_iter(items).join(", "))
 }
 
 /// What a setting's values are, for an interface that has types.
@@ -105,6 +124,10 @@ impl Kind for Policy {
     fn show(&self, value: &PinningPolicy) -> String {
         format!("\"{value}\"")
     }
+
+    fn is_list(&self) -> bool {
+        true
+    }
 }
 
 /// A length of time. It needs a unit, since no default would be everyone's guess.
@@ -143,11 +166,13 @@ impl Kind for CommandLine {
     }
 
     fn show(&self, value: &Vec<String>) -> String {
-        format!("{:?}", self.plain(value))
+        quoted(&self.plain(value))
     }
 
     fn plain(&self, value: &Vec<String>) -> String {
-        let quote = |word: &String| match word.contains([' ', '\'', '"', '\\']) || word.is_empty() {
+        // shlex would quote `=` too, which every option of ssh has.
+        let is_special = |c: char| c.is_whitespace() || "'\"\\#".contains(c);
+        let quote = |word: &String| match word.contains(is_special) || word.is_empty() {
             true => shlex::try_quote(word).unwrap_or_default().into_owned(),
             false => word.clone(),
         };
@@ -192,8 +217,12 @@ impl Kind for DeviceName {
         "one name such as \"mlx5_0\", with any port in `verbs.port`".into()
     }
 
+    fn plain(&self, value: &String) -> String {
+        value.clone()
+    }
+
     fn show(&self, value: &String) -> String {
-        format!("{value:?}")
+        quoted(value)
     }
 }
 
@@ -202,8 +231,7 @@ pub(super) struct OneOf<T: 'static>(pub &'static [(&'static str, T)]);
 
 impl<T> OneOf<T> {
     fn names(&self) -> String {
-        let quoted: Vec<_> = self.0.iter().map(|(name, _)| format!("{name:?}")).collect();
-        quoted.join(", ")
+        Vec::from_iter(self.0.iter().map(|(name, _)| quoted(name))).join(", ")
     }
 }
 
@@ -254,8 +282,11 @@ impl<T: Copy + PartialEq> Kind for ListOf<T> {
     }
 
     fn show(&self, value: &Vec<T>) -> String {
-        let names: Vec<_> = value.iter().map(|item| self.0.show(item)).collect();
-        format!("[{}]", names.join(", "))
+        array(value.iter().map(|item| self.0.show(item)))
+    }
+
+    fn is_list(&self) -> bool {
+        true
     }
 }
 
@@ -279,7 +310,11 @@ impl Kind for Words {
     }
 
     fn show(&self, value: &Vec<String>) -> String {
-        format!("{value:?}")
+        array(value.iter().map(|it| quoted(it)))
+    }
+
+    fn is_list(&self) -> bool {
+        true
     }
 }
 
@@ -303,7 +338,11 @@ impl Kind for Names {
     }
 
     fn show(&self, value: &Vec<String>) -> String {
-        format!("{value:?}")
+        array(value.iter().map(|it| quoted(it)))
+    }
+
+    fn is_list(&self) -> bool {
+        true
     }
 }
 
@@ -326,7 +365,7 @@ impl Kind for Text {
     }
 
     fn show(&self, value: &String) -> String {
-        format!("{value:?}")
+        quoted(value)
     }
 }
 

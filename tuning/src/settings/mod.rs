@@ -14,7 +14,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use strsim::sorensen_dice;
@@ -169,16 +169,17 @@ impl Traced {
         }
         for (name, value) in &variables {
             if name.starts_with(PREFIX) && name != CONFIG_VARIABLE {
-                traced.read_variable(name, &value.to_string_lossy())?;
+                traced.read_variable(name, value)?;
             }
         }
         Ok(traced)
     }
 
-    fn read_variable(&mut self, name: &str, text: &str) -> Result<(), SettingsError> {
+    fn read_variable(&mut self, name: &str, value: &OsStr) -> Result<(), SettingsError> {
         if let Some(entry) = TABLE.iter().find(|entry| entry.variable() == name) {
             self.origins.insert(entry.key, Origin::Variable);
-            return self.settings.assign(entry, name, text);
+            let wrong = || SettingsError(format!("{name} cannot be {value:?}; it must be UTF-8"));
+            return (self.settings).assign(entry, name, value.to_str().ok_or_else(wrong)?);
         }
         let known = TABLE.iter().map(Declaration::variable);
         let nearest = nearest(&name.to_uppercase(), known.chain([CONFIG_VARIABLE.into()]));

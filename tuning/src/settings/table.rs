@@ -44,6 +44,7 @@ pub struct Declaration {
     pub key: &'static str,
     /// Leaves the settings alone and returns `None` when the text is not allowed.
     pub(super) assign: fn(&mut Settings, &str) -> Option<()>,
+    pub(super) is_list: fn() -> bool,
     /// Completes the sentence "it must be ...".
     pub allowed: fn() -> String,
     /// Its value, as a file would have it.
@@ -93,6 +94,7 @@ macro_rules! settings {
             Declaration {
                 key: $key,
                 assign: |settings, text| $kind.parse(text).map(|value| settings.$field = value),
+                is_list: || $kind.is_list(),
                 allowed: || $kind.allowed(),
                 show: |settings| $kind.show(&settings.$field),
                 plain: |settings| $kind.plain(&settings.$field),

@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use tempfile::tempdir;
@@ -270,4 +271,45 @@ fn a_refused_change_leaves_the_settings_alone() {
     assert!(unknown.to_string().ends_with("the nearest is shm.copy"));
     assert!(settings.set("shm.copy", "dma").is_err());
     assert_eq!(settings, Settings::default());
+}
+
+#[test]
+fn an_array_that_would_be_misread_is_refused() {
+    for (text, allowed) in [
+        ("launch.shell = ['ssh', '-p', '2222']", "in one string"),
+        ("file.dir = ['a', 'b']", "text"),
+        ("tools = ['/a,b.so']", "none of which has a comma"),
+        ("pinning.policy = [[0, 1], [2, 3]]", "0-3+8-11"),
+        ("pinning.policy = ['0,1', '2,3']", "0-3+8-11"),
+    ] {
+        assert_refused(from_file(text), &["line 1", allowed]);
+    }
+    let listed = from_file("pinning.policy = [0, '1-2']").unwrap();
+    assert_eq!(listed.get("pinning.policy").unwrap(), "0,1-2");
+}
+
+#[test]
+fn a_variable_that_is_not_utf8_is_refused_and_not_taken_for_another_path() {
+    let path = OsString::from_vec(b"/caf\xe9".into());
+    let traced = Traced::gather(Path::new(""), None, [("RINGWAY_FILE_DIR".into(), path)]);
+    assert_refused(traced.map(|it| it.settings), &["RINGWAY_FILE_DIR", "UTF-8"]);
+}
+
+#[test]
+fn any_value_comes_back_from_how_it_is_shown_and_from_how_it_is_given_out() {
+    let mut settings = Settings::default();
+    for key in ["file.dir", "tools", "tcp.interfaces", "verbs.device"] {
+        settings.set(key, "cafe\u{301}\u{1b}\"[\\]").unwrap();
+    }
+    settings.set("launch.shell", "ssh 'a\tb' '#c' ''").unwrap();
+    let line = |it: &Declaration| format!("{} = {}\n", it.key, (it.show)(&settings));
+    let shown = String::from_iter(TABLE.iter().map(line));
+    assert_eq!(from_file(shown).unwrap(), settings);
+
+    let mut copy = Settings::default();
+    for entry in TABLE {
+        copy.set(entry.key, &settings.get(entry.key).unwrap())
+            .unwrap();
+    }
+    assert_eq!(copy, settings);
 }
