@@ -57,7 +57,7 @@ fn main() -> ExitCode {
             None => show(&help()),
         },
         // The far end of `run --hosts`, which no user types.
-        (_, Some("agent")) => match ringway_launch::agent() {
+        (_, Some("agent")) => match ringway_launch::launcher::agent() {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => refuse(error.status(), error),
         },

@@ -1,17 +1,18 @@
-//! Starting a job, and a rank's joining it.
+//! Joining a parallel job.
 //!
-//! [`Launch`] runs a job on one host or several and serves it PMI-1. [`Job`] is a rank's end: a PMI-1 client
-//! that learns its rank and swaps addresses with the others, under Ringway's launcher, MPICH's
-//! Hydra, or none.
+//! [`Job`] is a PMI-1 client: it learns this process's rank and swaps addresses with the other
+//! ranks, under `ringway run`, MPICH's Hydra, `srun --mpi=pmi2`, or no launcher.
 
 mod job;
-mod launcher;
-#[doc(hidden)]
-pub mod live;
 mod mapping;
 mod pmi;
+
+// These two are for the `ringway` program, and may change in any release.
+#[doc(hidden)]
+pub mod launcher;
+#[doc(hidden)]
+pub mod live;
 
 pub use job::{Job, JoinError};
 #[cfg(fuzzing)]
 pub use launcher::fuzz;
-pub use launcher::{Launch, LaunchError, MOST_RANKS, Program, agent};

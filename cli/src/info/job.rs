@@ -2,7 +2,6 @@
 
 use ringway::explain::{Circumstances, Step, protocols};
 use ringway_fabrics::survey::Finding;
-use ringway_launch::MOST_RANKS;
 use ringway_tuning::placement::{Request, Topology};
 use ringway_tuning::{FabricName, Settings, show_size};
 use serde_json::{Value, json};
@@ -26,11 +25,6 @@ impl Forecast {
         (topology, usable): (&Topology, usize),
         (findings, settings): (&[Finding], &Settings),
     ) -> Result<Forecast, String> {
-        if ranks > MOST_RANKS {
-            return Err(format!(
-                "a host has at most {MOST_RANKS} ranks, not {ranks}"
-            ));
-        }
         let shares = request.place(topology, ranks)?;
         let crowded = ranks > usable || ringway_tuning::placement::is_crowded(&shares);
         let used = |it: &&Finding| it.state.is_ok() && is_chosen(it, settings);

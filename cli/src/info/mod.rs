@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use lexopt::{Arg, Parser, ValueExt};
 use ringway_fabrics::survey::survey;
-use ringway_launch::MOST_RANKS;
+use ringway_launch::launcher::MOST_RANKS;
 use ringway_tuning::placement::{self, Source, Topology};
 use ringway_tuning::{Declaration, Traced};
 use serde_json::json;

@@ -13,7 +13,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
 use ringway_fabrics::channel::tidy_folder;
-use ringway_launch::{Launch, Program};
+use ringway_launch::launcher::{Launch, Program};
 use ringway_tuning::placement;
 use ringway_tuning::{FabricName, Settings, Traced};
 
@@ -87,14 +87,13 @@ fn prepare(job: Job) -> Result<(Launch, Option<String>), String> {
         }
         first.get_or_insert(traced);
 
-        let mut program = Program::new(part.program).args(part.args);
-        for (name, value) in variables {
-            program = program.env(name, value);
-        }
-        if let Some(folder) = part.folder.or_else(|| job.folder.clone()) {
-            program = program.current_dir(folder);
-        }
-        programs.push(program.ranks(ranks));
+        programs.push(Program {
+            name: part.program,
+            args: part.args,
+            variables,
+            folder: part.folder.or_else(|| job.folder.clone()).map(Into::into),
+            ranks,
+        });
     }
     for warning in warnings {
         say(format!("warning: {warning}"));
@@ -106,15 +105,19 @@ fn prepare(job: Job) -> Result<(Launch, Option<String>), String> {
         }
     }
     let settings = traced.settings;
-    pinning.policy = settings.pinning_policy;
-    let launch = Launch::new(programs).pinning(pinning);
-    let launch = launch.report_bindings(job.report_bindings || job.verbose);
-    let launch = launch.report_fabrics(job.verbose);
-    let launch = launch.hosts(layout.hosts).timeout(settings.launch_timeout);
-    let launch = launch.time_limit(time_limit);
-    let launch = launch.remote_shell(settings.launch_shell);
+    pinning.policy = settings.pinning_policy.clone();
+    let launch = Launch {
+        hosts: layout.hosts,
+        time_limit,
+        pinning,
+        report_bindings: job.report_bindings || job.verbose,
+        report_fabrics: job.verbose,
+        label: job.label,
+        keep_mpi: job.keep_mpi,
+        ..Launch::new(programs, &settings)
+    };
     let folder = Some(settings.file_dir).filter(|_| settings.fabrics.contains(&FabricName::File));
-    Ok((launch.label(job.label).keep_mpi(job.keep_mpi), folder))
+    Ok((launch, folder))
 }
 
 /// From `--timeout`, or else the variable that other launchers read. As there, 0 and -1 mean none.

@@ -55,12 +55,15 @@ pub enum JoinError {
     Connection(#[from] io::Error),
     /// The launcher refused a request, or answered nonsense.
     #[error("the launcher answered {:?}, where PMI-1's `{}` was due; try `ringway run`", start_of(.0), .1)]
+    #[non_exhaustive]
     Protocol(String, &'static str),
     /// A card was too long for [`Job::exchange`].
     #[error("a card of {0} bytes is beyond the limit of {LONGEST_CARD}")]
+    #[non_exhaustive]
     CardTooLong(usize),
     /// The launcher gave a size that no job can have.
     #[error("the launcher says that the job has {0} ranks, and the limit is {MOST_RANKS}")]
+    #[non_exhaustive]
     TooManyRanks(usize),
 }
 
@@ -204,6 +207,7 @@ impl Job {
 
     /// Each rank's host as the user named it, if the user asked to be told which fabrics join them,
     /// as with `ringway run --verbose`. Every rank must call it, or none.
+    #[doc(hidden)]
     pub fn hosts_to_report(&mut self) -> Result<Option<Vec<String>>, JoinError> {
         let Some(own) = self.session.as_ref().and_then(|it| it.report.clone()) else {
             return Ok(None);

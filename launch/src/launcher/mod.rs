@@ -1,4 +1,4 @@
-//! Running a job. This is its shape on one host; [`remote`] has that on several.
+//! Running a job. This is its shape on one host; `remote` has that on several.
 //!
 //! ```text
 //! launcher   serves PMI, judges failures; a thread for each output destination
@@ -28,22 +28,18 @@ mod supervisor;
 
 use std::ffi::OsString;
 use std::io;
-use std::ops::RangeInclusive;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use ringway_tuning::Settings;
 use ringway_tuning::placement::Request;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use keeper::NAME as KEEPER;
 pub use remote::agent;
 #[cfg(fuzzing)]
 pub use remote::fuzz;
 pub use share::MOST_RANKS;
-use share::Recipe;
-
-const TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
 
 /// Why a job could not start. No process of it is left.
 #[derive(Debug, thiserror::Error)]
@@ -69,152 +65,59 @@ impl LaunchError {
     }
 }
 
-/// One program of a job, and how many ranks run it.
-#[derive(Clone, Debug)]
+/// One program of a job, as the user gave it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Program {
-    recipe: Recipe,
-    ranks: usize,
+    /// With no slash, it is sought on `PATH`, then in the working folder.
+    pub name: OsString,
+    pub args: Vec<OsString>,
+    /// On top of the launcher's environment. The last value of a name wins.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The ranks' working folder. It is no `PathBuf`, which serde can send only if it is UTF-8.
+    pub folder: Option<OsString>,
+    pub ranks: usize,
 }
 
-impl Program {
-    /// One rank of `name`. A name with no slash is sought on `PATH`, then in the working folder.
-    pub fn new(name: impl Into<OsString>) -> Program {
-        let recipe = Recipe {
-            name: name.into(),
-            args: Vec::new(),
-            variables: Vec::new(),
-            folder: None,
-        };
-        Program { recipe, ranks: 1 }
-    }
-
-    /// Adds arguments.
-    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Program {
-        self.recipe.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-
-    /// Sets the number of ranks.
-    pub fn ranks(mut self, ranks: usize) -> Program {
-        self.ranks = ranks;
-        self
-    }
-
-    /// Sets a variable on top of this process's environment. The last value of a name wins.
-    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Program {
-        self.recipe.variables.push((name.into(), value.into()));
-        self
-    }
-
-    /// Sets the ranks' working folder.
-    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Program {
-        self.recipe.folder = Some(folder.into().into());
-        self
-    }
-}
-
-/// A job to run. Ranks are numbered through its programs in order.
-///
-/// ```
-/// use ringway_launch::{Launch, Program};
-///
-/// let program = Program::new("sh").args(["-c", "exit $((PMI_RANK * 7))"]);
-/// let status = Launch::new([program.ranks(2)]).run()?;
-/// assert_eq!(status.code(), Some(7));
-/// # Ok::<(), ringway_launch::LaunchError>(())
-/// ```
+/// A job to run.
 #[derive(Clone, Debug)]
 pub struct Launch {
-    programs: Vec<Program>,
-    pinning: Request,
-    report_bindings: bool,
-    report_fabrics: bool,
-    label: bool,
-    keep_mpi: bool,
-    hosts: Vec<String>,
-    shell: Vec<OsString>,
-    timeout: Duration,
-    time_limit: Option<Duration>,
+    /// Ranks are numbered through them in order.
+    pub programs: Vec<Program>,
+    /// Each rank's host. With none, every rank runs on this one.
+    pub hosts: Vec<String>,
+    /// The setting `launch.shell`.
+    pub shell: Vec<OsString>,
+    /// The setting `launch.timeout`.
+    pub timeout: Duration,
+    /// How long the job may run.
+    pub time_limit: Option<Duration>,
+    /// How ranks are bound to each host's CPUs, which here are the calling thread's.
+    pub pinning: Request,
+    /// Whether each rank's CPUs are named on standard error, before it starts.
+    pub report_bindings: bool,
+    /// Whether ranks are asked to name the fabrics between their hosts.
+    pub report_fabrics: bool,
+    /// Whether each line of output starts with its rank, as in `[3] `.
+    pub label: bool,
+    /// Whether programs keep the MPI library that they would load by themselves.
+    pub keep_mpi: bool,
 }
 
 impl Launch {
-    /// A job of these programs.
-    pub fn new(programs: impl IntoIterator<Item = Program>) -> Launch {
-        let usual = Settings::default();
+    /// A job on this host, with what `settings` say of it.
+    pub fn new(programs: Vec<Program>, settings: &Settings) -> Launch {
         Launch {
-            programs: programs.into_iter().collect(),
-            pinning: Request::new(&usual, None),
+            programs,
+            hosts: Vec::new(),
+            shell: settings.launch_shell.iter().map(Into::into).collect(),
+            timeout: settings.launch_timeout,
+            time_limit: None,
+            pinning: Request::new(settings, None),
             report_bindings: false,
             report_fabrics: false,
             label: false,
             keep_mpi: false,
-            hosts: Vec::new(),
-            shell: usual.launch_shell.into_iter().map(Into::into).collect(),
-            timeout: usual.launch_timeout,
-            time_limit: None,
         }
-    }
-
-    /// Names each rank's host, in rank order. If there are more ranks, the names start again.
-    /// With none, as by default, every rank runs on this host.
-    ///
-    /// The hosts must have the running executable at the same path, and it must call [`agent`]
-    /// when its one argument is `agent`. A host without it uses the `ringway` on its `PATH`.
-    pub fn hosts(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Launch {
-        self.hosts = names.into_iter().take(MOST_RANKS).map(Into::into).collect();
-        self
-    }
-
-    /// Sets the command that reaches another host, as the setting `launch.shell` does.
-    pub fn remote_shell(mut self, words: impl IntoIterator<Item = impl Into<OsString>>) -> Launch {
-        self.shell = words.into_iter().map(Into::into).collect();
-        self
-    }
-
-    /// Sets how long a host may be silent, from a second to a day, as `launch.timeout` does.
-    pub fn timeout(mut self, timeout: Duration) -> Launch {
-        self.timeout = timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end());
-        self
-    }
-
-    /// Sets how long the job may run. It is then ended, with status 124, and what each rank was
-    /// doing is written on standard error.
-    pub fn time_limit(mut self, limit: Option<Duration>) -> Launch {
-        self.time_limit = limit;
-        self
-    }
-
-    /// Sets how ranks are bound to each host's CPUs, which here are the calling thread's. By default
-    /// they are shared out evenly.
-    pub fn pinning(mut self, request: Request) -> Launch {
-        self.pinning = request;
-        self
-    }
-
-    /// Sets whether each rank's CPUs are named on standard error, before it starts.
-    pub fn report_bindings(mut self, report: bool) -> Launch {
-        self.report_bindings = report;
-        self
-    }
-
-    /// Sets whether ranks are asked to name the fabrics between their hosts. See
-    /// [`Job::hosts_to_report`](crate::Job::hosts_to_report).
-    pub fn report_fabrics(mut self, report: bool) -> Launch {
-        self.report_fabrics = report;
-        self
-    }
-
-    /// Sets whether each line of output starts with its rank, as in `[3] `.
-    pub fn label(mut self, label: bool) -> Launch {
-        self.label = label;
-        self
-    }
-
-    /// Sets whether programs keep the MPI library that they would load by themselves. By default
-    /// they get the one installed with the running executable, in `../lib`.
-    pub fn keep_mpi(mut self, keep: bool) -> Launch {
-        self.keep_mpi = keep;
-        self
     }
 
     /// Runs the job to its end, on this process's standard streams.

@@ -11,8 +11,8 @@ use rustix::fs::{Access, access};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::binding::Binding;
-use super::share::{Recipe, Share};
-use super::{LaunchError, library};
+use super::share::Share;
+use super::{LaunchError, Program, library};
 
 /// Two pipes, the PMI socket, and a handle on an MPI program behind a wrapper.
 const FILES_PER_RANK: u64 = 4;
@@ -122,7 +122,7 @@ fn within_limit(size: usize, files: u64) -> Result<u64, LaunchError> {
 }
 
 impl Executable {
-    fn find(program: &Recipe, inherited: &Environment) -> Result<Executable, LaunchError> {
+    fn find(program: &Program, inherited: &Environment) -> Result<Executable, LaunchError> {
         let mut environment = inherited.clone();
         for name in OUTER_VARIABLES {
             environment.remove(OsStr::new(name));

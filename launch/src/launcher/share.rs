@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::ffi::OsString;
 use std::iter::repeat_n;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
@@ -11,20 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::binding::Wish;
 use super::plan::Environment;
-use super::{Launch, LaunchError, output};
+use super::{Launch, LaunchError, Program, output};
 use crate::mapping;
 
 /// The most in a job. It is far above any host's CPUs, so a larger number is a slip that would exhaust the host.
 pub const MOST_RANKS: usize = 16384;
-
-/// A program as the user gave it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Recipe {
-    pub name: OsString,
-    pub args: Vec<OsString>,
-    pub variables: Vec<(OsString, OsString)>,
-    pub folder: Option<OsString>,
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Seat {
@@ -46,7 +36,7 @@ pub(super) struct Share {
     pub by_agent: bool,
     /// This host's ranks, in order.
     pub ranks: Vec<Seat>,
-    pub programs: Vec<Recipe>,
+    pub programs: Vec<Program>,
     pub environment: Environment,
     pub pinning: Wish,
     /// Whether some ranks are bound to fewer CPUs than they number. The host finds that out.
@@ -79,7 +69,7 @@ pub(super) fn divide(launch: &Launch) -> Result<(Share, Vec<Place>), LaunchError
 
     let system = rustix::system::uname();
     let own_name = system.nodename().to_string_lossy();
-    let mut names = launch.hosts.iter().map(String::as_str).cycle();
+    let mut names = launch.hosts.iter().map(String::as_str);
     let (mut places, mut numbers, mut hosts) = (Vec::new(), HashMap::new(), Vec::new());
     for (rank, appnum) in appnums.enumerate() {
         let name = names.next().unwrap_or("localhost");
@@ -103,7 +93,6 @@ pub(super) fn divide(launch: &Launch) -> Result<(Share, Vec<Place>), LaunchError
     }
 
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let programs = launch.programs.iter();
     let common = Share {
         job_name: format!("ringway_{}_{}", std::process::id(), time.as_nanos()),
         job_size: size,
@@ -111,7 +100,7 @@ pub(super) fn divide(launch: &Launch) -> Result<(Share, Vec<Place>), LaunchError
         host: String::new(),
         by_agent: false,
         ranks: Vec::new(),
-        programs: programs.map(|program| program.recipe.clone()).collect(),
+        programs: launch.programs.clone(),
         environment: env::vars_os().collect(),
         pinning: Wish::new(&launch.pinning, launch.report_bindings),
         crowded: false,

@@ -28,9 +28,7 @@ const DAMAGED: &str = "the launcher's messages came damaged";
 
 /// Runs this host's part of a job for the launcher at the other end of the standard streams.
 ///
-/// [`Launch::hosts`](crate::Launch::hosts) starts the running executable on each host with the
-/// one argument `agent`, and its `main` must then call this. The launcher is told of any failure
-/// that it can still hear of; the error is for the others.
+/// The launcher is told of any failure that it can still hear of; the error is for the others.
 pub fn agent() -> Result<(), LaunchError> {
     if stdin().is_terminal() {
         let message = "the agent is for `ringway run --hosts` to start, with no terminal";

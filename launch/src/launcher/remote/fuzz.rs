@@ -31,7 +31,11 @@ pub fn feed(bytes: &[u8]) {
 }
 
 fn requests(text: &str) {
-    let launch = Launch::new([Program::new("program").ranks(2)]);
+    let program = Program {
+        ranks: 2,
+        ..Program::default()
+    };
+    let launch = Launch::new(vec![program], &Default::default());
     let (mut share, mut places) = share::divide(&launch).unwrap();
     share.ranks = places.remove(0).ranks;
     let mut server = Server::new(&share);

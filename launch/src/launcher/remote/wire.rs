@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io;
+use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -17,7 +18,6 @@ use rustix::io::{Errno, ioctl_fionbio};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::launcher::TIMEOUTS;
 use crate::launcher::crew::{self, Order, Trouble};
 use crate::launcher::mpir::Process;
 use crate::launcher::server::{Barrier, Puts};
@@ -27,7 +27,7 @@ use crate::live::Rank;
 /// It is followed by [`VERSION`] and a newline.
 pub(super) const GREETING: &str = "\u{1}ringway agent ";
 /// Both ends must have the same. The number in brackets counts changes to the messages.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (4)");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (5)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
@@ -38,6 +38,8 @@ const LONGEST_VERSION: usize = 64;
 const BANNER_TAIL: usize = 1024;
 /// How many times an idle end speaks within the timeout.
 pub(super) const PULSES: u32 = 5;
+/// What the setting `launch.timeout` allows.
+const TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Assignment {
