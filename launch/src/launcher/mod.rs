@@ -20,6 +20,7 @@ mod output;
 mod overtime;
 mod plan;
 mod ranks;
+mod reason;
 mod remote;
 mod server;
 mod share;

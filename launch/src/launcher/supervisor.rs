@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
@@ -17,6 +16,7 @@ use super::local::Local;
 use super::output::{self, Annex, Relay, Relayed};
 use super::overtime;
 use super::plan::Plan;
+use super::reason::Reason;
 use super::remote::Fleet;
 use super::share::{Place, Share};
 use super::signals::{self, Caught, Signals};
@@ -30,43 +30,6 @@ const KILL_DELAY: Duration = Duration::from_millis(400);
 const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 /// From that SIGKILL to giving up on output that nobody reads.
 const LAST_WORDS: Duration = Duration::from_millis(500);
-
-/// Why a job ends before its time.
-enum Reason {
-    Failure(Verdict),
-    Signal(i32),
-    Output(io::Error),
-    Refused(LaunchError),
-    Lost(String),
-    /// The time is up, as this says.
-    Overtime(String),
-}
-
-impl Reason {
-    fn status(&self) -> ExitStatus {
-        let code = |code: u8| ExitStatus::from_raw(i32::from(code) << 8);
-        match self {
-            Reason::Failure(verdict) => code(verdict.failure.status()),
-            Reason::Signal(signal) => ExitStatus::from_raw(*signal),
-            Reason::Refused(error) => code(error.status),
-            Reason::Output(_) | Reason::Lost(_) => code(1),
-            Reason::Overtime(_) => code(overtime::STATUS),
-        }
-    }
-
-    fn message(&self) -> Option<String> {
-        Some(match self {
-            Reason::Failure(verdict) => verdict.failure.to_string(),
-            // `| head` is no news.
-            Reason::Signal(SIGPIPE) => return None,
-            Reason::Signal(signal) => format!("ended the job on {}", signals::describe(*signal)),
-            Reason::Output(error) => format!("cannot write the job's output: {error}"),
-            // It is the caller's to tell.
-            Reason::Refused(_) => return None,
-            Reason::Lost(why) | Reason::Overtime(why) => why.clone(),
-        })
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Event<T> {

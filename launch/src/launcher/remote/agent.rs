@@ -5,20 +5,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fmt};
 
-use libc::{SIGCONT, SIGSTOP};
 use rustix::fs::Mode;
-use rustix::io::{ioctl_fionbio, ioctl_fionread};
 use rustix::process::umask;
 use rustix::stdio::{stdin, stdout};
 
-use super::flow::{Spout, Tap};
 use super::wire::{Assignment, GREETING, Garbled, ToAgent, ToLauncher, VERSION, Wire};
-use crate::launcher::crew::{self, Crew, Order, Trouble};
-use crate::launcher::local::{self, Local};
-use crate::launcher::overtime;
-use crate::launcher::plan::Plan;
-use crate::launcher::signals::Mask;
-use crate::launcher::{LaunchError, mpir};
+use super::work::{self, Work};
+use crate::launcher::LaunchError;
+use crate::launcher::crew::{self, Trouble};
+use crate::launcher::plan::{self, Plan};
 
 /// How long to wait for the assignment, which brings the real timeout.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -62,7 +57,7 @@ pub fn agent() -> Result<(), LaunchError> {
     Ok(())
 }
 
-enum End {
+pub(super) enum End {
     Dismissed,
     Refused(LaunchError),
     Lost(String),
@@ -85,9 +80,7 @@ enum Topic {
     Wire,
     /// The wire can take more, which each turn sees to.
     Flush,
-    Input,
-    Output(usize),
-    Local(local::Topic),
+    Work(work::Topic),
 }
 
 struct Agent {
@@ -99,16 +92,6 @@ struct Agent {
     work: Option<Work>,
 }
 
-/// The ranks, once they have started.
-struct Work {
-    local: Local,
-    taps: Vec<Tap>,
-    /// Rank 0's pipe. Its reading end shows how much was left.
-    input: Option<(io::PipeReader, Spout)>,
-    finished: bool,
-    gone: bool,
-}
-
 impl Agent {
     fn serve(&mut self) -> Result<std::convert::Infallible, End> {
         loop {
@@ -117,8 +100,8 @@ impl Agent {
             for topic in topics {
                 match (topic, &mut self.work) {
                     (Topic::Wire, _) => self.hear()?,
-                    (_, Some(work)) => work.attend(topic, &mut self.wire, now)?,
-                    (_, None) => {}
+                    (Topic::Work(topic), Some(work)) => work.attend(topic, &mut self.wire, now)?,
+                    _ => {}
                 }
             }
             if let Some(work) = &mut self.work {
@@ -131,18 +114,14 @@ impl Agent {
                     "no word from the launcher for {timeout:?} (the setting launch.timeout)"
                 )));
             }
-            self.speak(now);
+            let pulse = self.assigned.then_some(&ToLauncher::Pulse);
+            self.wire.pulse(pulse, self.timeout, now);
+            self.wire.flush();
         }
     }
 
     fn abandoned_at(&self) -> Option<Instant> {
         (!self.suspended).then(|| self.wire.heard + self.timeout)
-    }
-
-    fn speak(&mut self, now: Instant) {
-        let pulse = self.assigned.then_some(&ToLauncher::Pulse);
-        self.wire.pulse(pulse, self.timeout, now);
-        self.wire.flush();
     }
 
     fn wait(&self) -> io::Result<Vec<Topic>> {
@@ -151,14 +130,8 @@ impl Agent {
         let mut deadlines = vec![self.wire.next_pulse(self.timeout)];
         deadlines.extend(self.abandoned_at());
         if let Some(work) = &self.work {
-            let input = work.input.as_ref().and_then(|(_, spout)| spout.interest());
-            all.extend(input.map(|file| (Topic::Input, file)));
-            for (stream, tap) in work.taps.iter().enumerate() {
-                all.extend(tap.interest().map(|file| (Topic::Output(stream), file)));
-            }
-            let local = work.local.interests().into_iter();
-            all.extend(local.map(|(topic, file)| (Topic::Local(topic), file)));
-            deadlines.extend(work.local.deadline());
+            all.extend(work.interests().map(|(it, file)| (Topic::Work(it), file)));
+            deadlines.extend(work.deadline());
         }
         crew::wait(all, deadlines.into_iter().min())
     }
@@ -199,109 +172,14 @@ impl Agent {
 
     fn start(&mut self) -> Result<(), End> {
         let plan = self.plan.take().ok_or(End::lost("it had no assignment"))?;
-        let has_first = plan.share.ranks.first().is_some_and(|it| it.rank == 0);
-        let mut input = has_first.then(io::pipe).transpose()?;
-        let mut local = Local::start(&plan, Mask::of([]), &mut input)?;
-        let mut taps = Vec::new();
-        while local.ranks.count() < plan.size() {
-            let pipes = local.admit(&plan).map_err(End::Refused)?;
-            if pipes.is_empty() {
-                break;
-            }
-            for pipe in pipes {
-                ioctl_fionbio(&pipe, true).map_err(io::Error::from)?;
-                taps.push(Tap::new(pipe));
-            }
-            // Thousands of ranks take longer to start than the launcher waits.
-            self.speak(Instant::now());
-        }
-        let input = input.map(|(reader, writer)| Spout::new(writer).map(|it| (reader, it)));
-        self.work = Some(Work {
-            local,
-            taps,
-            input: input.transpose()?,
-            finished: false,
-            gone: false,
-        });
+        let (wire, timeout) = (&mut self.wire, self.timeout);
+        // Thousands of ranks take longer to start than the launcher waits.
+        let speak = || {
+            wire.pulse(Some(&ToLauncher::Pulse), timeout, Instant::now());
+            wire.flush();
+        };
+        self.work = Some(Work::start(&plan, speak)?);
         Ok(())
-    }
-}
-
-impl Work {
-    fn obey(&mut self, message: ToAgent, wire: &mut Wire) {
-        match message {
-            ToAgent::Input(bytes) => self.feed(wire, |spout| spout.pour(&bytes)),
-            ToAgent::Room { stream, len } => {
-                self.taps
-                    .get_mut(stream)
-                    .into_iter()
-                    .for_each(|tap| tap.passed_on(len));
-            }
-            ToAgent::BarrierBegun => self.local.ranks.barrier_begun(),
-            ToAgent::BarrierOver(puts) => self.local.ranks.barrier_over(puts),
-            ToAgent::Look => wire.send(&ToLauncher::Seen(overtime::look_here())),
-            ToAgent::Order(order) => self.local.order(order),
-            // With no terminal, SIGTSTP would be discarded.
-            ToAgent::Suspend => self.local.order(Order::SignalAll(SIGSTOP)),
-            ToAgent::Resume => self.local.order(Order::SignalAll(SIGCONT)),
-            ToAgent::Debugged(debugged) => mpir::set_debugged(debugged),
-            ToAgent::Assign(_) | ToAgent::Start | ToAgent::Pulse => {}
-        }
-    }
-
-    fn attend(&mut self, topic: Topic, wire: &mut Wire, now: Instant) -> io::Result<()> {
-        match topic {
-            Topic::Wire | Topic::Flush => {}
-            Topic::Input => self.feed(wire, Spout::flush),
-            Topic::Output(stream) => {
-                if let Some(bytes) = self.taps[stream].read() {
-                    wire.send(&ToLauncher::Output { stream, bytes });
-                }
-            }
-            Topic::Local(topic) => self.local.attend(topic, now)?,
-        }
-        Ok(())
-    }
-
-    fn feed(&mut self, wire: &mut Wire, feed: impl FnOnce(&mut Spout) -> Option<usize>) {
-        if let Some(len) = self.input.as_mut().and_then(|(_, spout)| feed(spout)) {
-            wire.send(&ToLauncher::Room(len));
-        }
-    }
-
-    fn report(&mut self, wire: &mut Wire, now: Instant) {
-        let processes = self.local.ranks.process_news();
-        if !processes.is_empty() {
-            wire.send(&ToLauncher::Processes(processes));
-        }
-        for news in self.local.ranks.barrier_news() {
-            wire.send(&ToLauncher::Barrier(news));
-        }
-        for trouble in self.local.troubles(now) {
-            wire.send(&ToLauncher::Trouble(trouble));
-        }
-        let gone = self.local.is_gone();
-        if !self.finished && (gone || !self.local.any_running()) {
-            self.finished = true;
-            self.send_what_is_there(wire);
-            let input_read = self.input.take().map_or(0, |(reader, spout)| {
-                spout.written() - ioctl_fionread(reader).unwrap_or(0).min(spout.written())
-            });
-            wire.send(&ToLauncher::Finished { input_read });
-        }
-        if !self.gone && gone {
-            self.gone = true;
-            self.send_what_is_there(wire);
-            wire.send(&ToLauncher::Gone);
-        }
-    }
-
-    fn send_what_is_there(&mut self, wire: &mut Wire) {
-        for (stream, tap) in self.taps.iter_mut().enumerate() {
-            for bytes in tap.read_out() {
-                wire.send(&ToLauncher::Output { stream, bytes });
-            }
-        }
     }
 }
 
@@ -326,6 +204,6 @@ fn prepare(assignment: Assignment) -> Result<Plan, LaunchError> {
         env::set_current_dir("/").map_err(LaunchError::system)?;
     }
     // An agent holds all of its ranks' pipes itself.
-    crate::launcher::plan::files_for(share.ranks.len(), 0)?;
+    plan::files_for(share.ranks.len(), 0)?;
     Plan::new(share)
 }

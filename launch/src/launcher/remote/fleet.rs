@@ -1,33 +1,25 @@
 //! A job's processes on several hosts, as the supervisor sees them.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, fs, io};
 
 use rustix::event::PollFd;
-use rustix::fs::Mode;
-use rustix::process::{Resource, getrlimit, umask};
 
-use super::flow::Spout;
 use super::host::{Host, Loss, Stage};
 use super::input::Input;
-use super::shell::{Inheritance, Shell};
+use super::muster::{self, Muster};
 use super::stand_in::StandIn;
-use super::wire::{Assignment, Garbled, ToAgent, ToLauncher, VERSION};
+use super::wire::{Garbled, ToAgent, ToLauncher, VERSION};
 use crate::launcher::crew::{self, Crew, Order, Trouble};
 use crate::launcher::overtime::Answers;
 use crate::launcher::server::{Barrier, Puts};
 use crate::launcher::share::{Place, Share};
 use crate::launcher::signals::Mask;
-use crate::launcher::{Launch, LaunchError, mpir, output, plan};
+use crate::launcher::{Launch, LaunchError, mpir};
 
 /// How long an ending job waits for a host. Its agent kills the ranks without us if need be.
 const PARTING: Duration = Duration::from_secs(2);
-const FILES_PER_HOST: u64 = 3;
 
 #[derive(Clone, Copy)]
 pub(in crate::launcher) enum Topic {
@@ -42,9 +34,7 @@ pub(in crate::launcher) enum Topic {
 pub(in crate::launcher) struct Fleet {
     /// The first has rank 0.
     hosts: Vec<Host>,
-    common: Share,
-    folder: Option<OsString>,
-    umask: u32,
+    muster: Muster,
     shell_name: String,
     timeout: Duration,
     input: Option<Input>,
@@ -53,10 +43,6 @@ pub(in crate::launcher) struct Fleet {
     /// Whether the agents have been told of a debugger.
     debugged: bool,
     killed_at: Option<Instant>,
-    /// Each warning, with the first host that gave it and how many did.
-    warnings: BTreeMap<String, (usize, usize)>,
-    /// Each host's report of its ranks' CPUs.
-    bindings: BTreeMap<usize, Vec<String>>,
     barrier_begun: bool,
     /// What each host that is wholly in the barrier has put.
     arrivals: Vec<Puts>,
@@ -72,61 +58,17 @@ impl Fleet {
         places: Vec<Place>,
         mask: Mask,
     ) -> Result<(Fleet, Vec<Vec<OwnedFd>>), LaunchError> {
-        let files = getrlimit(Resource::Nofile);
-        let needed = plan::files_for(common.job_size, places.len() as u64 * FILES_PER_HOST)?;
-        plan::allow_files(needed).map_err(LaunchError::system)?;
-        let Some(shell_name) = launch.shell.first() else {
-            let message = "the remote shell, launch.shell, is empty";
-            return Err(LaunchError::new(1, message.into()));
-        };
-
-        let mut pipes: Vec<_> = (0..common.job_size).map(|_| Vec::new()).collect();
-        let mut hosts = Vec::new();
-        for place in places {
-            let mut spouts = Vec::new();
-            for seat in &place.ranks {
-                for _ in 0..if common.merged { 1 } else { 2 } {
-                    let (reader, writer) = io::pipe().map_err(LaunchError::system)?;
-                    pipes[seat.rank].push(reader.into());
-                    spouts.push(Spout::new(writer).map_err(LaunchError::system)?);
-                }
-            }
-            let words = match place.is_here {
-                true => Vec::new(),
-                false => [&launch.shell[..], &[(&place.name).into()]].concat(),
-            };
-            let line = Shell::start(&words, Inheritance { mask, files }).map_err(|error| {
-                let message = format!(
-                    "cannot start on host {}: cannot run {shell_name:?}: {error}; install it, or \
-                     name another remote shell in the setting launch.shell",
-                    place.name
-                );
-                LaunchError::new(1, message)
-            })?;
-            hosts.push(Host {
-                place,
-                stage: Stage::Called,
-                line: Some(line),
-                spouts,
-            });
-        }
-        // It can be read only by setting it.
-        let own_umask = umask(Mode::RWXG | Mode::RWXO);
-        umask(own_umask);
+        let (hosts, pipes) = muster::call(launch, &common, places, mask)?;
         let fleet = Fleet {
             hosts,
-            common,
-            folder: working_folder().map(Into::into),
-            umask: own_umask.bits(),
-            shell_name: shell_name.to_string_lossy().into_owned(),
+            muster: Muster::new(common),
+            shell_name: launch.shell[0].to_string_lossy().into_owned(),
             timeout: launch.timeout,
             input: None,
             started: false,
             stand_in: None,
             debugged: false,
             killed_at: None,
-            warnings: BTreeMap::new(),
-            bindings: BTreeMap::new(),
             barrier_begun: false,
             arrivals: Vec::new(),
             troubles: Vec::new(),
@@ -164,17 +106,8 @@ impl Fleet {
     fn assign(&mut self, index: usize) {
         let host = &mut self.hosts[index];
         host.stage = Stage::Assigned;
-        host.send(&ToAgent::Assign(Box::new(Assignment {
-            share: Share {
-                host: host.place.name.clone(),
-                by_agent: true,
-                ranks: host.place.ranks.clone(),
-                ..self.common.clone()
-            },
-            folder: self.folder.clone(),
-            umask: self.umask,
-            timeout: self.timeout,
-        })));
+        let assignment = self.muster.assignment(&host.place, self.timeout);
+        host.send(&ToAgent::Assign(Box::new(assignment)));
     }
 
     fn handle(&mut self, index: usize, message: ToLauncher) -> io::Result<()> {
@@ -182,11 +115,8 @@ impl Fleet {
         match message {
             ToLauncher::Pulse => {}
             ToLauncher::Ready { warnings, bindings } => {
-                self.bindings.insert(index, bindings);
                 host.stage = Stage::Ready;
-                for warning in warnings {
-                    self.warnings.entry(warning).or_insert((index, 0)).1 += 1;
-                }
+                self.muster.note(index, warnings, bindings);
                 if self.hosts.iter().all(|host| host.stage == Stage::Ready) {
                     self.start()?;
                 }
@@ -231,16 +161,7 @@ impl Fleet {
 
     /// No rank runs until every host can run its own.
     fn start(&mut self) -> io::Result<()> {
-        for (warning, &(first, count)) in &self.warnings {
-            let name = &self.hosts[first].place.name;
-            output::say(&match count - 1 {
-                _ if count == self.hosts.len() => format!("warning: {warning}"),
-                0 => format!("warning: on host {name}: {warning}"),
-                more => format!("warning: on host {name} and {more} more: {warning}"),
-            });
-        }
-        let bindings = self.bindings.values().flatten();
-        bindings.for_each(|line| output::say(line));
+        self.muster.report(&self.hosts);
         self.started = true;
         self.input = Some(Input::new()?);
         let wires = self.hosts.iter().flat_map(|host| &host.line);
@@ -422,13 +343,4 @@ impl Drop for Fleet {
             shell.status(deadline);
         }
     }
-}
-
-/// As the user's shell spells it, since a link such as `/home` often leads elsewhere on each host.
-fn working_folder() -> Option<PathBuf> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
-    let real = env::current_dir().ok()?;
-    let spelled = env::var_os("PWD").map(PathBuf::from);
-    let spelled = spelled.filter(|it| it.is_absolute() && identity(it) == identity(&real));
-    Some(spelled.unwrap_or(real))
 }

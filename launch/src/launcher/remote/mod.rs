@@ -18,9 +18,11 @@ mod flow;
 pub mod fuzz;
 mod host;
 mod input;
+mod muster;
 mod shell;
 mod stand_in;
 mod wire;
+mod work;
 
 pub use agent::agent;
 pub(super) use fleet::Fleet;
