@@ -4,10 +4,11 @@ use std::fmt;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use ringway_tuning::show_size;
 use serde::Serialize;
 
 use crate::burst::{Link, PAYLOAD};
-use crate::report::{show_figure, show_size};
+use crate::report::show_figure;
 use crate::{Cause, payload};
 
 pub const SIZES: [usize; 6] = [64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20, 64 << 20];

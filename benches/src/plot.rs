@@ -6,8 +6,8 @@ use plotters::coord::Shift;
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
+use ringway_tuning::show_size;
 
-use crate::report::show_size;
 use crate::tally::{Row, Section};
 use crate::{Cause, Error, Report};
 

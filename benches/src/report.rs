@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use ringway_tuning::show_size;
 use serde::Serialize;
 
 use crate::tally::{Row, Section};
@@ -165,14 +166,6 @@ pub(crate) fn show_figure(value: Option<f64>) -> String {
             let decimals = (2.0 - value.log10().floor()).max(0.0) as usize;
             format!("{value:.decimals$}")
         }
-    }
-}
-
-pub(crate) fn show_size(bytes: usize) -> String {
-    match bytes.trailing_zeros() {
-        20.. if bytes > 0 => format!("{} MiB", bytes >> 20),
-        10.. if bytes > 0 => format!("{} KiB", bytes >> 10),
-        _ => format!("{bytes} B"),
     }
 }
 

@@ -50,7 +50,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     ringway = ringway.disable_help_subcommand(true);
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut ringway, "ringway", &mut script);
-    show(&String::from_utf8_lossy(&script))
+    show(script)
 }
 
 /// From lines such as `  -n, -np N   Start N ranks`. A long name with one dash gets two, which

@@ -62,9 +62,9 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     for check in conformance::checks() {
         let name = check.name();
         match check.run(&settings) {
-            Ok(()) => show(&format!("ok       {name}\n")),
+            Ok(()) => show(format!("ok       {name}\n")),
             Err(why) if is_loaded && check.is_optional() => {
-                show(&format!("lacking  {name}: {why}\n"))
+                show(format!("lacking  {name}: {why}\n"))
             }
             Err(why) => return refuse(1, format!("FAILED: {name}: {why}")),
         };

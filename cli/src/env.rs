@@ -1,11 +1,13 @@
 //! `ringway env`: the variables that make another MPI use Ringway's libfabric provider.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
+
+use ringway_launch::launcher::tree::installed;
 
 use crate::{USAGE, refuse, show};
 
@@ -49,29 +51,19 @@ pub const HOSTS: [(&str, Variables); 4] = [
 ];
 
 fn provider_folder() -> Result<PathBuf, String> {
-    let program = std::env::current_exe();
-    let program =
-        program.map_err(|error| format!("cannot find this program's own path: {error}"))?;
-    let prefix = program.ancestors().nth(2).unwrap_or(&program);
-    let folder = prefix.join("lib/libfabric");
-    let shown = folder.display();
-    if !folder.join("libringway-fi.so").is_file() {
-        Err(format!(
-            "{shown} has no libringway-fi.so; run the ringway that `make install` installed"
-        ))
-    } else if folder.as_os_str().as_bytes().contains(&b':') {
-        Err(format!(
-            "libfabric cannot load from {shown}; move Ringway to a path with no colon"
-        ))
-    } else {
-        Ok(folder)
+    let mut folder = installed("lib/libfabric/libringway-fi.so")?;
+    folder.pop();
+    match folder.as_os_str().as_bytes().contains(&b':') {
+        true => Err(format!(
+            "libfabric cannot load from {folder:?}; move Ringway to a path with no colon"
+        )),
+        false => Ok(folder),
     }
 }
 
 fn export(name: &str, value: &OsStr) -> Vec<u8> {
-    let parts = Vec::from_iter(value.as_bytes().split(|&byte| byte == b'\''));
-    let quoted = parts.join(&br"'\''"[..]);
-    [b"export ", name.as_bytes(), b"='", &quoted, b"'\n"].concat()
+    let quoted = shlex::bytes::try_quote(value.as_bytes()).expect("no path holds a NUL");
+    [b"export ", name.as_bytes(), b"=", &quoted, b"\n"].concat()
 }
 
 pub fn main(args: Vec<OsString>) -> ExitCode {
@@ -98,7 +90,7 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
     let command = command.strip_prefix(&["--".into()]).unwrap_or(command);
     let Some((program, args)) = command.split_first() else {
         let script = Vec::from_iter(variables.flat_map(|(name, value)| export(name, value)));
-        return ExitCode::from(u8::from(io::stdout().write_all(&script).is_err()));
+        return show(script);
     };
     let error = Command::new(program).args(args).envs(variables).exec();
     let status = if error.kind() == io::ErrorKind::NotFound {

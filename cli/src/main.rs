@@ -11,11 +11,12 @@ mod run;
 mod table;
 mod top;
 mod tune;
+mod values;
 
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 /// A subcommand, given the arguments after its name.
@@ -54,7 +55,7 @@ fn main() -> ExitCode {
         (Some((_, main, ..)), _) => main(args.collect()),
         (_, Some("help" | "--help" | "-h")) => match args.next().as_ref().and_then(find) {
             Some((_, _, help, _)) => show(help),
-            None => show(&help()),
+            None => show(help()),
         },
         // The far end of `run --hosts`, which no user types.
         (_, Some("agent")) => match ringway_launch::launcher::agent() {
@@ -81,23 +82,12 @@ fn help() -> String {
         Examples:\n  ringway bench\n  ringway run -n 4 ./program\n"
 }
 
-/// A file of the tree that holds this program.
-fn installed(name: &str) -> Result<PathBuf, String> {
-    let program = std::env::current_exe();
-    let program =
-        program.map_err(|error| format!("cannot find this program's own file: {error}"))?;
-    match program.ancestors().nth(2).unwrap_or(&program).join(name) {
-        file if file.exists() => Ok(file),
-        file => Err(format!(
-            "{file:?} is missing; run `make install`, and use the `ringway` that it installs"
-        )),
-    }
-}
-
-fn show(text: &str) -> ExitCode {
-    match io::stdout().write_all(text.as_bytes()) {
+fn show(text: impl AsRef<[u8]>) -> ExitCode {
+    match io::stdout().write_all(text.as_ref()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(_) => ExitCode::FAILURE,
+        // `| head` is no news.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::FAILURE,
+        Err(error) => refuse(1, format!("cannot write the output: {error}")),
     }
 }
 

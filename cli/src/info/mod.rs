@@ -54,7 +54,7 @@ struct Options {
 pub fn main(args: Vec<OsString>) -> ExitCode {
     match parse(args) {
         Ok(Some(options)) => match describe(options) {
-            Ok(text) => show(&text),
+            Ok(text) => show(text),
             Err((status, message)) => refuse(status, message),
         },
         Ok(None) => show(HELP),

@@ -9,12 +9,13 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use libloading::Library;
+use ringway_launch::launcher::tree::installed;
 use ringway_tuning::Traced;
 use serde::{Deserialize, Serialize};
 
+use crate::refuse;
 use crate::run::binding::Variable;
 use crate::table::table;
-use crate::{installed, refuse};
 
 /// The command of that process, which no user types.
 pub const COMMAND: &str = "describe-tools";

@@ -80,7 +80,7 @@ pub fn rank(args: Vec<OsString>) -> ExitCode {
         Ok(job) => job,
         Err(error) => return refuse(1, error),
     };
-    let tell = |news| show(&format!("{}\n", serde_json::json!(news)));
+    let tell = |news| show(format!("{}\n", serde_json::json!(news)));
     // Each line wakes two other processes, so there are few.
     let mut told = -1.0;
     let mut progress = |part: f64| {

@@ -18,7 +18,7 @@ use serde_json::json;
 
 use crate::progress::Progress;
 use crate::table::table;
-use crate::{USAGE, refuse, say, show};
+use crate::{USAGE, refuse, say, show, values};
 use destination::Destination;
 pub use jobs::{RANK, rank};
 
@@ -74,18 +74,11 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
         time: Duration::from_secs(60),
         ..Options::default()
     };
-    // `--output --force` has forgotten a name.
-    let value = |parser: &mut Parser, name: &str| match parser.value()? {
-        value if value.is_empty() || value.as_encoded_bytes().starts_with(b"--") => {
-            Err(lexopt::Error::from(format!("{name} needs a value")))
-        }
-        value => Ok(value),
-    };
     while let Some(arg) = parser.next()? {
         match arg {
             Arg::Short('h') | Arg::Long("help") => return Ok(None),
             Arg::Long("hosts") => {
-                let hosts = value(&mut parser, "--hosts")?.string()?;
+                let hosts = values::next(&mut parser, "--hosts")?.string()?;
                 let names = hosts.split(',').flat_map(str::split_whitespace);
                 options.hosts = Some(match Vec::from_iter(names)[..] {
                     [other] => format!("localhost,{other}"),
@@ -94,19 +87,14 @@ fn parse(args: Vec<OsString>) -> Result<Option<Options>, lexopt::Error> {
                 });
             }
             Arg::Long("seconds") => {
-                let text = value(&mut parser, "--seconds")?.string()?;
-                let Ok(seconds @ 0.0..=3600.0) = text.trim().trim_end_matches('s').parse::<f64>()
-                else {
-                    return Err(
-                        format!("--seconds is {text:?}, not a number from 0 to 3600").into(),
-                    );
-                };
-                options.time = Duration::from_secs_f64(seconds.abs());
+                options.time = values::seconds(values::next(&mut parser, "--seconds")?)?;
             }
             Arg::Short('o') | Arg::Long("output") => {
-                options.output = Some(value(&mut parser, "--output")?.into());
+                options.output = Some(values::next(&mut parser, "--output")?.into());
             }
-            Arg::Long("config") => options.config = Some(value(&mut parser, "--config")?.into()),
+            Arg::Long("config") => {
+                options.config = Some(values::next(&mut parser, "--config")?.into())
+            }
             Arg::Long("force") => options.force = true,
             Arg::Long("json") => options.json = true,
             _ => return Err(arg.unexpected()),
@@ -146,7 +134,7 @@ fn tune(options: Options) -> Result<ExitCode, (u8, Option<String>)> {
     let machine = hosts.map_or_else(this_machine, |hosts| format!("the hosts {hosts}"));
     let profile = ringway_tuner::profile(&findings, &filed, &machine);
     let written = destination.write(&profile);
-    let printed = show(&match options.json {
+    let printed = show(match options.json {
         true => {
             let path = written.is_ok().then(|| destination.path.to_string_lossy());
             format!(
@@ -159,7 +147,7 @@ fn tune(options: Options) -> Result<ExitCode, (u8, Option<String>)> {
     warn(&findings, &traced);
     match written {
         Ok(()) if options.json => Ok(printed),
-        Ok(()) => Ok(show(&format!("{}\n", destination.advice()))),
+        Ok(()) => Ok(show(format!("{}\n", destination.advice()))),
         Err(why) => Err((1, Some(format!("{why}; the profile is this:\n{profile}")))),
     }
 }

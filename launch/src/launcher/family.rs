@@ -24,6 +24,15 @@ pub(super) fn executable(pid: Pid) -> Option<PathBuf> {
     fs::read_link(link).ok().filter(|_| is_proc_ours())
 }
 
+/// From a process's folder in `/proc`: the letter that `ps` shows for it, and its parent.
+pub(super) fn state_and_parent(process: &Path) -> Option<(char, Option<Pid>)> {
+    let stat = fs::read(process.join("stat")).ok()?;
+    // The name before the last bracket may hold anything.
+    let fields = stat.rsplit(|&byte| byte == b')').next()?;
+    let mut fields = str::from_utf8(fields).ok()?.split_whitespace();
+    Some((fields.next()?.parse().ok()?, number(fields.next()?)))
+}
+
 /// A snapshot of who is whose child.
 pub(super) struct Family(HashMap<Pid, Vec<Pid>>);
 
@@ -31,17 +40,11 @@ impl Family {
     /// Empty if `/proc` is missing, or numbers the processes of another namespace.
     pub(super) fn now() -> Family {
         let mut children = HashMap::<_, Vec<_>>::new();
-        let parent_of = |path: &Path| {
-            let stat = fs::read(path.join("stat")).ok()?;
-            // The name before the last bracket may hold anything.
-            let fields = stat.rsplit(|&byte| byte == b')').next()?;
-            number(str::from_utf8(fields).ok()?.split_whitespace().nth(1)?)
-        };
         if is_proc_ours() {
             for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
                 let path = entry.path();
                 if let Some(pid) = pid_of(&path)
-                    && let Some(parent) = parent_of(&path)
+                    && let Some((_, Some(parent))) = state_and_parent(&path)
                 {
                     children.entry(parent).or_default().push(pid);
                 }

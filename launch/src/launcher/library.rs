@@ -14,6 +14,7 @@ use elf::abi::{DT_NEEDED, DT_RPATH};
 use elf::endian::AnyEndian;
 
 use super::plan::{Environment, Executable};
+use super::tree;
 
 const NAMES: [&str; 3] = ["libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1"];
 const OPEN_MPI: &str = "libmpi.so.40";
@@ -58,15 +59,11 @@ fn under_valgrind(executable: &Executable) -> Option<PathBuf> {
         .find(|it| it.is_file())
 }
 
-/// The `lib` folder of the tree that holds the running executable, wherever that now is.
+/// The tree's `lib` folder, if the loader can use it.
 fn installed() -> Result<PathBuf, String> {
-    let program = env::current_exe().map_err(|error| format!("cannot find Ringway's: {error}"))?;
-    let lib = program.ancestors().nth(2).unwrap_or(&program).join("lib");
-    for file in [NAMES[0], AUDIT].map(|name| lib.join(name)) {
-        if !file.exists() {
-            return Err(format!("{file:?} is missing; run `make install`"));
-        }
-    }
+    let mut lib = tree::installed(&format!("lib/{}", NAMES[0]))?;
+    tree::installed(&format!("lib/{AUDIT}"))?;
+    lib.pop();
     let bytes = lib.as_os_str().as_bytes();
     if bytes.iter().any(|byte| b":;".contains(byte)) {
         return Err(format!(

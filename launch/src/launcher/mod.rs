@@ -26,6 +26,7 @@ mod server;
 mod share;
 mod signals;
 mod supervisor;
+pub mod tree;
 
 use std::ffi::OsString;
 use std::io;

@@ -31,7 +31,7 @@ fn what_it_prints_is_right_in_a_shell_wherever_the_tree_is() {
     };
     place("bin/ringway");
     let stderr = print(r#""$0" env mpich"#).exited_with(1).stderr;
-    assert!(stderr.contains("has no libringway-fi.so"), "{stderr}");
+    assert!(stderr.contains("libringway-fi.so\" is missing"), "{stderr}");
 
     place("lib/libfabric/libringway-fi.so");
     let script =

@@ -86,11 +86,16 @@ fn an_mpi_job_has_no_file_to_leave_behind() {
     }
 }
 
+pub const TIDY: &str = "trap 'echo saved' USR1; trap 'echo tidied; exit' TERM; echo ready
+    while :; do read -r -t 0.05 -u $PMI_FD; done";
+
 #[test]
 fn ranks_hear_a_signal_and_may_tidy_up() {
-    let rank = "trap 'echo saved' USR1; trap 'echo tidied; exit' TERM; echo ready
-        while :; do read -r -t 0.05 -u $PMI_FD; done";
-    let job = ranks("-n 2", rank).start();
+    assert_hears_signals(ranks("-n 2", TIDY).start());
+}
+
+/// For a job of two ranks of [`TIDY`].
+pub fn assert_hears_signals(job: Running) {
     await_ready(&job, 2);
     job.signal(Signal::USR1);
     job.await_stdout(|out| out.ends_with("saved\nsaved\n"));

@@ -68,6 +68,12 @@ fn one_setting_is_explained_and_a_wrong_request_is_refused() {
 }
 
 #[test]
+fn output_that_cannot_be_written_is_explained() {
+    let ended = User::new().run("ringway info shm.copy >/dev/full");
+    assert_says(&ended.exited_with(1).stderr, &["cannot write the output"]);
+}
+
+#[test]
 fn a_made_up_machine_is_described_and_ranks_are_placed_on_it() {
     let user = User::new();
     let command =

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 #[cfg(doc)]
 use super::wire::Wire;
 use super::wire::{self, PULSES, ToAgent};
+use crate::launcher::family;
 use crate::launcher::signals::Mask;
 
 /// Dropping it ends the process.
@@ -55,7 +56,8 @@ impl StandIn {
             let pulse = wire::encode(&ToAgent::Pulse);
             loop {
                 thread::sleep(timeout / PULSES);
-                if is_stopped_by_debugger(&home) {
+                // A debugger's stop has a small letter, and a signal's a capital.
+                if matches!(family::state_and_parent(&home), Some(('t', _))) {
                     // A wire that has closed, or is full or locked, goes without.
                     pipes.iter().for_each(|pipe| _ = pipe.send(&pulse));
                 }
@@ -107,11 +109,4 @@ fn detach(launcher: Pid) -> io::Result<()> {
         unsafe { libc::close(number) };
     }
     Ok(())
-}
-
-fn is_stopped_by_debugger(process: &Path) -> bool {
-    let stat = fs::read(process.join("stat")).unwrap_or_default();
-    // The name before the last bracket may hold anything.
-    let fields = stat.rsplit(|&byte| byte == b')').next();
-    fields.is_some_and(|it| it.starts_with(b" t"))
 }

@@ -6,7 +6,7 @@ use ringway_tests::{Running, Watched};
 use rustix::process::Signal;
 
 use super::{await_no_process, ranks, two_hosts};
-use crate::signals::{SPRAWL, await_ready};
+use crate::signals::{SPRAWL, TIDY, assert_hears_signals, await_ready};
 use crate::{Mark, eventually};
 
 #[test]
@@ -56,15 +56,5 @@ fn a_signal_ends_the_wait_for_a_host_and_starts_nothing() {
 #[test]
 fn ranks_hear_a_signal_and_may_tidy_up() {
     let hosts = two_hosts();
-    let rank = "trap 'echo saved' USR1; trap 'echo tidied; exit' TERM; echo ready
-        while :; do read -r -t 0.05 -u $PMI_FD; done";
-    let job = ranks(&hosts, "--hosts a,b", rank).start();
-    await_ready(&job, 2);
-    job.signal(Signal::USR1);
-    job.await_stdout(|out| out.ends_with("saved\nsaved\n"));
-    job.signal(Signal::TERM);
-    let ended = job.wait();
-    assert!(ended.stdout.ends_with("saved\nsaved\ntidied\ntidied\n"));
-    let message = "ringway: ended the job on signal 15 (Terminated)\n";
-    assert_eq!(ended.stderr, message);
+    assert_hears_signals(ranks(&hosts, "--hosts a,b", TIDY).start());
 }

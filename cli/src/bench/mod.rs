@@ -1,0 +1,119 @@
+//! `ringway bench`. Alone, it starts itself again as the two ranks of a job; rank 0 prints.
+
+mod options;
+mod results;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use ringway_launch::Job;
+use ringway_launch::launcher::tree::{installed, own_file};
+
+use crate::progress::Progress;
+use crate::{USAGE, refuse, show};
+use options::{Options, parse};
+use results::{check_outputs, deliver};
+
+pub const HELP: &str = "\
+Usage: ringway bench [OPTIONS]
+
+Measures latency, bandwidth and message rate between two processes, beside what
+this machine does with no library. Every byte of every message is checked.
+
+  --sizes LIST    Message sizes up to 64MiB, such as 0,3000,16KiB. By default,
+                  0 B and the powers of two up to 4 MiB.
+  --seconds S     Keep measuring for this long, from 0 to 3600 (default 25).
+                  Every size is measured at least once.
+  --overlap       Measure instead how much of a transfer is done while both
+                  ranks sleep, with and without the progress thread.
+  --tools         Measure instead what each kind of tool adds to an MPI call.
+                  It needs a C compiler.
+  --json          Print JSON in place of the table.
+  --csv FILE      Also write the figures to FILE.
+  --plots DIR     Also write latency.svg, bandwidth.svg and rate.svg into DIR.
+  --config FILE   Read settings from FILE.
+
+Examples:
+  ringway bench
+  ringway bench --sizes 8,16KiB --seconds 5 --csv figures.csv
+";
+
+/// Set for the ranks, whose standard error is a pipe, when ours is a terminal.
+const ON_TERMINAL: &str = "_RINGWAY_BENCH_TERMINAL";
+
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let options = match parse(args) {
+        Ok(Some(options)) => options,
+        Ok(None) => return show(HELP),
+        Err(error) => return refuse(USAGE, format!("{error}; see `ringway bench --help`")),
+    };
+    if let Some(time) = options.tools {
+        return time_tools(time, &options).map_or_else(|it| refuse(1, it), |()| ExitCode::SUCCESS);
+    }
+    match Job::join() {
+        Ok(job) if job.size() > 1 => take_part(job, &options),
+        Ok(job) => match job.finish() {
+            Ok(()) => launch(options),
+            Err(error) => refuse(1, error),
+        },
+        Err(error) => refuse(1, error),
+    }
+}
+
+fn launch(options: Options) -> ExitCode {
+    let program = match check_outputs(&options).and_then(|()| own_file()) {
+        Ok(program) => program,
+        Err(message) => return refuse(1, message),
+    };
+    let mut args = Vec::from(["-n", "2", "--keep-mpi"].map(OsString::from));
+    if io::stderr().is_terminal() {
+        args.extend(["-genv", ON_TERMINAL, "1"].map(OsString::from));
+    }
+    args.extend(options.config);
+    args.extend([program.into(), "bench".into()]);
+    args.extend(options.for_ranks);
+    crate::run::main(args)
+}
+
+fn time_tools(time: Duration, options: &Options) -> Result<(), String> {
+    check_outputs(options)?;
+    let (mpicc, mut progress) = (
+        installed("bin/mpicc")?,
+        Progress::new(io::stderr().is_terminal()),
+    );
+    let show = |part| progress.show(part);
+    let report = ringway_bench::measure_tools(&mpicc, options.config.as_slice(), time, show);
+    let report = report.map_err(|error| error.to_string())?;
+    progress.show(1.0);
+    deliver(&report, options)
+}
+
+fn take_part(mut job: Job, options: &Options) -> ExitCode {
+    if options.config.is_some() {
+        job.abort(
+            USAGE.into(),
+            "under a launcher, give --config to it, or set RINGWAY_CONFIG",
+        );
+    }
+    if job.rank() == 0
+        && let Err(message) = check_outputs(options)
+    {
+        job.abort(1, &message);
+    }
+    let mut progress = Progress::new(env::var_os(ON_TERMINAL).is_some());
+    let measured = ringway_bench::measure(&mut job, &options.plan, |part| progress.show(part));
+    let report = measured.unwrap_or_else(|error| job.abort(1, &error.to_string()));
+    if let Some(report) = report {
+        progress.show(1.0);
+        if let Err(message) = deliver(&report, options) {
+            job.abort(1, &message);
+        }
+    }
+    match job.finish() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => refuse(1, error),
+    }
+}
