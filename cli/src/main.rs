@@ -19,6 +19,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use ringway_launch::launcher;
+
 /// A subcommand, given the arguments after its name.
 type Main = fn(Vec<OsString>) -> ExitCode;
 
@@ -35,13 +37,26 @@ const COMMANDS: &[(&str, Main, &str, &str)] = &[
     ("completions", completions::main, completions::HELP, "Print the completions for bash, zsh or fish"),
 ];
 
+/// What this program starts itself as, for `run --hosts`, `tune` and `info`. No user types these.
+const INTERNAL: [(&str, Main); 3] = [
+    (launcher::AGENT, agent),
+    (tune::RANK, tune::rank),
+    (info::tools::COMMAND, info::tools::describe),
+];
+
 /// The status for a command line that makes no sense.
 const USAGE: u8 = 2;
 const VERSION: &str = concat!("Ringway ", env!("CARGO_PKG_VERSION"), "\n");
 
 fn main() -> ExitCode {
-    let mut args = std::env::args_os();
+    let mut args = std::env::args_os().peekable();
     let called = args.next().unwrap_or_default();
+    // Before the name counts: where a tree was copied without its links, `mpiexec` starts itself.
+    for (word, main) in INTERNAL {
+        if args.next_if(|first| first == word).is_some() {
+            return main(args.collect());
+        }
+    }
     // The stem, so that a packager's `mpiexec.ringway` works too.
     let called = Path::new(&called).file_stem().unwrap_or_default();
     if called == "mpiexec" || called == "mpirun" {
@@ -57,19 +72,18 @@ fn main() -> ExitCode {
             Some((_, _, help, _)) => show(help),
             None => show(help()),
         },
-        // The far end of `run --hosts`, which no user types.
-        (_, Some("agent")) => match ringway_launch::launcher::agent() {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => refuse(error.status(), error),
-        },
-        // Nor these, which work for `tune` and `info`.
-        (_, Some(tune::RANK)) => tune::rank(args.collect()),
-        (_, Some(info::tools::COMMAND)) => info::tools::describe(args.collect()),
         (_, Some("--version" | "-V")) => show(VERSION),
         _ => refuse(
             USAGE,
             format!("{name:?} is not a command\n\n{}", help().trim_end()),
         ),
+    }
+}
+
+fn agent(_: Vec<OsString>) -> ExitCode {
+    match launcher::agent() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => refuse(error.status(), error),
     }
 }
 

@@ -18,7 +18,7 @@ use crate::run::binding::Variable;
 use crate::table::table;
 
 /// The command of that process, which no user types.
-pub const COMMAND: &str = "describe-tools";
+pub const COMMAND: &str = "--internal-describe-tools";
 
 #[derive(Deserialize, Serialize)]
 pub struct Tool {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{USAGE, refuse, show};
 
 /// The command that a rank runs, followed by `near` or `far`, and its milliseconds.
-pub const RANK: &str = "tune-rank";
+pub const RANK: &str = "--internal-tune-rank";
 
 /// One line of a report.
 #[derive(Serialize, Deserialize)]

@@ -38,9 +38,9 @@ use ringway_tuning::placement::Request;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use keeper::NAME as KEEPER;
-pub use remote::agent;
 #[cfg(fuzzing)]
 pub use remote::fuzz;
+pub use remote::{AGENT, agent};
 pub use share::MOST_RANKS;
 
 /// Why a job could not start. No process of it is left.

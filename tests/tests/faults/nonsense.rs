@@ -103,8 +103,9 @@ fn a_host_that_never_ends_a_line_or_a_message_is_refused_at_once() {
     let ringway = mpi.prefix().join("bin/ringway");
     let endless = r"exec tr '\0' x </dev/zero";
     let greeting = format!(r"printf '\1ringway agent '; {endless}");
-    let message =
-        format!(r#""$AGENT" agent | {{ head -n1; printf '\365\377\377\377\377'; {endless}; }}"#);
+    let message = format!(
+        r#""$AGENT" --internal-agent | {{ head -n1; printf '\365\377\377\377\377'; {endless}; }}"#
+    );
     for (script, words) in [
         (greeting, "install the same"),
         (message, "something else wrote"),

@@ -15,6 +15,9 @@ use crate::launcher::LaunchError;
 use crate::launcher::crew::{self, Trouble};
 use crate::launcher::plan::{self, Plan};
 
+/// The one argument for which the program's `main` must call [`agent`], whatever its own name. It
+/// is the same in every release, so that two can refuse each other by their versions.
+pub const AGENT: &str = "--internal-agent";
 /// How long to wait for the assignment, which brings the real timeout.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long to try to get a last message out.

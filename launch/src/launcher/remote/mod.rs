@@ -24,5 +24,5 @@ mod stand_in;
 mod wire;
 mod work;
 
-pub use agent::agent;
+pub use agent::{AGENT, agent};
 pub(super) use fleet::Fleet;

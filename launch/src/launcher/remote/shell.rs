@@ -15,6 +15,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
+use super::agent::AGENT;
 use super::wire::Wire;
 use crate::launcher::signals::Mask;
 
@@ -121,9 +122,11 @@ impl Drop for Shell {
 fn starting_line() -> io::Result<Vec<u8>> {
     let program = env::current_exe()?;
     let program = shlex::bytes::try_quote(program.as_os_str().as_bytes());
-    let rest = "; for it in \"$ours\" \"$(command -v ringway)\"; do \
-        [ -x \"$it\" ] && exec \"$it\" agent; done; \
-        printf 'Ringway is not installed there, as %s or on PATH\\n' \"$ours\" >&2; exit 127\n";
+    let rest = format!(
+        "; for it in \"$ours\" \"$(command -v ringway)\"; do \
+        [ -x \"$it\" ] && exec \"$it\" {AGENT}; done; \
+        printf 'Ringway is not installed there, as %s or on PATH\\n' \"$ours\" >&2; exit 127\n"
+    );
     let program = program.map_err(io::Error::other)?;
     Ok([b"ours=", &*program, rest.as_bytes()].concat())
 }

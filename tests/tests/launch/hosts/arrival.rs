@@ -166,3 +166,11 @@ fn a_tree_at_any_path_works_and_so_does_one_on_the_hosts_path() {
     let stdout = job.run().succeeded().stdout;
     assert_eq!(stdout.matches("other/lib/").count(), 2, "{stdout}");
 }
+
+#[test]
+fn an_mpiexec_that_is_a_copy_and_not_a_link_reaches_other_hosts() {
+    // `scp -r` and zip files make such copies.
+    let script = r#"cp -L "$(command -v mpiexec)" .; ./mpiexec -host b uname -n"#;
+    let ended = shell(&Hosts::new(&["b"]), script).run().succeeded();
+    assert_eq!(ended.stdout, "b\n");
+}
