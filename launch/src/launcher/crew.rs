@@ -65,7 +65,7 @@ pub(super) trait Crew {
     /// Whether no process is left, of the ranks or of what they started.
     fn is_gone(&self) -> bool;
 
-    /// Whether some output has yet to reach the relays' pipes.
+    /// Whether some of the ranks' own output has yet to reach the relays' pipes.
     fn holds_output(&self) -> bool {
         false
     }

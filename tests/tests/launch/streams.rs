@@ -156,3 +156,13 @@ fn a_process_that_outlives_its_rank_is_heard_for_a_while_and_not_killed() {
     fs::write(folder.path().join("go"), "").unwrap();
     crate::eventually("it finishes", || folder.path().join("done").exists());
 }
+
+/// A rank that leaves a flood behind, and a reader that is slower than that.
+pub const FLOOD_BEHIND: &str = r#"sh -c 'yes & sleep 0.2' |
+    while [ $(head -c 256K | wc -c) != 0 ]; do sleep 0.01; done"#;
+
+#[test]
+fn a_process_that_outlives_its_rank_and_never_pauses_does_not_keep_the_launcher() {
+    let ended = shell(&format!("mpiexec {FLOOD_BEHIND}")).run().succeeded();
+    assert!(ended.stderr.contains("rank 0 left a process running"));
+}

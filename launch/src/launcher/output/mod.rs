@@ -25,6 +25,9 @@ use lines::Lines;
 
 /// How long, in all, to wait for processes that outlive the ranks and still hold their pipes.
 const LINGER: Duration = Duration::from_secs(2);
+/// Time spent writing this much of their output does not count, so that a filter's last lines reach
+/// a slow reader. Beyond it all time does, since a process that never pauses is never waited for.
+const LINGER_BYTES: usize = 4 << 20;
 
 /// Whether standard output and standard error lead to the same place.
 pub(super) fn is_merged() -> bool {
@@ -118,9 +121,9 @@ struct Pump {
 impl Pump {
     fn run(&mut self, mut control: &UnixStream) -> io::Result<Relayed> {
         let (mut out, mut message) = (Vec::new(), Vec::new());
-        // What is left of `LINGER`, once the ranks have ended. Time spent writing is free.
+        // What is left of `LINGER`, once the ranks have ended.
         let mut linger: Option<Duration> = None;
-        let mut again = None;
+        let (mut again, mut lingered) = (None, 0);
         while linger.is_none_or(|left| !left.is_zero() && self.pipes.iter().any(Option::is_some)) {
             let before = Instant::now();
             let timeout = again.map(|at: Instant| at.saturating_duration_since(before));
@@ -137,6 +140,12 @@ impl Pump {
             }
             again = self.lines.pull(now, &mut out);
             write_all(self.destination, &out)?;
+            if let Some(left) = &mut linger {
+                lingered += out.len();
+                if lingered > LINGER_BYTES {
+                    *left = left.saturating_sub(now.elapsed());
+                }
+            }
             out.clear();
         }
 

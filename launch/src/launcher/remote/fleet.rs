@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFd;
 
+use super::flow::Spout;
 use super::host::{Host, Loss, Stage};
 use super::input::Input;
 use super::muster::{self, Muster};
@@ -149,12 +150,12 @@ impl Fleet {
                 self.answers.silent.retain(|other| other != name);
             }
             ToLauncher::Finished { input_read } => {
-                host.stage = Stage::Finished;
+                host.end(Stage::Finished);
                 if let Some(input) = self.input.take_if(|_| index == 0) {
                     input.give_back(input_read);
                 }
             }
-            ToLauncher::Gone => host.stage = Stage::Gone,
+            ToLauncher::Gone => host.end(Stage::Gone),
         }
         Ok(())
     }
@@ -313,7 +314,7 @@ impl Crew for Fleet {
 
     fn holds_output(&self) -> bool {
         let mut spouts = self.hosts.iter().flat_map(|host| &host.spouts);
-        spouts.any(|spout| spout.interest().is_some())
+        spouts.any(Spout::is_owing)
     }
 
     fn pause(&mut self, stop: impl FnOnce()) {

@@ -66,6 +66,8 @@ pub(super) struct Spout {
     written: u64,
     /// What has been written and the tap has not been told of.
     untold: usize,
+    /// The job is not over until `written` has reached this.
+    owed: u64,
 }
 
 impl Spout {
@@ -77,6 +79,7 @@ impl Spout {
             ended: false,
             written: 0,
             untold: 0,
+            owed: 0,
         })
     }
 
@@ -111,6 +114,15 @@ impl Spout {
             self.pipe = None;
         }
         (self.untold >= WINDOW / 4).then(|| std::mem::take(&mut self.untold))
+    }
+
+    /// Notes that all that has come so far must be passed on, however long that takes.
+    pub(super) fn promise(&mut self) {
+        self.owed = self.written + self.held.len() as u64;
+    }
+
+    pub(super) fn is_owing(&self) -> bool {
+        self.written < self.owed && self.interest().is_some()
     }
 
     pub(super) fn written(&self) -> u64 {

@@ -65,9 +65,17 @@ impl Host {
         }
     }
 
+    /// Its ranks have ended, or all its processes. What comes later is from those that outlive the
+    /// ranks, and may never stop, so only what has come by now holds up the job's end.
+    pub(super) fn end(&mut self, stage: Stage) {
+        self.stage = stage;
+        self.spouts.iter_mut().for_each(Spout::promise);
+    }
+
     /// Ends the connection, whereupon the agent kills what it has started.
     pub(super) fn abandon(&mut self) {
-        (self.stage, self.line) = (Stage::Gone, None);
+        self.line = None;
+        self.end(Stage::Gone);
         for spout in &mut self.spouts {
             spout.pour(&[]);
         }

@@ -6,6 +6,7 @@ use ringway_tests::Watched;
 
 use super::{await_no_process, processes, ranks, shell, two_hosts};
 use crate::eventually;
+use crate::streams::FLOOD_BEHIND;
 
 #[test]
 fn binary_input_reaches_a_slow_rank_0_alone_and_comes_back_exactly() {
@@ -95,4 +96,11 @@ fn a_process_that_outlives_a_successful_job_is_left_running_with_a_warning() {
     let stderr = job.run().succeeded().stderr;
     assert!(stderr.contains("rank 1 left a process running"), "{stderr}");
     eventually("only it is left", || processes(&hosts, "b") == ["S sleep"]);
+}
+
+#[test]
+fn a_process_that_outlives_its_rank_and_never_pauses_does_not_keep_the_launcher() {
+    let script = format!("mpiexec -host b {FLOOD_BEHIND}");
+    let ended = shell(&two_hosts(), &script).run().succeeded();
+    assert!(ended.stderr.contains("rank 0 left a process running"));
 }
