@@ -294,6 +294,34 @@ static void partitioned(void) {
     MPI_Request_free(&send), MPI_Request_free(&request);
 }
 
+/* A request that is done at every call must not keep a receive beside it from completing. */
+static void fairness(void) {
+    for (int way = 0; way < 5 && rank < 2; way++) {
+        DOING("a receive beside a request that is always done, way %d", way);
+        if (rank == 1) {
+            /* By now rank 0 is in its loop, so no other call of its can take the message. */
+            MPI_Recv(NULL, 0, MPI_BYTE, 0, way, WORLD, MPI_STATUS_IGNORE);
+            usleep(5000);
+            MPI_Send(NULL, 0, MPI_BYTE, 0, way, WORLD);
+            continue;
+        }
+        MPI_Request pair[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+        int count, flag, indices[2] = {1, 1};
+        MPI_Irecv(NULL, 0, MPI_BYTE, 1, way, WORLD, &pair[0]);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, way, WORLD);
+        while (indices[0] != 0) {
+            if (pair[1] == MPI_REQUEST_NULL) MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, WORLD, &pair[1]);
+            if (way == 0) MPI_Waitsome(2, pair, &count, indices, MPI_STATUSES_IGNORE);
+            if (way == 1) MPI_Testsome(2, pair, &count, indices, MPI_STATUSES_IGNORE);
+            if (way == 2) MPI_Request_get_status_some(2, pair, &count, indices, MPI_STATUSES_IGNORE);
+            if (way == 3) MPI_Waitany(2, pair, indices, MPI_STATUS_IGNORE);
+            if (way == 4) MPI_Request_get_status_any(2, pair, indices, &flag, MPI_STATUS_IGNORE);
+        }
+        CHECK(!MPI_Waitall(2, pair, MPI_STATUSES_IGNORE));
+    }
+    MPI_Barrier(WORLD);
+}
+
 struct work {
     MPI_Request request;
     int queries, frees, cancelled, code;
@@ -368,6 +396,7 @@ int main(int argc, char **argv) {
     persistent();
     exchanges();
     partitioned();
+    if (!portable) fairness();
     generalized();
     return finish();
 }

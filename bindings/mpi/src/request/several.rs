@@ -100,8 +100,9 @@ impl<'a, A: Abi> Requests<'a, A> {
     fn advance(&self, block: bool) -> Result<bool> {
         let census = self.census()?;
         match census {
-            Census { active: 0, .. } | Census { done: 1.., .. } => {}
-            _ if block => self.device.wait_telling(|account| {
+            Census { active, done } if done == active => {}
+            // Otherwise there is a turn even if some are done, or those would starve the rest.
+            Census { done: 0, .. } if block => self.device.wait_telling(|account| {
                 if let Some(account) = account {
                     self.tell(account);
                 }
