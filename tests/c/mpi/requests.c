@@ -208,6 +208,28 @@ static void exchanges(void) {
         MPI_Sendrecv_replace_c(in, len, MPI_BYTE, next, i, previous, i, WORLD, &status);
         check_received(&status, i, len, 300);
     }
+    if (portable) return;
+
+    DOING("an exchange whose receive has matched is not cancelled in part");
+    MPI_Request request;
+    MPI_Status status;
+    int flag = 1;
+    fill(out, LONG, 400 + rank);
+    if (rank == 1) MPI_Send(NULL, 0, MPI_BYTE, 0, 8, WORLD);
+    if (rank == 0) {
+        MPI_Probe(1, 8, WORLD, &status);
+        MPI_Isendrecv(out, LONG, MPI_BYTE, 1, 8, NULL, 0, MPI_BYTE, 1, 8, WORLD, &request);
+        MPI_Cancel(&request);
+    }
+    MPI_Barrier(WORLD);
+    if (rank == 1) receive(WORLD, 8, LONG, 400);
+    if (rank == 0) CHECK(!MPI_Wait(&request, &status) && !MPI_Test_cancelled(&status, &flag) && !flag);
+
+    DOING("an exchange that only sends says that it was cancelled");
+    MPI_Isendrecv(out, LONG, MPI_BYTE, next, 9, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 9, WORLD, &request);
+    MPI_Cancel(&request);
+    CHECK(!MPI_Wait(&request, &status) && !MPI_Test_cancelled(&status, &flag) && flag);
+    MPI_Barrier(WORLD);
 }
 
 /* Two pairs of requests share a tag, and must match in the order of their making. */

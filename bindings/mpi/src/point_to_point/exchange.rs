@@ -144,12 +144,17 @@ impl Operation for Exchange {
     }
 
     fn report(&mut self) -> Result<Report> {
-        Ok(self.receive.report)
+        Ok(match self.send.report {
+            Report::Cancelled => Report::Cancelled,
+            _ => self.receive.report,
+        })
     }
 
     fn cancel(&mut self, device: &'static Device, _: bool) -> Result {
-        self.send.cancel(device);
-        self.receive.cancel(device);
+        // Once the receive has matched, the status will not say cancelled, so the send must go on.
+        if self.receive.cancel(device) {
+            self.send.cancel(device);
+        }
         Ok(())
     }
 }

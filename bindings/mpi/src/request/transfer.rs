@@ -58,10 +58,15 @@ impl Transfer {
         }
     }
 
-    pub fn cancel(&self, device: &Device) {
-        if let Some(ticket) = self.ticket {
+    /// Returns whether that took effect at once, or there was nothing to cancel.
+    pub fn cancel(&self, device: &Device) -> bool {
+        self.ticket.is_none_or(|ticket| {
             device.raw().cancel(ticket);
-        }
+            matches!(
+                device.raw().peek(ticket),
+                Some(Err(ringway::Error::Cancelled))
+            )
+        })
     }
 }
 
