@@ -83,6 +83,12 @@ static void buffered(void) {
     CHECK(class_of(MPI_Bsend(out, LONG, MPI_BYTE, next, 0, comm)) == MPI_ERR_BUFFER);
     CHECK(!MPI_Buffer_detach_c(&address, &wide) && wide == MPI_BSEND_OVERHEAD);
 
+    if (!portable) {
+        DOING("a buffer too large for an int is detached all the same");
+        MPI_Buffer_attach_c(buffer, 1LL << 32);
+        CHECK(!MPI_Buffer_detach(&address, &len) && address == buffer && len == MPI_UNDEFINED);
+    }
+
     DOING("messages outlive their communicator");
     MPI_Comm_attach_buffer_c(comm, buffer, room);
     if (rank == 0) {

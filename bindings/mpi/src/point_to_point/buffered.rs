@@ -163,16 +163,12 @@ impl Attachment {
     }
 
     /// With no buffer, the answer is a null pointer and 0, which libraries count on.
-    fn detach<C: Integer>(&self, address: Out<*mut c_void>, size: Out<C>) -> Result {
+    fn detach<A: Abi>(&self, address: Out<*mut c_void>, size: Out<impl Integer>) -> Result {
         let (address, size) = (address.check("buffer_addr")?, size.check("size")?);
         let describe = |it: &Rc<Outbox>| (it.address, it.size.unwrap_or(0));
         let (start, len) = self.0.borrow().as_ref().map_or((0, 0), describe);
-        size.set(C::narrow(len as i64).ok_or_else(|| {
-            error!(
-                ValueTooLarge,
-                "the buffer has {len} bytes, too many for an int; use the call that ends in _c"
-            )
-        })?);
+        let len = Integer::narrow(len as i64).or(Integer::narrow(A::UNDEFINED.into()));
+        size.set(len.expect("an int fits every type of count"));
         address.set(ptr::with_exposed_provenance_mut(start));
         let flushed = self.flush();
         self.0.take();
@@ -248,8 +244,8 @@ pub fn attach<A: Abi>(buffer: Buffer, size: impl Integer) -> Result {
     of_process()?.attach::<A>(buffer, size.wide())
 }
 
-pub fn detach(address: Out<*mut c_void>, size: Out<impl Integer>) -> Result {
-    of_process()?.detach(address, size)
+pub fn detach<A: Abi>(address: Out<*mut c_void>, size: Out<impl Integer>) -> Result {
+    of_process()?.detach::<A>(address, size)
 }
 
 pub fn flush() -> Result {
@@ -271,7 +267,7 @@ pub fn comm_detach<A: Abi>(
     address: Out<*mut c_void>,
     size: Out<impl Integer>,
 ) -> Result {
-    communicator::with(comm, |comm| comm.attachment.detach(address, size))
+    communicator::with(comm, |comm| comm.attachment.detach::<A>(address, size))
 }
 
 pub fn comm_flush<A: Abi>(comm: CommHandle<A>) -> Result {

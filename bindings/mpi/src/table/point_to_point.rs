@@ -110,9 +110,9 @@ macro_rules! buffered_functions {
             fn Buffer_attach_c(buffer: Buffer, size: MPI_Count)
                 = point_to_point::buffered::attach::<A>;
             fn Buffer_detach(buffer_addr: Out<Address>, size: Out<int>)
-                = point_to_point::buffered::detach;
+                = point_to_point::buffered::detach::<A>;
             fn Buffer_detach_c(buffer_addr: Out<Address>, size: Out<MPI_Count>)
-                = point_to_point::buffered::detach;
+                = point_to_point::buffered::detach::<A>;
             fn Buffer_flush() = point_to_point::buffered::flush;
             fn Buffer_iflush(request: Out<MPI_Request>) = point_to_point::buffered::iflush;
             fn Comm_attach_buffer(comm: MPI_Comm, buffer: Buffer, size: int)
