@@ -94,7 +94,6 @@ impl Handler {
     }
 
     fn find<A: Abi>(handle: ErrhandlerHandle<A>) -> Result<Handler> {
-        library::device()?;
         let predefined = name_of(A::ERRHANDLERS, handle.0).map(Handler::Predefined);
         let found = predefined.or_else(|| USERS.get(handle.id()).map(Handler::User));
         found.ok_or_else(|| handle.invalid("errhandler"))

@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::abi::{Abi, ConstText, Out, Text, name_of, value_of};
 use crate::error::{Class, Error, Result, error};
 use crate::variables::Refusal;
-use crate::{attribute, library};
 
 struct Codes {
     /// The latest message of each class. Codes are plain classes, because programs compare them
@@ -80,17 +80,14 @@ pub fn string<A: Abi>(code: c_int, string: Text, len: Out<c_int>) -> Result {
     string.set("string", A::MAX_ERROR_STRING, &text, len)
 }
 
-/// The value of `MPI_LASTUSEDCODE`: the greatest class.
-pub(crate) fn last_used<A: Abi>() -> c_int {
+/// Brings `MPI_LASTUSEDCODE`, the greatest class, up to date. Programs keep its address.
+pub(crate) fn update_last_used<A: Abi>() -> &'static AtomicI32 {
+    static LAST_USED: AtomicI32 = AtomicI32::new(0);
     let codes = codes();
     let last = codes.added.iter().rfind(|(code, it)| it.class == **code);
-    last.map_or(A::LAST_CODE, |(code, _)| *code)
-}
-
-fn classes_changed<A: Abi>() {
-    if library::device().is_ok() {
-        attribute::set_last_used_code(last_used::<A>());
-    }
+    // Relaxed: `codes` orders the stores, and the number stands for no other memory.
+    LAST_USED.store(last.map_or(A::LAST_CODE, |it| *it.0), Ordering::Relaxed);
+    &LAST_USED
 }
 
 /// Adds a code of `class`, or a class.
@@ -105,7 +102,7 @@ fn add<A: Abi>(class: Option<c_int>) -> Result<c_int> {
 
 pub fn add_class<A: Abi>(class: Out<c_int>) -> Result {
     class.check("errorclass")?.set(add::<A>(None)?);
-    classes_changed::<A>();
+    update_last_used::<A>();
     Ok(())
 }
 
@@ -155,7 +152,7 @@ pub fn add_string<A: Abi>(code: c_int, string: ConstText) -> Result {
 
 pub fn remove_class<A: Abi>(class: c_int) -> Result {
     codes().remove("errorclass", class, true)?;
-    classes_changed::<A>();
+    update_last_used::<A>();
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use crate::abi::{Abi, Array, ConstText, InfoHandle, Out, Text};
 use crate::error::{Result, error};
 use crate::serial::Slots;
-use crate::{communicator, datatype};
+use crate::{datatype, library};
 
 /// Keys and their values, in the order in which the keys were first set.
 #[derive(Clone, Default)]
@@ -69,8 +69,8 @@ impl Info {
             set("command", command);
             set("argv", &arguments.join(&b' '));
         }
-        if let Ok(world) = communicator::world() {
-            set("maxprocs", world.size().to_string().as_bytes());
+        if let Some(ranks) = library::ranks() {
+            set("maxprocs", ranks.to_string().as_bytes());
         }
         let system = rustix::system::uname();
         set("host", system.nodename().to_bytes());

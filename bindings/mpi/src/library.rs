@@ -4,7 +4,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::ptr;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ringway::live::Phase;
@@ -34,10 +34,15 @@ static SHARED: Serial<UnsafeCell<Option<Shared>>> = Serial::new(UnsafeCell::new(
 /// Locked, because programs abort from any thread.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
 
-/// The process that called `MPI_Init`. Relaxed: ordered as `DEVICE` is.
-static PROCESS: AtomicU32 = AtomicU32::new(0);
+/// Who called `MPI_Init`, and what came of it. Any thread may read it.
+struct Start {
+    process: u32,
+    thread: libc::pthread_t,
+    level: ThreadLevel,
+    ranks: usize,
+}
 
-static MAIN_THREAD: OnceLock<(libc::pthread_t, ThreadLevel)> = OnceLock::new();
+static START: OnceLock<Start> = OnceLock::new();
 
 /// In the order of [`Abi::THREAD_LEVELS`].
 const LEVELS: [ThreadLevel; 4] = [
@@ -166,9 +171,12 @@ fn meet<A: Abi>(job: &mut Job, device: &'static Device, level: ThreadLevel) -> R
     )?;
 
     DEVICE.set(device);
-    PROCESS.store(std::process::id(), Ordering::Relaxed);
-    // SAFETY: `pthread_self` has no preconditions.
-    MAIN_THREAD.get_or_init(|| (unsafe { libc::pthread_self() }, level));
+    START.get_or_init(|| Start {
+        process: std::process::id(),
+        thread: this_thread(),
+        level,
+        ranks: job.size(),
+    });
     communicator::predefine(peers, job.rank());
     datatype::predefine();
     attribute::predefine::<A>(job.appnum());
@@ -195,15 +203,25 @@ pub fn init_thread<A: Abi>(
 }
 
 fn report_level<A: Abi>(provided: &Cell<c_int>) -> Result {
-    let level = main_thread()?.1;
+    let level = started()?.level;
     let below = LEVELS.iter().filter(|&&it| it < level).count();
     provided.set(A::THREAD_LEVELS[below]);
     Ok(())
 }
 
-fn main_thread() -> Result<(libc::pthread_t, ThreadLevel)> {
+fn started() -> Result<&'static Start> {
     device()?;
-    MAIN_THREAD.get().copied().ok_or_else(not_running)
+    START.get().ok_or_else(not_running)
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() }
+}
+
+/// How many ranks the job has, from `MPI_Init` on. Any thread may ask, with no lock.
+pub(crate) fn ranks() -> Option<usize> {
+    START.get().map(|it| it.ranks)
 }
 
 pub fn query_thread<A: Abi>(provided: Out<c_int>) -> Result {
@@ -211,9 +229,7 @@ pub fn query_thread<A: Abi>(provided: Out<c_int>) -> Result {
 }
 
 pub fn is_thread_main(flag: Out<c_int>) -> Result {
-    // SAFETY: `pthread_self` has no preconditions.
-    let this = unsafe { libc::pthread_self() };
-    flag.set("flag", (main_thread()?.0 == this).into())
+    flag.set("flag", (started()?.thread == this_thread()).into())
 }
 
 pub fn initialized(flag: Out<c_int>) -> Result {
@@ -226,7 +242,10 @@ pub fn finalized(flag: Out<c_int>) -> Result {
 
 /// Whether the library is running, but was started by an ancestor of this process.
 fn is_forked_child() -> bool {
-    phase() == RUNNING && PROCESS.load(Ordering::Relaxed) != std::process::id()
+    phase() == RUNNING
+        && START
+            .get()
+            .is_some_and(|it| it.process != std::process::id())
 }
 
 pub fn finalize<A: Abi>() -> Result {

@@ -31,6 +31,14 @@ fn every_level_is_granted_and_none_starts_a_thread() {
 }
 
 #[test]
+fn the_calls_that_need_no_init_work_beside_it_and_beside_finalize() {
+    let job = jobs("any_time");
+    for level in ["single", "multiple"] {
+        assert_passes(1, job(1).arg(level));
+    }
+}
+
+#[test]
 fn the_progress_thread_raises_the_level_blocks_signals_and_sleeps() {
     let job = jobs("levels");
     for fabric in ["shm", "tcp"] {

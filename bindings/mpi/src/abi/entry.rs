@@ -83,19 +83,38 @@ fn panicked<A: Abi>(call: &str) -> ! {
     library::end_job(value_of(A::CLASSES, Class::Intern), &message)
 }
 
-/// Whether `call` runs under the lock, where there is one. Those that do not read only what never
-/// changes, or must work whoever holds the lock, or end the lock's own life.
+/// The starts of the names of the calls that never take the lock. `MPI_Abort` must work whoever holds
+/// it, and `MPI_Finalize` ends its life. The rest share nothing that it guards, and any thread may
+/// make them at any time, even while another is in `MPI_Finalize`.
+const UNLOCKED: &[&str] = &[
+    "MPI_Abort",
+    "MPI_Add_error_",
+    "MPI_Error_",
+    "MPI_Finalize",
+    "MPI_Get_library_version",
+    "MPI_Get_version",
+    "MPI_Info_",
+    "MPI_Initialized",
+    "MPI_Remove_error_",
+    "MPI_T_",
+    "MPI_Wtick",
+    "MPI_Wtime",
+];
+
+/// Whether `call` runs under the lock, where there is one.
 pub const fn needs_lock(call: &str) -> bool {
-    !matches!(
-        call.as_bytes(),
-        b"MPI_Wtime"
-            | b"MPI_Wtick"
-            | b"MPI_Initialized"
-            | b"MPI_Finalized"
-            | b"MPI_Abort"
-            | b"MPI_Finalize"
-            | [b'M', b'P', b'I', b'_', b'T', b'_', ..]
-    )
+    let (call, mut row) = (call.as_bytes(), 0);
+    while row < UNLOCKED.len() {
+        let (start, mut same) = (UNLOCKED[row].as_bytes(), 0);
+        while same < start.len() && same < call.len() && start[same] == call[same] {
+            same += 1;
+        }
+        if same == start.len() {
+            return false;
+        }
+        row += 1;
+    }
+    true
 }
 
 /// Whether `call` is worth a second copy, which has the lock inlined.

@@ -2,9 +2,10 @@
 
 pub mod key;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::rc::Rc;
+use std::sync::atomic::Ordering;
 
 use crate::abi::{Abi, Kind, Out, name_of};
 use crate::error::Result;
@@ -85,7 +86,7 @@ struct Attribute {
 pub(crate) struct Attributes {
     /// The oldest first.
     set: RefCell<Vec<Rc<Attribute>>>,
-    predefined: RefCell<Vec<(Key, Box<Cell<Value>>)>>,
+    predefined: RefCell<Vec<(Key, Box<Value>)>>,
 }
 
 /// The predefined attributes that every communicator has.
@@ -100,31 +101,31 @@ pub(crate) fn predefine<A: Abi>(appnum: Option<usize>) {
     set(Key::Host, A::PROC_NULL);
     set(Key::Io, A::ANY_SOURCE);
     set(Key::WtimeIsGlobal, 0);
-    set(Key::LastUsedCode, crate::error_code::last_used::<A>());
     if let Some(appnum) = appnum {
         set(Key::Appnum, appnum as c_int);
     }
 }
 
-pub(crate) fn set_last_used_code(code: c_int) {
-    OF_COMMUNICATORS.predefine(Key::LastUsedCode, Value::Int(code));
+/// It is kept apart from the others, since any thread may add a class at any time.
+fn last_used_code<A: Abi>(form: Form) -> *mut c_void {
+    let code = crate::error_code::update_last_used::<A>();
+    match form {
+        Form::Pointer => code.as_ptr().cast(),
+        // Relaxed: the number stands for no other memory.
+        Form::Address | Form::Int => Value::Int(code.load(Ordering::Relaxed)).word(),
+    }
 }
 
 impl Attributes {
-    /// Sets an attribute that the program can only read.
+    /// Sets, once, an attribute that the program can only read.
     pub fn predefine(&self, key: Key, value: Value) {
-        let mut predefined = self.predefined.borrow_mut();
-        match predefined.iter().find(|it| it.0 == key) {
-            Some((_, place)) => place.set(value),
-            None => predefined.push((key, Box::new(Cell::new(value)))),
-        }
+        self.predefined.borrow_mut().push((key, Box::new(value)));
     }
 
     fn read_predefined(&self, key: Key, form: Form) -> Option<*mut c_void> {
         let predefined = self.predefined.borrow();
         let (_, value) = predefined.iter().find(|it| it.0 == key)?;
-        // SAFETY: nothing sets the cell while this reference lives.
-        Some(unsafe { &*value.as_ptr() }.read_as(form))
+        Some(value.read_as(form))
     }
 
     fn find(&self, key: &Rc<Keyval>) -> Option<Rc<Attribute>> {
@@ -206,6 +207,7 @@ pub fn get_as<O: Object>(
         // In MPICH's Fortran, a predefined key is one more than in C.
         let in_fortran = || named(keyval.wrapping_sub(1)).filter(|_| form != Form::Pointer);
         let found = match named(keyval).or_else(in_fortran) {
+            Some(Key::LastUsedCode) => Some(last_used_code::<O::Abi>(form)),
             Some(key) if O::KIND == Kind::Comm => OF_COMMUNICATORS.read_predefined(key, form),
             Some(key) => it.attributes.read_predefined(key, form),
             None => {

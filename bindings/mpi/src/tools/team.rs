@@ -66,8 +66,8 @@ impl Team {
     }
 }
 
-/// The functions that a built-in tool times from start to end. The others read a clock or a flag,
-/// or do not return to a running library.
+/// The functions that a built-in tool times from start to end. The others can be called when the
+/// library is not running, or do not return to a running one.
 pub(super) fn timed() -> impl Iterator<Item = &'static Function> {
     Function::public().filter(|it| it.needs_lock())
 }
