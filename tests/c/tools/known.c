@@ -38,6 +38,14 @@ int main(int argc, char **argv) {
         if (round == 0) MPI_Pcontrol(1);
     }
 
+    /* A request that moves no bytes takes over the handle of one that did. */
+    MPI_Pcontrol(0);
+    MPI_Request_free(&requests[0]);
+    MPI_Barrier_init(WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Pcontrol(1);
+    MPI_Startall(1, requests);
+    MPI_Waitall(1, requests, MPI_STATUSES_IGNORE);
+
     /* Arguments that MPI ignores are nonsense. */
     int counts[size], offsets[size];
     for (int peer = 0; peer < size; peer++) counts[peer] = 2, offsets[peer] = 2 * peer;

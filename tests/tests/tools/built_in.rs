@@ -32,7 +32,7 @@ fn the_profile_has_each_functions_calls_and_bytes_the_sizes_and_the_pairs() {
             ("MPI_Init", "3", "0 B"),
             ("MPI_Send", "12", "900 B"),
             ("MPI_Recv", "9", "900 B"),
-            ("MPI_Startall", "6", "24 KiB"),
+            ("MPI_Startall", "9", "24 KiB"),
             ("MPI_Allreduce", "3", "24 B"),
             ("MPI_Alltoallv", "3", "72 B"),
             ("MPI_Scatterv", "3", "24 B"),
@@ -167,7 +167,11 @@ fn assert_is_the_known_trace(events: &[Value], ranks: u64) {
             named("MPI_Recv")[2]["args"],
             json!({"bytes": 100, "peer": (rank + ranks - 1) % ranks})
         );
-        assert_eq!(named("MPI_Startall").len(), 2);
+        let starts = named("MPI_Startall").into_iter();
+        assert_eq!(
+            Vec::from_iter(starts.map(|it| it["args"]["bytes"].as_u64())),
+            [Some(4096), Some(4096), None]
+        );
         let polls = named("MPI_Iprobe")
             .into_iter()
             .map(|it| it["args"]["calls"].as_u64().unwrap_or(1));

@@ -206,9 +206,11 @@ impl Shape {
         }
     }
 
+    /// Whether [`each`](Self::each) has work. A persistent request that moves no bytes must still
+    /// replace the entry of an earlier one that had its handle.
     #[inline(always)]
     pub fn has_traffic(&self) -> bool {
-        !matches!(self.pattern, Pattern::None)
+        !matches!(self.pattern, Pattern::None) || self.persistent.is_some()
     }
 
     /// The traffic that the arguments describe. The lock must be held.
