@@ -300,6 +300,12 @@ pub fn abort<A: Abi>(_comm: CommHandle<A>, code: c_int) -> Result {
     end_job(code, &format!("MPI_Abort was called with code {code}"))
 }
 
+/// Tells the user something, in one write so that ranks do not mix. Standard output is the program's.
+pub(crate) fn say(text: &str) {
+    // There is nowhere to report that standard error has failed.
+    let _ = std::io::stderr().write_all(format!("ringway: {text}\n").as_bytes());
+}
+
 /// Ends every rank, and shows the user `message`.
 pub(crate) fn end_job(status: c_int, message: &str) -> ! {
     tools::abandon();
@@ -317,8 +323,7 @@ pub(crate) fn end_job(status: c_int, message: &str) -> ! {
     };
     // SAFETY: a null stream means every open one.
     unsafe { libc::fflush(ptr::null_mut()) };
-    // There is nowhere to report a failure of this write.
-    let _ = std::io::stderr().write_all(format!("ringway: {message}\n").as_bytes());
+    say(message);
     // SAFETY: `_exit` has no preconditions. It skips `atexit` handlers, which may call MPI.
     unsafe { libc::_exit(status) }
 }

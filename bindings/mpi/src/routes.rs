@@ -4,12 +4,12 @@
 //! and the second of its own.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use ringway::{Address, Device, Filter};
 use ringway_launch::Job;
 
 use crate::error::Result;
+use crate::library::say;
 
 /// Any will do: the greeting is the first message from its sender, and is taken at once.
 const TAG: u64 = u64::MAX;
@@ -43,7 +43,7 @@ pub(crate) fn report(job: &mut Job, device: &Device, cards: &[Vec<u8>]) -> Resul
     for &peer in &peers {
         device.send(peer, TAG.into(), &[])?;
     }
-    let (mut text, mut reached) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut reached = BTreeMap::<_, Vec<_>>::new();
     for (other, peer) in partners.into_iter().zip(peers) {
         let filter = Filter {
             from: Some(peer),
@@ -54,18 +54,14 @@ pub(crate) fn report(job: &mut Job, device: &Device, cards: &[Vec<u8>]) -> Resul
         let fabric = device.fabric_of(peer).unwrap_or("nothing");
         match &*hosts[other] {
             _ if other < rank => {}
-            host if host == home => text += &format!("ringway: within {home}: {fabric}\n"),
+            host if host == home => say(&format!("within {home}: {fabric}")),
             host => reached.entry(fabric).or_default().push(host),
         }
     }
     for (fabric, hosts) in reached {
-        text += &format!(
-            "ringway: between {home} and {}: {fabric}\n",
-            hosts.join(", ")
-        );
+        let hosts = hosts.join(", ");
+        say(&format!("between {home} and {hosts}: {fabric}"));
     }
-    // There is nowhere to report that standard error has failed.
-    let _ = io::stderr().write_all(text.as_bytes());
     // A partner that left now would have no fabric to name.
     Ok(job.barrier(|| device.progress())?)
 }

@@ -1,7 +1,7 @@
 //! What the built-in tools share: the ranks that have one, and the file that the first of them writes.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 
 use ringway::{Filter, Peer, Settings};
@@ -121,10 +121,4 @@ impl Folder {
             self.0
         )
     }
-}
-
-/// Standard output is the program's.
-pub(super) fn say(text: &str) {
-    // There is nowhere to report that standard error has failed.
-    let _ = io::stderr().write_all(format!("ringway: {text}\n").as_bytes());
 }

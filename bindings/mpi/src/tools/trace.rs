@@ -159,7 +159,7 @@ impl Trace {
         {
             self.has_failed = true;
             let (rank, trouble) = (output.team.rank, self.folder.trouble("trace", &error));
-            team::say(&format!("rank {rank}'s trace ends early: {trouble}"));
+            library::say(&format!("rank {rank}'s trace ends early: {trouble}"));
         }
     }
 }
@@ -357,7 +357,7 @@ pub(super) fn part() -> Result {
     }
     let last = json!({ "name": "process_sort_index", "ph": "M", "pid": team.rank, "args": { "sort_index": 0 } });
     trace.append(format!("{last}\n]\n").as_bytes());
-    team::say(&format!(
+    library::say(&format!(
         "the trace is in {}; open it with Perfetto",
         path.display()
     ));

@@ -1,7 +1,6 @@
 //! Control variables: one for each setting, named by its key.
 
 use std::ffi::{c_int, c_ulonglong, c_void};
-use std::io::Write;
 use std::sync::Mutex;
 
 use ringway::{Declaration, Form, Settings, SettingsError, parse_size};
@@ -12,6 +11,7 @@ use super::{
     offer_text,
 };
 use crate::abi::{Abi, Buffer, Builtin, ConstText, DatatypeHandle, Out, Text, value_of};
+use crate::library;
 
 /// The room for a string, with its terminator, unless its value needs more. Tools have buffers of
 /// 512 bytes, and pass over a variable that does not fit.
@@ -56,8 +56,7 @@ pub(crate) fn fix_settings() -> Result<Settings, SettingsError> {
 
 /// A code cannot say which line of which file is wrong.
 fn complain(error: SettingsError, refusal: Refusal) -> Refusal {
-    // There is nowhere to report that standard error has failed.
-    let _ = std::io::stderr().write_all(format!("ringway: MPI_T: {error}\n").as_bytes());
+    library::say(&format!("MPI_T: {error}"));
     refusal
 }
 

@@ -263,6 +263,6 @@ pub(super) fn part(own: Summary) -> Result {
         Ok(path) => format!("The whole profile is in {}", path.display()),
         Err(error) => profile.folder.trouble("profile", &error),
     };
-    team::say(&format!("{}\n{last}", report.text()));
+    library::say(&format!("{}\n{last}", report.text()));
     Ok(())
 }
