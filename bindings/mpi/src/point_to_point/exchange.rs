@@ -15,16 +15,42 @@ use super::staging::Staged;
 use crate::abi::{
     Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle, Statuses,
 };
+use crate::communicator::{self, Communicator};
 use crate::datatype::{BUF, Items, RECVBUF, SENDBUF};
+use crate::errhandler;
 use crate::error::Result;
 use crate::request::{self, Operation, Progress, Transfer};
 use crate::scratch::Scratch;
 use crate::status::Report;
-use crate::{communicator, errhandler};
+
+/// Checks both halves, each given as its items, its rank and its tag. None is to or from nobody.
+#[inline(always)]
+pub(super) fn check_both<A: Abi>(
+    comm: &Communicator,
+    (sent, dest, sendtag): (Items<A, i64>, c_int, c_int),
+    (received, source, recvtag): (Items<A, i64>, c_int, c_int),
+) -> Result<(Option<Outgoing>, Option<Incoming>)> {
+    let (sent, received) = (sent.data(SENDBUF)?, received.data(RECVBUF)?);
+    Ok((
+        Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?,
+        Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?,
+    ))
+}
+
+#[inline(always)]
+pub(super) fn send_and_receive<A: Abi>(
+    outgoing: Option<Outgoing>,
+    incoming: Option<Incoming>,
+    status: Statuses<A>,
+) -> Result {
+    status.check("status")?;
+    let sending = outgoing.and_then(|it| it.post().map(|ticket| (it, ticket)));
+    receive_beside(sending, incoming, status)
+}
 
 /// Receives while a send that was posted goes on, and then waits for that.
 #[inline(never)]
-pub(super) fn receive_beside<A: Abi>(
+fn receive_beside<A: Abi>(
     sending: Option<(Outgoing, Ticket)>,
     incoming: Option<Incoming>,
     status: Statuses<A>,
@@ -81,12 +107,9 @@ fn sendrecv_checked<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let (sent, received) = (sent.data(SENDBUF)?, received.data(RECVBUF)?);
-        let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
-        let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
-        status.check("status")?;
-        let sending = outgoing.and_then(|it| it.post().map(|ticket| (it, ticket)));
-        receive_beside(sending, incoming, status)
+        let (outgoing, incoming) =
+            check_both(comm, (sent, dest, sendtag), (received, source, recvtag))?;
+        send_and_receive(outgoing, incoming, status)
     })
 }
 
@@ -188,10 +211,9 @@ pub fn isendrecv<A: Abi>(
     request: Out<RequestHandle<A>>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let sent = Items(sendbuf, sendcount, sendtype).data(SENDBUF)?;
-        let received = Items(recvbuf, recvcount, recvtype).data(RECVBUF)?;
-        let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
-        let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
+        let sent = (Items(sendbuf, sendcount, sendtype).wide(), dest, sendtag);
+        let received = (Items(recvbuf, recvcount, recvtype).wide(), source, recvtag);
+        let (outgoing, incoming) = check_both(comm, sent, received)?;
         let request = request.check("request")?;
         request.set(post_beside(outgoing.and_then(|it| it.post()), None, incoming).handle());
         Ok(())

@@ -7,12 +7,12 @@
 use std::ffi::c_int;
 
 use super::envelope::{Incoming, Outgoing};
-use super::exchange::receive_beside;
+use super::exchange::{check_both, send_and_receive};
 use super::receive::receive_unless_null;
 use super::send::checked as checked_send;
 use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Out, Request, RequestHandle, Statuses};
 use crate::communicator;
-use crate::datatype::{BUF, Items, RECVBUF, SENDBUF};
+use crate::datatype::{BUF, Items};
 use crate::error::Result;
 
 pub fn send<A: Abi>(
@@ -108,13 +108,10 @@ pub fn sendrecv<A: Abi>(
     status: Statuses<A>,
 ) -> Result {
     communicator::with(comm, |comm| {
-        let sent = Items(sendbuf, sendcount, sendtype).data(SENDBUF)?;
-        let received = Items(recvbuf, recvcount, recvtype).data(RECVBUF)?;
-        let outgoing = Outgoing::check::<A>(comm, sent, dest, ("sendtag", sendtag))?;
-        let incoming = Incoming::check::<A>(comm, received, source, ("recvtag", recvtag))?;
-        status.check("status")?;
+        let sent = (Items(sendbuf, sendcount, sendtype), dest, sendtag);
+        let received = (Items(recvbuf, recvcount, recvtype), source, recvtag);
+        let (outgoing, incoming) = check_both(comm, sent, received)?;
         let outgoing = outgoing.map(Outgoing::set_apart);
-        let sending = outgoing.and_then(|it| it.post().map(|ticket| (it, ticket)));
-        receive_beside(sending, incoming.map(Incoming::set_apart), status)
+        send_and_receive(outgoing, incoming.map(Incoming::set_apart), status)
     })
 }
