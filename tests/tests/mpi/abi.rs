@@ -144,9 +144,9 @@ fn a_library_exports_what_is_declared_and_all_of_mpichs_mpi() {
         assert!(lacking.is_empty(), "{} lacks {lacking:?}", abi.library);
         // Some of what MPICH's other libraries use is in other releases only.
         let is_private = |name: &str| {
-            ["MPII_", "MPIX_", "ringway_tool_"]
+            ["MPII_", "MPIX_", "PMPIX_", "ringway_tool_"]
                 .iter()
-                .any(|it| name.contains(it))
+                .any(|it| name.starts_with(it))
         };
         let extra = Vec::from_iter(ours.difference(&theirs).filter(|it| !is_private(it)));
         assert!(extra.is_empty(), "{} exports {extra:?}", abi.library);

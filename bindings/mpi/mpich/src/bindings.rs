@@ -68,7 +68,7 @@ static AT_LOAD: extern "C" fn() = tell_fortran_the_weights;
 ringway_mpi::missing_in_mpich!(export_missing);
 
 macro_rules! functions {
-    ($prefix:literal $(fn $name:ident $parameters:tt = $body:path;)+) => {
+    ($prefix:tt $(fn $name:ident $parameters:tt = $body:path;)+) => {
         $(export_function!($prefix $name $parameters [int] $body);)+
     };
 }

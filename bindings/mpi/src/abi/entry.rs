@@ -224,12 +224,20 @@ macro_rules! export_area {
     }};
 }
 
+/// Keeps the definition of a `P` symbol, unless it is for a private call, which no tool sees.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! twin {
+    ("MPII_" $($definition:tt)+) => {};
+    ($prefix:literal $($definition:tt)+) => { $($definition)+ };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! export_missing {
-    ($($part:literal $prefix:literal [$($name:ident)+])+) => {$($(
+    ($($part:literal $prefix:tt [$($name:ident)+])+) => {$($(
         $crate::export_missing!(@ $part "" $prefix $name);
-        $crate::export_missing!(@ $part "P" $prefix $name);
+        $crate::twin!($prefix $crate::export_missing!(@ $part "P" $prefix $name););
     )+)+};
     (@ $part:literal $twin:literal $prefix:literal $name:ident) => {
         const _: () = {
@@ -251,7 +259,7 @@ macro_rules! export_function {
     ($name:ident $parameters:tt [$returns:ty] $body:path) => {
         $crate::export_function!("MPI_" $name $parameters [$returns] $body);
     };
-    ($prefix:literal $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
+    ($prefix:tt $name:ident ($($parameter:ident: $type:ty),*) [$returns:ty] $body:path) => {
         #[allow(clippy::too_many_arguments, reason = "MPI fixes the parameters")]
         const _: () = {
             const NAME: &str = concat!($prefix, stringify!($name));
@@ -292,7 +300,9 @@ macro_rules! export_function {
             );
 
             $crate::export_symbol!(concat!($prefix, stringify!($name)), 0, ($($parameter: $type),*) $returns);
-            $crate::export_symbol!(concat!("P", $prefix, stringify!($name)), 1, ($($parameter: $type),*) $returns);
+            $crate::twin!($prefix
+                $crate::export_symbol!(concat!("P", $prefix, stringify!($name)), 1, ($($parameter: $type),*) $returns);
+            );
         };
     };
 }
