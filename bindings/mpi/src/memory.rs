@@ -19,15 +19,28 @@ static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
 static ALLOCATED: Serial<RefCell<BTreeMap<usize, Memory>>> =
     Serial::new(RefCell::new(BTreeMap::new()));
 
+/// What the start of allocated memory must be a multiple of.
+pub(crate) fn alignment(given: &Info) -> Result<usize> {
+    const KEY: &str = "mpi_minimum_memory_alignment";
+    let Some(text) = given.get(KEY).map(String::from_utf8_lossy) else {
+        return Ok(1);
+    };
+    let alignment = text.trim().parse().ok();
+    (alignment.filter(|it: &usize| it.is_power_of_two()))
+        .ok_or_else(|| error!(InfoValue, "{KEY} is {text:?}, not a power of two"))
+}
+
 pub fn allocate<A: Abi>(size: isize, info: InfoHandle<A>, base: Out<*mut c_void>) -> Result {
     let device = library::device()?;
     let len = usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))?;
-    Info::of(info)?;
+    let alignment = alignment(&Info::of(info)?)?;
     let base = base.check("baseptr")?;
     // An empty allocation still needs an address of its own.
-    let memory = device.allocate(len.max(1));
+    let memory = device.allocate(len.max(1).saturating_add(alignment - 1));
     let mut memory = memory.map_err(|cause| error!(NoMem, "size is {size}: {cause}"))?;
-    let start = memory.as_mut_ptr();
+    let start = memory
+        .as_mut_ptr()
+        .map_addr(|it| it.next_multiple_of(alignment));
     ALLOCATED.borrow_mut().insert(start as usize, memory);
     base.set(start.cast());
     Ok(())

@@ -153,6 +153,18 @@ static void hints(void) {
     FAILS(INFO_NOKEY, MPI_Info_delete(info, "k"));
     FAILS(INFO, MPI_Info_set(MPI_INFO_ENV, "k", "v"));
     FAILS(ARG, MPI_Info_get_nthkey(info, 2, text));
+
+    char *blocks[4];
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "65536");
+    for (int i = 0; i < COUNT_OF(blocks); i++) {
+        CHECK(!MPI_Alloc_mem(100, info, &blocks[i]) && (uintptr_t)blocks[i] % 65536 == 0);
+        memset(blocks[i], i, 100);
+    }
+    for (int i = 0; i < COUNT_OF(blocks); i++) CHECK(blocks[i][99] == i && !MPI_Free_mem(blocks[i]));
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "100");
+    FAILS(INFO_VALUE, MPI_Alloc_mem(100, info, blocks));
+    MPI_Info_set(info, "mpi_minimum_memory_alignment", "9223372036854775808");
+    FAILS(NO_MEM, MPI_Alloc_mem(100, info, blocks));
 }
 
 static int handled;
