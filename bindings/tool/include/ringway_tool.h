@@ -49,7 +49,8 @@ const char *ringway_tool_function(const ringway_tool_call *call);
 int ringway_tool_argument(const ringway_tool_call *call, const char *name, intptr_t *value);
 /* After a call, its error code. */
 int ringway_tool_result(const ringway_tool_call *call);
-/* After a call that succeeded, the bytes that it moves, and otherwise 0. */
+/* After a call that succeeded, the bytes that it moves, and otherwise 0. Those of a persistent
+ * request are given by the call that makes it, and not by MPI_Start. */
 uint64_t ringway_tool_bytes(const ringway_tool_call *call);
 /* Likewise, the rank in MPI_COMM_WORLD that they go to or come from, and otherwise -1. */
 int ringway_tool_peer(const ringway_tool_call *call);

@@ -151,7 +151,8 @@ impl Call {
         sys::ringway_tool_result(self)
     }
 
-    /// After a call that succeeded, the bytes that it moves, and otherwise 0.
+    /// After a call that succeeded, the bytes that it moves, and otherwise 0. Those of a persistent
+    /// request are given by the call that makes it, and not by `MPI_Start`.
     pub fn bytes(&self) -> u64 {
         sys::ringway_tool_bytes(self)
     }

@@ -16,6 +16,7 @@ static void after(void *state, const ringway_tool_call *call, uint64_t note) {
     intptr_t value;
     assert(note == (uintptr_t)state + 1 && ringway_tool_result(call) == MPI_SUCCESS && ringway_tool_rank() == 0);
     assert(ringway_tool_argument(call, "colour", &value) == -1);
+    assert(ringway_tool_argument(call, NULL, &value) == -1 && ringway_tool_argument(call, "tag", NULL) == -1);
     if (ringway_tool_argument(call, "tag", &value) == 0) {
         assert(value == 7 && ringway_tool_bytes(call) == sizeof(int) && ringway_tool_peer(call) == 1);
         assert(ringway_tool_argument(call, "comm", &value) == 0 && (MPI_Comm)value == MPI_COMM_WORLD);

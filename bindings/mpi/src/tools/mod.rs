@@ -64,8 +64,13 @@ extern "C" fn first_call<A: Abi>(function: &'static Function) -> Code {
     function.top.code()
 }
 
+/// `MPI_Init` loads its own: until then the program, or a tool, may still set variables.
+fn load_settings() -> Result<ringway::Settings, Refusal> {
+    ringway::Settings::load().map_err(|error| error.to_string())
+}
+
 fn make_chain<A: Abi>() -> Result<(), Refusal> {
-    let settings = ringway::Settings::load().map_err(|error| error.to_string())?;
+    let settings = load_settings()?;
     match load::tools(&settings, Strangers::Refused)? {
         tools if tools.is_empty() => Ok(()),
         tools => chain::make::<A>(&tools, &settings),
@@ -108,10 +113,10 @@ pub(crate) fn abandon() {
 }
 
 /// For `ringway info`: the chain that this process would get, or why there is none, as JSON.
+/// It is private, like every `MPII_` symbol, and serves only the `ringway` of the same tree.
 #[unsafe(no_mangle)]
 extern "C" fn MPII_Describe_tools() -> *mut c_char {
-    let settings = ringway::Settings::load().map_err(|error| error.to_string());
-    let tools = settings.and_then(|it| load::tools(&it, Strangers::Assumed));
+    let tools = load_settings().and_then(|it| load::tools(&it, Strangers::Assumed));
     let describe = |tool: &load::Tool| json!({ "name": tool.declared.name, "listed": tool.listed, "kind": tool.kind() });
     let described = tools.map(|tools| Vec::from_iter(tools.iter().map(describe)));
     let text = CString::new(json!(described).to_string());

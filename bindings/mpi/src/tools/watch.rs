@@ -201,8 +201,11 @@ extern "C" fn ringway_tool_function(call: &Call) -> *const c_char {
 unsafe extern "C" fn ringway_tool_argument(
     call: &Call,
     name: *const c_char,
-    value: &mut MaybeUninit<isize>,
+    value: Option<&mut MaybeUninit<isize>>,
 ) -> c_int {
+    let (Some(value), false) = (value, name.is_null()) else {
+        return -1;
+    };
     // SAFETY: the header asks for a string.
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     let index = call.function().parameter(&name);
