@@ -1,0 +1,125 @@
+//! Partitioned communication.
+//!
+//! The receiver cuts its buffer into *segments* of whole partitions, and tells the sender how in an
+//! [`Offer`]. Offers match in order, as MPI says that the two calls do. In each round, a segment is
+//! one message, which leaves as soon as every partition of the sender's that it overlaps is ready.
+
+// MPI fixes the parameters.
+#![allow(clippy::too_many_arguments)]
+
+mod receiver;
+mod sender;
+
+use std::ffi::c_int;
+use std::ops::Range;
+
+use ringway::{Device, Peer};
+
+use crate::abi::Abi;
+use crate::communicator::{Communicator, Context};
+use crate::datatype::{BUF, Data, Items};
+use crate::error::{Class, Result, error};
+use crate::request::{Progress, Transfer};
+pub use receiver::{parrived, precv_init};
+pub use sender::{pready, pready_list, pready_range, psend_init};
+
+const SEGMENT_BITS: u32 = 8;
+/// MPI's tags, which offers bear, lack this bit.
+const IS_SEGMENT: u32 = 1 << 31;
+const MOST_CHANNELS: u32 = IS_SEGMENT >> SEGMENT_BITS;
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Offer {
+    channel: u32,
+    segments: u32,
+    segment_len: usize,
+}
+
+impl Offer {
+    /// Where a segment is in a buffer of `len` bytes. Should the two buffers differ in length, the
+    /// last segment takes up the difference, and so fails as any receive would.
+    fn range(self, segment: usize, len: usize) -> Range<usize> {
+        let start = |segment: usize| segment.saturating_mul(self.segment_len).min(len);
+        match segment + 1 == self.segments as usize {
+            true => start(segment)..len,
+            false => start(segment)..start(segment + 1),
+        }
+    }
+
+    fn tag(self, context: Context, segment: usize) -> u64 {
+        context.partitioned_tag(IS_SEGMENT | self.channel << SEGMENT_BITS | segment as u32)
+    }
+}
+
+/// What the two ends have in common.
+struct End {
+    context: Context,
+    /// None for `MPI_PROC_NULL`.
+    peer: Option<Peer>,
+    tag: u32,
+    data: Data,
+    partitions: usize,
+    /// This round's, by segment at the receiver, and in the order of sending at the sender.
+    transfers: Vec<Transfer>,
+    /// How many of those, from the first, are known to be done.
+    finished: usize,
+    outcome: Result,
+}
+
+impl End {
+    fn check<A: Abi>(
+        comm: &Communicator,
+        items: Items<A, i64>,
+        partitions: c_int,
+        (argument, rank): (&str, c_int),
+        tag: c_int,
+    ) -> Result<End> {
+        let partitions = usize::try_from(partitions);
+        let partitions = partitions.map_err(|_| error!(Arg, "partitions is below 0"))?;
+        let peer = comm.peers.get(rank as usize).copied();
+        if peer.is_none() && rank != A::PROC_NULL {
+            return Err(comm.no_such_rank(Class::Rank, argument, rank));
+        }
+        Ok(End {
+            context: comm.context,
+            peer,
+            tag: (tag.try_into()).map_err(|_| error!(Tag, "tag is {tag}, below 0"))?,
+            data: items.data_blocks(BUF, partitions)?,
+            partitions,
+            transfers: Vec::new(),
+            finished: 0,
+            outcome: Ok(()),
+        })
+    }
+
+    fn begin_round(&mut self) {
+        self.transfers.clear();
+        (self.finished, self.outcome) = (0, Ok(()));
+    }
+
+    fn is_done(&mut self, device: &Device, nth: usize) -> bool {
+        let result = self.transfers[nth].poll(device);
+        if let (Some(Err(error)), Ok(())) = (&result, &self.outcome) {
+            self.outcome = Err(error.clone());
+        }
+        result.is_some()
+    }
+
+    /// Done once all the transfers so far are.
+    fn advance(&mut self, device: &Device) -> Progress {
+        while self.finished < self.transfers.len() {
+            if !self.is_done(device, self.finished) {
+                return Progress::Idle;
+            }
+            self.finished += 1;
+        }
+        Progress::Done(self.outcome.clone())
+    }
+
+    fn check_partition(&self, partition: c_int) -> Result<usize> {
+        let count = self.partitions;
+        let found = usize::try_from(partition).ok().filter(|&it| it < count);
+        found.ok_or_else(|| error!(Arg, "there is no partition {partition}, of {count} from 0"))
+    }
+}
