@@ -104,7 +104,9 @@ impl Site {
         let (device, ranks) = (self.comm.device(), self.comm.size());
         let base = match wish.flavor {
             Flavor::Create | Flavor::Dynamic => wish.base,
-            _ => self.allocate(len, hints::alignment(&wish.info)?)?.as_ptr(),
+            _ => self
+                .allocate(len, crate::memory::alignment(&wish.info)?)?
+                .as_ptr(),
         };
         let mut peers = self.comm.peers.to_vec();
         peers.remove(self.comm.rank());

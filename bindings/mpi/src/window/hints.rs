@@ -1,10 +1,8 @@
 //! The hints that a window takes and reports.
 
-use crate::error::{Result, error};
 use crate::info::{Info, MEMORY_KINDS};
 
 pub(super) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
-const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 /// What a program may promise, and MPI's defaults. A window is as strict without the promises.
 const PROMISES: [(&str, &str); 6] = [
@@ -32,14 +30,4 @@ pub(super) fn update(hints: &mut Info, given: &Info) {
             hints.set(key, value);
         }
     }
-}
-
-/// What the start of allocated memory must be a multiple of.
-pub(super) fn alignment(given: &Info) -> Result<usize> {
-    let Some(text) = given.get(ALIGNMENT).map(String::from_utf8_lossy) else {
-        return Ok(1);
-    };
-    let alignment = text.trim().parse().ok();
-    (alignment.filter(|it: &usize| it.is_power_of_two()))
-        .ok_or_else(|| error!(InfoValue, "{ALIGNMENT} is {text:?}, not a power of two"))
 }
