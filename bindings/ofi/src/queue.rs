@@ -58,7 +58,8 @@ impl Queue {
         count: usize,
         sources: *mut fi_addr_t,
     ) -> Outcome<usize> {
-        if self.completions.borrow().len() < count.max(1) {
+        // A count of 0 asks for progress alone, whatever is queued.
+        if count == 0 || self.completions.borrow().len() < count {
             self.domain.progress();
         }
         let (mut completions, mut done) = (self.completions.borrow_mut(), 0);

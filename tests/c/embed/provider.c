@@ -349,6 +349,15 @@ static void completions(void) {
     OK(fi_cntr_set(a.sent, 40) || fi_cntr_add(a.sent, 2) || fi_cntr_seterr(a.sent, 1) || fi_cntr_adderr(a.sent, 1));
     CHECK(fi_cntr_read(a.sent) == 42 && fi_cntr_readerr(a.sent) == 2);
 
+    /* A read of no entries makes progress, though the queue has one. */
+    fill(out, sizeof out, 6);
+    OK(fi_tsendmsg(a.ep, &call, FI_COMPLETION));
+    OK(fi_cntr_wait(a.sent, 43, -1));
+    OK(look(b, 6, FI_COMPLETION, 6, sizeof in));
+    OK(fi_tsend(a.ep, out, sizeof out, NULL, b.at, 6, NULL));
+    while (!holds(in, sizeof in, 6)) CHECK(fi_cq_read(a.cq, NULL, 0) == 0);
+    CHECK(next(b).op_context == CONTEXT(6) && next(a).op_context == CONTEXT(1));
+
     uint64_t flags = FI_SEND | FI_COMPLETION;
     static const size_t words[] = {[FI_CQ_FORMAT_CONTEXT] = 1, [FI_CQ_FORMAT_MSG] = 3, [FI_CQ_FORMAT_DATA] = 5};
     for (int format = FI_CQ_FORMAT_CONTEXT; format <= FI_CQ_FORMAT_DATA; format++) {
