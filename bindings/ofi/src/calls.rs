@@ -51,7 +51,8 @@ impl Endpoint {
 
     #[inline(always)]
     unsafe fn receive_as_told(&self, call: Call) -> Outcome {
-        let flags = call.flags | self.receives.implied.get() & FI_COMPLETION;
+        // MPICH 3.4 and 4.0 ask for CQ data, which a receive gets in any case.
+        let flags = call.flags & !FI_REMOTE_CQ_DATA | self.receives.implied.get() & FI_COMPLETION;
         // SAFETY: the caller's.
         unsafe {
             match call.kind {

@@ -254,7 +254,7 @@ static void peeking(void) {
     fill(out, 200000, 1);
     for (int nth = 0; nth < 4; nth++) OK(fi_tsenddata(a.ep, out, 200000 - nth, NULL, nth, b.at, 1, NULL));
     settle(a, b);
-    static const uint64_t flags[] = {0, FI_CLAIM, FI_DISCARD, FI_CLAIM, 0};
+    static const uint64_t flags[] = {0, FI_CLAIM, FI_DISCARD, FI_CLAIM, FI_REMOTE_CQ_DATA};
     static const size_t found[] = {0, 0, 1, 2, 3};
     for (int nth = 0; nth < COUNT_OF(flags); nth++) {
         OK(look(b, 1, FI_PEEK | flags[nth], 10 + nth, 0));
@@ -263,7 +263,7 @@ static void peeking(void) {
     }
     OK(look(b, 1, FI_CLAIM | FI_DISCARD, 13, 0));
     CHECK(next(b).op_context == CONTEXT(13));
-    OK(look(b, 1, 0, 20, sizeof in));
+    OK(look(b, 1, FI_REMOTE_CQ_DATA, 20, sizeof in));
     CHECK(next(b).data == 3);
     memset(in, 0, 200000);
     OK(look(b, 1, FI_CLAIM, 11, sizeof in));
