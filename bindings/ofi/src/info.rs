@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use crate::object::{Outcome, plain};
 use crate::sys::*;
-use crate::transfer::{INJECT_SIZE, IOV_LIMIT, SEND_FLAGS, TAG_BITS};
+use crate::transfer::{INJECT_SIZE, IOV_LIMIT, LONGEST_MESSAGE, SEND_FLAGS, TAG_BITS};
 use crate::{NAME, log};
 
 const KINDS: u64 = FI_MSG | FI_TAGGED;
@@ -192,7 +192,7 @@ impl Hints {
                     r#type: FI_EP_RDM,
                     protocol: PROTOCOL,
                     protocol_version: 1,
-                    max_msg_size: ep.max_msg_size.max(isize::MAX as usize),
+                    max_msg_size: ep.max_msg_size.max(LONGEST_MESSAGE),
                     mem_tag_format: chosen(ep.mem_tag_format, TAG_BITS & 0xAAAA_AAAA_AAAA_AAAA),
                     tx_ctx_cnt: 1,
                     rx_ctx_cnt: 1,

@@ -35,7 +35,9 @@ impl Memory<'_> {
     pub fn len(self) -> usize {
         match self {
             Memory::Whole(_, len) => len,
-            Memory::Parts(parts) => parts.iter().map(|part| part.iov_len).sum(),
+            Memory::Parts(parts) => {
+                (parts.iter()).fold(0, |sum, it| it.iov_len.saturating_add(sum))
+            }
         }
     }
 

@@ -25,6 +25,7 @@ pub const TAG_BITS: u64 = HAS_DATA - 1;
 
 pub const IOV_LIMIT: usize = 16;
 pub const INJECT_SIZE: usize = 4096;
+pub const LONGEST_MESSAGE: usize = isize::MAX as usize;
 /// The device can tell that a message was matched, which is later than its delivery.
 const SYNCHRONOUS: u64 = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
 pub const SEND_FLAGS: u64 =
@@ -218,6 +219,7 @@ impl Endpoint {
         mut operation: Operation,
     ) -> Outcome {
         let (raw, len, sync) = (self.device.raw(), memory.len(), flags & SYNCHRONOUS != 0);
+        require(len <= LONGEST_MESSAGE, FI_EMSGSIZE)?;
         // The first send to each peer comes this way, and so does every one over a network.
         let is_new = |name: &&str| !self.fabrics.borrow().contains(name);
         let fabric = self.device.fabric_of(to).filter(is_new);

@@ -155,6 +155,8 @@ static void refusals(void) {
     CHECK(fi_tsend(a.ep, out, 8, NULL, b.at, 1ull << 62, NULL) == -FI_EINVAL);
     CHECK(fi_tsend(a.ep, out, 8, NULL, 77, 0, NULL) == -FI_EINVAL);
     CHECK(fi_tinject(a.ep, out, info->tx_attr->inject_size + 1, b.at, 0) == -FI_EMSGSIZE);
+    CHECK(fi_tsend(a.ep, out, -1, NULL, b.at, 0, NULL) == -FI_EMSGSIZE);
+    CHECK(fi_sendv(a.ep, (struct iovec[]){{out, -1}, {out, 9}}, NULL, 2, b.at, NULL) == -FI_EMSGSIZE);
     CHECK(look(a, 0, FI_CLAIM, 5, 0) == -FI_EINVAL && look(a, 0, FI_FENCE, 5, 0) == -FI_EBADFLAGS);
     CHECK(is_empty(a) && is_empty(b));
 }
