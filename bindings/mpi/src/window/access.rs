@@ -96,6 +96,14 @@ enum Verb<A: Abi> {
     Swap(Buffer, Buffer),
 }
 
+impl<A: Abi> Verb<A> {
+    /// A program may poll with such a request, and waiting for one that is complete moves nothing.
+    #[inline(always)]
+    fn fetches(self) -> bool {
+        !matches!(self, Verb::Put | Verb::Update(_, None))
+    }
+}
+
 struct Call<A: Abi> {
     verb: Verb<A>,
     origin: Items<A, i64>,
@@ -128,6 +136,9 @@ impl<A: Abi> Call<A> {
             }
             if let Some(request) = request {
                 request.set(started.handle());
+                if started == Request::Sent && self.verb.fetches() {
+                    window.tend();
+                }
             }
             Ok(())
         })
@@ -360,11 +371,15 @@ macro_rules! call {
         ) -> Result {
             let $origin = Items(buffer, count, datatype).wide();
             let $aim = Aim(win, rank, displacement, target_count.wide(), target_type);
+            let verb: Verb<A> = $verb;
             if let Some(request) = request.cell() && let Some(()) = $usual {
                 request.set(Request::Sent.handle());
+                if verb.fetches() && let Some(window) = WINDOWS.get(win.id()) {
+                    window.tend();
+                }
                 return Ok(());
             }
-            Call { verb: $verb, origin: $origin, aim: $aim }.run(Some(request))
+            Call { verb, origin: $origin, aim: $aim }.run(Some(request))
         }
     };
 }

@@ -176,8 +176,9 @@ impl Window {
         outcome
     }
 
+    /// Ends a call with which a program may poll.
     #[inline]
-    fn tend(&self) {
+    pub(super) fn tend(&self) {
         let calls = self.epochs.calls.get().wrapping_add(1);
         self.epochs.calls.set(calls);
         if self.is_served.get() || calls.is_multiple_of(CALLS_PER_PROGRESS) {

@@ -68,6 +68,31 @@ static void polling(struct window *w) {
     MPI_Win_unlock_all(w->win);
 }
 
+/* The same, where each waits for it with nothing but requests that fetch from its own window. */
+static void fetching(struct window *w) {
+    long one = 1, seen = 0;
+    int next = (rank + 1) % size;
+    MPI_Request request;
+    reset(w);
+    MPI_Win_lock_all(0, w->win);
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == (rank != 0)) {
+            /* By then the next rank polls. */
+            usleep(2000);
+            MPI_Accumulate(&one, 1, MPI_LONG, next, w->origin[next], 1, MPI_LONG, MPI_SUM, w->win);
+            MPI_Win_flush(next, w->win);
+        } else {
+            while (!seen) {
+                MPI_Rget_accumulate(NULL, 0, MPI_LONG, &seen, 1, MPI_LONG, rank, w->origin[rank], 1, MPI_LONG,
+                                    MPI_NO_OP, w->win, &request);
+                MPI_Wait(&request, MPI_STATUS_IGNORE);
+            }
+        }
+    }
+    MPI_Win_unlock_all(w->win);
+    CHECK(seen == 1);
+}
+
 /* Two ranks that have locked all access each other, while two more ask for their exclusive locks. */
 static void crossing(struct window *w) {
     reset(w);
@@ -156,8 +181,8 @@ static void late_origin(enum kind kind) {
 }
 
 int main(void) {
-    void (*const parts[])(struct window *) = {exclusion, sharing,    fairness, crossing,
-                                              polling,   neighbours, fences};
+    void (*const parts[])(struct window *) = {exclusion, sharing,  fairness,   crossing,
+                                              polling,   fetching, neighbours, fences};
     start();
     for (int kind = 0, all = kinds(); kind < all; kind++) {
         struct window w = make_window(kind, 16);
