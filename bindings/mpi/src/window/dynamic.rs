@@ -2,14 +2,23 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::effect::Place;
 use super::{Flavor, Window, with};
 use crate::abi::{Abi, Buffer, WinHandle};
 use crate::error::{Result, error};
 
-/// The start and end of each region. No two overlap.
-pub(super) type Attached = RefCell<BTreeMap<usize, usize>>;
+/// The ends of the regions that start at each address, the newest last. No two overlap, so all but
+/// one at an address are empty.
+type Regions = BTreeMap<usize, Vec<usize>>;
+pub(super) type Attached = RefCell<Regions>;
+
+/// The last region that has bytes, and starts no later than `at`.
+fn last_from(regions: &Regions, at: usize) -> Option<Range<usize>> {
+    let mut all = regions.range(..=at).rev();
+    all.find_map(|(&start, ends)| Some(start..*ends.iter().find(|&&end| end > start)?))
+}
 
 impl Window {
     pub(super) fn check_attached(&self, place: &Place) -> Result {
@@ -19,9 +28,9 @@ impl Window {
             let end = at.saturating_add(len);
             // A run may go on from one region into the next.
             while stray.is_none() {
-                match attached.range(..=at).rfind(|(start, end)| start < end) {
-                    Some((_, &covered)) if covered > at && covered >= end => break,
-                    Some((_, &covered)) if covered > at => at = covered,
+                match last_from(&attached, at).map(|region| region.end) {
+                    Some(covered) if covered > at && covered >= end => break,
+                    Some(covered) if covered > at => at = covered,
                     _ => stray = Some(at),
                 }
             }
@@ -54,32 +63,32 @@ impl Window {
         let span = super::create::memory(base, size)?;
         let (start, mut attached) = (span.start().expose_provenance(), self.attached.borrow_mut());
         let end = start + span.len();
-        if start == end {
-            attached.entry(start).or_insert(end);
-            return Ok(());
-        }
-        match attached.range(..end).rfind(|(start, end)| start < end) {
-            Some((other, &its_end)) if its_end > start => Err(error!(
+        if start < end
+            && let Some(other) = last_from(&attached, end - 1).filter(|it| it.end > start)
+        {
+            return Err(error!(
                 RmaAttach,
-                "the {size} bytes at {start:#x} overlap those attached at {other:#x}"
-            )),
-            _ => {
-                attached.insert(start, end);
-                Ok(())
-            }
+                "the {size} bytes at {start:#x} overlap those attached at {:#x}", other.start
+            ));
         }
+        attached.entry(start).or_default().push(end);
+        Ok(())
     }
 
     fn detach(&self, start: usize) -> Result {
         self.check_dynamic()?;
-        match self.attached.borrow_mut().remove(&start) {
-            // Several empty regions may have had this one address.
-            None if start != 0 => Err(error!(
+        let mut attached = self.attached.borrow_mut();
+        let Some(ends) = attached.get_mut(&start) else {
+            return Err(error!(
                 Base,
                 "base is {start:#x}, which is not the start of an attached region"
-            )),
-            _ => Ok(()),
+            ));
+        };
+        ends.pop();
+        if ends.is_empty() {
+            attached.remove(&start);
         }
+        Ok(())
     }
 }
 

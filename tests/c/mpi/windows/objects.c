@@ -137,7 +137,9 @@ static void regions(void) {
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_attach(win, numbers, 4);
     MPI_Win_attach(win, numbers + 1, 8);
-    MPI_Win_attach(win, numbers + 5, 4);
+    /* Empty regions may share an address with any other. Each is detached once, the newest first. */
+    for (int nth = 0; nth < 4; nth++) CHECK(!MPI_Win_attach(win, numbers + 5, nth == 1 ? 4 : 0));
+    for (int nth = 0; nth < 2; nth++) CHECK(!MPI_Win_detach(win, numbers + 5));
     MPI_Allgather(&own, 1, MPI_AINT, theirs, 1, MPI_AINT, WORLD);
     for (int is_whole = 1; is_whole >= 0; is_whole--) {
         MPI_Win_fence(0, win);
@@ -146,6 +148,7 @@ static void regions(void) {
         CHECK(!memcmp(numbers, (int[]){1, 2, 3, 0, 0, 4}, sizeof numbers));
         CHECK(MPI_Win_detach(win, numbers + is_whole) == MPI_SUCCESS);
     }
+    for (int nth = 0; nth < 3; nth++) CHECK(MPI_Win_detach(win, numbers + 5) == (nth < 2 ? MPI_SUCCESS : MPI_ERR_BASE));
     MPI_Win_free(&win);
     MPI_Type_free(&parted);
 }
