@@ -7,7 +7,7 @@ use std::thread;
 use ringway_tests::{Mpi, Watched};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::{ENDURE, FABRICS, Fabric, assert_says, bare, endure, number_after};
+use crate::{ENDURE, FABRICS, Fabric, assert_says, bare, endure, number_after, program};
 
 const KINDS: [&str; 7] = [
     "tiny",
@@ -99,6 +99,14 @@ fn on_the_c_api(servers: usize, peers: usize) {
 #[test]
 fn every_survivor_gets_an_error_that_names_it() {
     trials(2 * KINDS.len(), with_errors_returned);
+}
+
+#[test]
+fn no_survivor_hangs_in_making_a_communicator() {
+    let mut rank = Mpi::ringway().tool(program("bereft"));
+    for survivor in &bare::start(4, &mut rank, String::into_bytes)[..3] {
+        survivor.await_stdout(|it| it == "passed\n");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The exchanges by which some processes make a communicator, which they do not have yet.
 //!
-//! All go in rounds at distances 1, 2, 4 and so on around the circle of members.
+//! All go in rounds at distances 1, 2, 4 and so on around the circle of members. The rounds go on
+//! after a failure, so that nobody hangs, and tell the others of it.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -11,7 +12,7 @@ use ringway::{Device, Filter, Label, Peer};
 
 use super::context::Proposal;
 use super::{Communicator, Context};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::group::{self, Group};
 use crate::request::Transfer;
 
@@ -108,51 +109,61 @@ impl Assembly {
 
     /// Every member's values, by place.
     pub(super) fn gather<const N: usize>(&self, own: [c_int; N]) -> Result<Vec<[c_int; N]>> {
-        let mut all = vec![own];
+        let (mut all, mut outcome) = (vec![own], Ok(()));
         for distance in self.distances() {
-            let due = &all[..distance.min(self.members.len() - distance)];
+            let len = distance.min(self.members.len() - distance);
+            let due = outcome.is_ok().then(|| &all[..len]);
             let (to, from) = (self.before(distance), self.after(distance));
-            let received = swap(self.device, self.tag, to, due, from)?;
-            all.extend(received);
+            let received = swap(self.device, self.tag, to, due, from);
+            outcome = outcome.and(received.map(|rows| all.extend(rows)));
         }
+        outcome?;
         all.rotate_right(self.place);
         Ok(all)
     }
 
     /// Takes each parcel to the member whose place is its first value, and returns those for this.
     pub fn deliver<const N: usize>(&self, mut parcels: Vec<[c_int; N]>) -> Result<Vec<[c_int; N]>> {
-        let size = self.members.len();
+        let (size, mut outcome) = (self.members.len(), Ok(()));
         for distance in self.distances() {
             let way = |parcel: &[c_int; N]| (parcel[0] as usize + size - self.place) % size;
             let leaving: Vec<_>;
             (leaving, parcels) = parcels.iter().partition(|it| way(it) & distance != 0);
+            let due = outcome.is_ok().then_some(&leaving[..]);
             let (to, from) = (self.after(distance), self.before(distance));
-            parcels.extend(swap(self.device, self.tag, to, &leaving, from)?);
+            let received = swap(self.device, self.tag, to, due, from);
+            outcome = outcome.and(received.map(|rows| parcels.extend(rows)));
         }
-        Ok(parcels)
+        outcome.map(|()| parcels)
     }
 }
 
-/// Sends some rows, and receives any number of them.
+#[cold]
+fn failed_elsewhere() -> Error {
+    error!(ProcAborted, "another rank lost a peer in this call")
+}
+
+/// Sends some rows, and receives any number of them. To send none makes the other end fail.
 pub(super) fn swap<const N: usize>(
     device: &Device,
     tag: u64,
     to: Peer,
-    sent: &[[c_int; N]],
+    sent: Option<&[[c_int; N]]>,
     from: Peer,
 ) -> Result<Vec<[c_int; N]>> {
     let (raw, filter) = (device.raw(), Filter::exactly(from, tag));
-    let label = Label { tag, data: 0 };
+    let (data, sent) = (sent.is_none().into(), sent.unwrap_or_default());
+    let label = Label { tag, data };
     // SAFETY: the send is waited for below, whatever becomes of the receive.
     let send = unsafe { raw.post_send(to, label, sent.as_ptr().cast(), size_of_val(sent)) };
     let received = device.probe(filter).and_then(|status| {
         let mut rows = vec![[0; N]; status.len / size_of::<[c_int; N]>()];
         // SAFETY: the vector has that many bytes, and any bytes are integers.
         unsafe { raw.receive(filter, rows.as_mut_ptr().cast(), size_of_val(&*rows)) }?;
-        Ok(rows)
+        Ok((status.data == 0).then_some(rows))
     });
     send.map(|ticket| raw.wait(ticket)).transpose()?;
-    Ok(received?)
+    received?.ok_or_else(failed_elsewhere)
 }
 
 /// [`Assembly::greatest`], a step at a time. It must be polled until it is ready.
@@ -164,7 +175,6 @@ pub(super) struct Greatest {
     own: Vec<c_int>,
     received: Vec<c_int>,
     transfers: [Transfer; 2],
-    /// The rounds go on after a failure, so that nobody hangs, and tell the others of it.
     outcome: Result,
 }
 
@@ -206,7 +216,7 @@ impl Greatest {
                 std::mem::replace(&mut self.outcome, Ok(()))?;
                 return Poll::Ready(match self.own.pop() {
                     Some(0) => Ok(std::mem::take(&mut self.own)),
-                    _ => Err(error!(ProcAborted, "another rank lost a peer in this call")),
+                    _ => Err(failed_elsewhere()),
                 });
             }
             let (to, len) = (self.assembly.after(self.distance), size_of_val(&*self.own));

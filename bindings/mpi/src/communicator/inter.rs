@@ -41,9 +41,10 @@ fn check_disjoint(local: &[Peer], remote: &[Peer]) -> Result {
     }
 }
 
-/// A leader's part: it trades its side's greatest proposal and world ranks for the other's.
+/// A leader's part: it trades its side's greatest proposal and world ranks for the other's. With no
+/// proposal, it tells the other side that this one has failed.
 fn negotiate(
-    (local, greatest): (&Communicator, c_int),
+    (local, greatest): (&Communicator, Option<c_int>),
     bridge: &Communicator,
     remote_leader: c_int,
     tag: c_int,
@@ -57,27 +58,27 @@ fn negotiate(
     }
     let tag = bridge.context.construction_tag(check_tag(tag)?);
     let ranks = local.peers.iter().map(|&peer| group::world_rank(peer));
-    let own = std::iter::once(greatest).chain(ranks.map(|it| it.map_or(-1, |it| it as c_int)));
-    let own: Vec<_> = own.map(|value| [value]).collect();
-    Ok(swap(local.device(), tag, other, &own, other)?.into_flattened())
+    let ranks = ranks.map(|it| [it.map_or(-1, |it| it as c_int)]);
+    let own = greatest.map(|it| Vec::from_iter(std::iter::once([it]).chain(ranks)));
+    Ok(swap(local.device(), tag, other, own.as_deref(), other)?.into_flattened())
 }
 
 /// `leader` is the leader's part, on that rank.
 fn connect(
     local: &Communicator,
-    leader: impl FnOnce(c_int) -> Result<Vec<c_int>>,
+    leader: impl FnOnce(Option<c_int>) -> Result<Vec<c_int>>,
     is_leader: bool,
 ) -> Result<Communicator> {
     let (assembly, proposal) = (Assembly::of(local), Proposal::new());
-    let greatest = assembly.greatest(vec![proposal.number])?[0];
+    let greatest = assembly.greatest(vec![proposal.number]).map(|it| it[0]);
     let heard = if is_leader {
-        leader(greatest)
+        leader(greatest.as_ref().ok().copied())
     } else {
         Ok(Vec::new())
     };
     // The others learn it as the greatest of its values and zeros. A length of 0 is its failure.
-    let len = assembly.greatest(vec![heard.as_ref().map_or(0, Vec::len) as c_int])?[0];
-    let mut heard = heard?;
+    let len = assembly.greatest(vec![heard.as_ref().map_or(0, Vec::len) as c_int]);
+    let (greatest, len, mut heard) = (greatest?, len?[0], heard?);
     if len == 0 {
         return Err(error!(Other, "the call failed on local_leader"));
     }

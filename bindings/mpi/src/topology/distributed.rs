@@ -93,7 +93,9 @@ fn distribute(
         parcels.push([to, 0, own, index, from, weight]);
         parcels.push([from, 1, own, index, to, weight]);
     }
-    let mut parcels = Assembly::of(comm).deliver(parcels)?;
+    let delivered = Assembly::of(comm).deliver(parcels);
+    // A rank that has seen no failure goes on to settle a context, and must not wait in vain.
+    let mut parcels = delivered.inspect_err(|_| drop(Assembly::of(comm).new_context()))?;
     // By who named them, and then as named, so that both ends order repeated edges alike.
     parcels.sort_unstable();
     let column = |column: usize| {
