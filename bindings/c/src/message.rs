@@ -149,6 +149,34 @@ pub unsafe extern "C" fn ringway_receive(
     }
 }
 
+/// # Safety
+/// As for [`ringway_start_send`].
+#[inline(always)]
+unsafe fn start_send<const SYNC: bool>(
+    device: *mut ringway_device,
+    to: ringway_peer,
+    label: Label,
+    buffer: *const c_void,
+    len: usize,
+    request: *mut ringway_request,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        enter(
+            device,
+            #[inline(always)]
+            move |device| {
+                let (to, start) = (peer_at(device, to)?, bytes(buffer, len)?.as_ptr().cast());
+                given(request, "request")?.write(number_of(match SYNC {
+                    true => Some(device.raw().post_send_sync(to, label, start, len)),
+                    false => device.raw().post_send(to, label, start, len),
+                }));
+                Ok(())
+            },
+        )
+    }
+}
+
 /// Starts a send. The request is `RINGWAY_DONE` if the message has left already, as a short one does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_start_send(
@@ -161,23 +189,7 @@ pub unsafe extern "C" fn ringway_start_send(
     request: *mut ringway_request,
 ) -> c_int {
     // SAFETY: the caller's.
-    unsafe {
-        enter(
-            device,
-            #[inline(always)]
-            move |device| {
-                let (to, start) = (peer_at(device, to)?, bytes(buffer, len)?.as_ptr().cast());
-                let request = given(request, "request")?;
-                request.write(number_of(device.raw().post_send(
-                    to,
-                    Label { tag, data },
-                    start,
-                    len,
-                )));
-                Ok(())
-            },
-        )
-    }
+    unsafe { start_send::<false>(device, to, Label { tag, data }, buffer, len, request) }
 }
 
 /// Starts a send that ends only once a receive has matched it.
@@ -192,14 +204,7 @@ pub unsafe extern "C" fn ringway_start_send_sync(
     request: *mut ringway_request,
 ) -> c_int {
     // SAFETY: the caller's.
-    unsafe {
-        enter(device, |device| {
-            let (to, start) = (peer_at(device, to)?, bytes(buffer, len)?.as_ptr().cast());
-            let (request, label) = (given(request, "request")?, Label { tag, data });
-            request.write(device.raw().post_send_sync(to, label, start, len).index());
-            Ok(())
-        })
-    }
+    unsafe { start_send::<true>(device, to, Label { tag, data }, buffer, len, request) }
 }
 
 /// Starts a receive, as `ringway_receive` makes one.

@@ -2,7 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use ringway::{Atomics, RemoteWindow, Window};
+use ringway::raw::Ticket;
+use ringway::{Atomics, Error, RemoteWindow, Window};
 
 use crate::device::{User, copy_out, enter, peer_at, ringway_device, ringway_peer};
 use crate::error::{Outcome, RINGWAY_ERR_ARGUMENT, RINGWAY_OK, bytes, fail, given, guard};
@@ -79,19 +80,17 @@ pub unsafe extern "C" fn ringway_key_for(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_withdraw(window: *mut ringway_window) -> c_int {
     // SAFETY: the caller's.
-    unsafe {
-        window
-            .as_ref()
-            .map(|it| it.1.device())
-            .map_or(RINGWAY_OK, |it| free(it, window))
-    }
+    unsafe { free(window, |it| &it.1) }
 }
 
 /// # Safety
-/// The object is a box of the device's, which nothing else uses.
-unsafe fn free<T>(device: *const ringway_device, object: *mut T) -> c_int {
+/// The object is null, or a box that nothing else uses.
+unsafe fn free<T>(object: *mut T, user: fn(&T) -> &User) -> c_int {
     // SAFETY: the caller's.
     unsafe {
+        let Some(device) = object.as_ref().map(|it| user(it).device()) else {
+            return RINGWAY_OK;
+        };
         enter(device, |_| {
             drop(Box::from_raw(object));
             Ok(())
@@ -126,12 +125,7 @@ pub unsafe extern "C" fn ringway_attach(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_detach(remote: *mut ringway_remote) -> c_int {
     // SAFETY: the caller's.
-    unsafe {
-        remote
-            .as_ref()
-            .map(|it| it.1.device())
-            .map_or(RINGWAY_OK, |it| free(it, remote))
-    }
+    unsafe { free(remote, |it| &it.1) }
 }
 
 /// # Safety
@@ -147,6 +141,26 @@ unsafe fn reach(remote: *mut ringway_remote, work: impl FnOnce(&RemoteWindow) ->
     }
 }
 
+/// # Safety
+/// As for [`reach`], and `request` is null or writable.
+#[inline(always)]
+unsafe fn start_copy(
+    remote: *mut ringway_remote,
+    buffer: *const c_void,
+    len: usize,
+    request: *mut ringway_request,
+    post: impl FnOnce(&RemoteWindow, *mut u8) -> Result<Option<Ticket>, Error>,
+) -> c_int {
+    // SAFETY: the caller's.
+    unsafe {
+        reach(remote, |remote| {
+            let (request, start) = (given(request, "request")?, bytes(buffer, len)?.as_ptr());
+            request.write(number_of(post(remote, start.cast())?));
+            Ok(())
+        })
+    }
+}
+
 /// Starts to write bytes at an offset. Once the request has ended, anyone can see them there.
 /// Operations in progress have no order among themselves, and cannot be cancelled.
 #[unsafe(no_mangle)]
@@ -159,10 +173,8 @@ pub unsafe extern "C" fn ringway_start_put(
 ) -> c_int {
     // SAFETY: the caller's.
     unsafe {
-        reach(remote, |remote| {
-            let (request, start) = (given(request, "request")?, bytes(buffer, len)?.as_ptr());
-            request.write(number_of(remote.post_put(offset, start.cast(), len)?));
-            Ok(())
+        start_copy(remote, buffer, len, request, |remote, start| {
+            remote.post_put(offset, start, len)
         })
     }
 }
@@ -178,10 +190,8 @@ pub unsafe extern "C" fn ringway_start_get(
 ) -> c_int {
     // SAFETY: the caller's.
     unsafe {
-        reach(remote, |remote| {
-            let (request, start) = (given(request, "request")?, bytes(buffer, len)?.as_ptr());
-            request.write(number_of(remote.post_get(offset, start.cast(), len)?));
-            Ok(())
+        start_copy(remote, buffer, len, request, |remote, start| {
+            remote.post_get(offset, start, len)
         })
     }
 }
