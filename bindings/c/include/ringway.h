@@ -2,7 +2,8 @@
 // Generated from bindings/c by `UPDATE_DOCS=1 cargo test -p ringway-c`.
 //
 // - A call returns RINGWAY_OK, RINGWAY_AGAIN where it says so, or a negative RINGWAY_ERR_ code.
-//   After an error, ringway_last_error() names the cause and the remedy.
+//   After an error, ringway_last_error() names the cause and the remedy. Later releases may add
+//   codes, so take any negative one for an error.
 // - A buffer may be NULL if its length is 0, and a status may always be.
 // - A buffer that a request was started with is the library's until the request has ended.
 // - Messages move only during calls on their device, unless `progress.thread` is set.
