@@ -41,12 +41,11 @@ mod walk;
 mod wire;
 
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::rc::Rc;
 
-use crate::abi::{Abi, DatatypeHandle, Kind, Out, Text, value_of};
+use crate::abi::{Abi, DatatypeHandle, Kind, Out, value_of};
 use crate::error::{Result, error};
-use crate::object::{self, Annotations, Object};
+use crate::object::{Annotations, Object};
 use crate::serial::{Serial, Slots};
 use builtin::Builtin;
 use choice::Choice;
@@ -227,12 +226,4 @@ pub fn free<A: Abi>(datatype: Out<DatatypeHandle<A>>) -> Result {
     datatype.take_back();
     place.set(DatatypeHandle::null());
     Ok(())
-}
-
-pub fn name<A: Abi>(datatype: DatatypeHandle<A>, name: Text, len: Out<c_int>) -> Result {
-    if datatype.0 == A::null(Kind::Datatype) {
-        let text = Kind::Datatype.null_name().as_bytes();
-        return name.set("type_name", A::MAX_OBJECT_NAME, text, len);
-    }
-    object::name(datatype, name, len)
 }

@@ -178,7 +178,7 @@ macro_rules! datatype_functions {
                 size: Out<MPI_Count>) = datatype::pack::external_size;
 
             fn Type_get_name(datatype: MPI_Datatype, type_name: Text, resultlen: Out<int>)
-                = datatype::name;
+                = object::name;
             fn Type_set_name(datatype: MPI_Datatype, type_name: ConstText) = object::set_name;
             fn Type_create_keyval(type_copy_attr_fn: Function<MPI_Type_copy_attr_function>,
                 type_delete_attr_fn: Function<MPI_Type_delete_attr_function>, type_keyval: Out<int>,

@@ -32,7 +32,7 @@ macro_rules! window_functions {
             fn Win_get_group(win: MPI_Win, group: Out<MPI_Group>) = window::group;
             fn Win_get_info(win: MPI_Win, info_used: Out<MPI_Info>) = window::info;
             fn Win_set_info(win: MPI_Win, info: MPI_Info) = window::set_info;
-            fn Win_get_name(win: MPI_Win, win_name: Text, resultlen: Out<int>) = window::name;
+            fn Win_get_name(win: MPI_Win, win_name: Text, resultlen: Out<int>) = object::name;
             fn Win_set_name(win: MPI_Win, win_name: ConstText) = object::set_name;
             fn Win_create_keyval(win_copy_attr_fn: Function<MPI_Win_copy_attr_function>,
                 win_delete_attr_fn: Function<MPI_Win_delete_attr_function>, win_keyval: Out<int>,

@@ -27,12 +27,12 @@ use std::rc::Rc;
 use ringway::live::Account;
 use ringway::{Device, Filter, Memory, Peer, RemoteWindow};
 
-use crate::abi::{Abi, GroupHandle, InfoHandle, Integer, Kind, Out, Text, WinHandle};
+use crate::abi::{Abi, GroupHandle, InfoHandle, Integer, Kind, Out, WinHandle};
 use crate::communicator::{Communicator, Context};
 use crate::error::{Error, Result, error};
 use crate::group;
 use crate::info::Info;
-use crate::object::{self, Annotations, Object};
+use crate::object::{Annotations, Object};
 use crate::serial::{Serial, Slots};
 use crate::span::Span;
 use batch::Lane;
@@ -227,13 +227,6 @@ impl<A: Abi> Object for WinHandle<A> {
 /// The peer that is `rank` of a window.
 pub(crate) fn member<A: Abi>(win: WinHandle<A>, rank: usize) -> Option<Peer> {
     WINDOWS.get(win.id())?.comm.peers.get(rank).copied()
-}
-
-pub fn name<A: Abi>(win: WinHandle<A>, name: Text, len: Out<c_int>) -> Result {
-    match win.0 == WinHandle::<A>::null().0 {
-        true => name.set("win_name", A::MAX_OBJECT_NAME, b"MPI_WIN_NULL", len),
-        false => object::name(win, name, len),
-    }
 }
 
 pub fn group<A: Abi>(win: WinHandle<A>, group: Out<GroupHandle<A>>) -> Result {
