@@ -1,4 +1,4 @@
-//! The entry points of the data path. Each only names its arguments, for `transfer` or `untagged`.
+//! The entry points of the data path. Each only names its arguments, for an [`Endpoint`].
 
 use std::ptr;
 
@@ -7,9 +7,9 @@ use libc::iovec;
 use crate::endpoint::Endpoint;
 use crate::info::DEFAULT_RECEIVE_FLAGS;
 use crate::object::{Object, Outcome, plain};
+use crate::operation::Call;
 use crate::scatter::Memory::{self, Whole};
 use crate::sys::*;
-use crate::transfer::Call;
 
 const TAGGED_CALL: Call = Call {
     memory: Whole(ptr::null_mut(), 0),

@@ -1,4 +1,4 @@
-//! Endpoints: opening, binding, options and closing. Their messages are in `transfer`.
+//! Endpoints: opening, binding, options and closing.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
@@ -13,9 +13,10 @@ use crate::counter::Counter;
 use crate::domain::Domain;
 use crate::info::{DEFAULT_RECEIVE_FLAGS, Hints};
 use crate::object::{Object, Outcome, copy_out, plain, require};
+use crate::operation::Operations;
 use crate::queue::Queue;
+use crate::send::SEND_FLAGS;
 use crate::sys::*;
-use crate::transfer::{Operations, SEND_FLAGS};
 use crate::untagged::Untagged;
 use crate::{calls, job, log};
 
@@ -54,6 +55,11 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    #[inline(always)]
+    pub fn require_ready(&self, direction: u64) -> Outcome {
+        require(self.ready.get() & direction != 0, FI_EOPBADSTATE)
+    }
+
     fn halves(&self, flags: u64) -> impl Iterator<Item = &Half> {
         let halves = [(FI_SEND, &self.sends), (FI_RECV, &self.receives)];
         (halves.into_iter()).filter_map(move |(flag, half)| (flags & flag != 0).then_some(half))

@@ -4,8 +4,10 @@ use std::ffi::{CStr, c_char, c_int};
 use std::{mem, ptr};
 
 use crate::object::{Outcome, plain};
+use crate::operation::TAG_BITS;
+use crate::scatter::IOV_LIMIT;
+use crate::send::{INJECT_SIZE, LONGEST_MESSAGE, SEND_FLAGS};
 use crate::sys::*;
-use crate::transfer::{INJECT_SIZE, IOV_LIMIT, LONGEST_MESSAGE, SEND_FLAGS, TAG_BITS};
 use crate::{NAME, log};
 
 const KINDS: u64 = FI_MSG | FI_TAGGED;
@@ -22,12 +24,12 @@ const MANY: usize = 1 << 16;
 
 /// A program's hints, or the `fi_info` that it opens an object with. What it left out is zero.
 pub struct Hints {
-    pub info: fi_info,
+    info: fi_info,
     pub tx: fi_tx_attr,
     pub rx: fi_rx_attr,
-    pub ep: fi_ep_attr,
-    pub domain: fi_domain_attr,
-    pub fabric: fi_fabric_attr,
+    ep: fi_ep_attr,
+    domain: fi_domain_attr,
+    fabric: fi_fabric_attr,
 }
 
 /// # Safety

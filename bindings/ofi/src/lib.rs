@@ -1,10 +1,11 @@
 //! Ringway as a libfabric provider, which stock MPICH and Open MPI load. See `docs/embedding.md`.
 //!
-//! Each endpoint is one device. `calls` has the entry points of the data path, and `transfer` turns
-//! them into requests and those into completions.
+//! Each endpoint is one device. `calls` has the entry points of the data path, which `send` and
+//! `receive` turn into requests. `operation` keeps those, and `completion` tells of their ends.
 
 mod address_vector;
 mod calls;
+mod completion;
 mod counter;
 mod domain;
 mod endpoint;
@@ -13,10 +14,12 @@ mod info;
 mod job;
 mod log;
 mod object;
+mod operation;
 mod queue;
+mod receive;
 mod scatter;
+mod send;
 mod sys;
-mod transfer;
 mod untagged;
 mod wait;
 

@@ -7,7 +7,8 @@ use ringway::raw::Pieces;
 
 use crate::object::{Outcome, require};
 use crate::sys::*;
-use crate::transfer::IOV_LIMIT;
+
+pub const IOV_LIMIT: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Memory<'a> {

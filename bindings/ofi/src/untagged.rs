@@ -13,9 +13,10 @@ use ringway::{Error, Filter};
 
 use crate::endpoint::Endpoint;
 use crate::object::{Outcome, require};
+use crate::operation::{Call, Kept, Operation};
+use crate::receive::Wanted;
 use crate::scatter::Memory;
 use crate::sys::*;
-use crate::transfer::{Call, Kept, Operation, Wanted, bare_entry};
 
 /// Messages in a buffer start at multiples of this from its start, so that headers can be read there.
 const ALIGNMENT: usize = 8;
@@ -190,8 +191,7 @@ impl Endpoint {
                 buffer: ptr::null_mut(),
                 ..operation
             };
-            self.receives
-                .push(bare_entry(&release), FI_ADDR_NOTAVAIL, None);
+            self.receives.push_bare(&release);
         }
         is_spent
     }

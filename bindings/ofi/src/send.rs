@@ -1,0 +1,112 @@
+//! Sends, tagged or not.
+
+use std::rc::Rc;
+
+use ringway::{Label, Peer};
+
+use crate::endpoint::Endpoint;
+use crate::object::{Outcome, require};
+use crate::operation::{Call, HAS_DATA, Kept, Operation, TAG_BITS, UNTAGGED};
+use crate::scatter::Memory;
+use crate::sys::*;
+
+pub const INJECT_SIZE: usize = 4096;
+pub const LONGEST_MESSAGE: usize = isize::MAX as usize;
+/// The device can tell that a message was matched, which is later than its delivery.
+const SYNCHRONOUS: u64 = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+pub const SEND_FLAGS: u64 =
+    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | SYNCHRONOUS;
+
+impl Endpoint {
+    /// # Safety
+    /// The call's memory is readable until its completion; or, with `FI_INJECT`, until this returns.
+    #[inline(always)]
+    pub unsafe fn send(&self, call: Call) -> Outcome {
+        self.require_ready(FI_SEND)?;
+        require(
+            call.flags & !(SEND_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE) == 0,
+            FI_EBADFLAGS,
+        )?;
+        require(call.tag <= TAG_BITS, FI_EINVAL)?;
+        require(
+            call.flags & FI_INJECT == 0 || call.memory.len() <= INJECT_SIZE,
+            FI_EMSGSIZE,
+        )?;
+        let to = self.peers.peer(&self.device, call.address)?;
+        let tag = if call.kind == FI_MSG {
+            UNTAGGED
+        } else {
+            call.tag
+        };
+        let label = match call.flags & FI_REMOTE_CQ_DATA {
+            0 => tag.into(),
+            _ => Label {
+                tag: tag | HAS_DATA,
+                data: call.data as u32,
+            },
+        };
+        let operation = Operation::of(&call, FI_SEND);
+        if let Memory::Whole(start, len) = call.memory
+            && call.flags & SYNCHRONOUS == 0
+            // SAFETY: the caller's.
+            && unsafe { self.device.raw().try_send(to, label, start, len) }
+        {
+            self.sent(&operation, len);
+            return Ok(());
+        }
+        // SAFETY: the caller's.
+        unsafe { self.send_slowly(to, label, call.memory, call.flags, operation) }
+    }
+
+    #[inline(never)]
+    unsafe fn send_slowly(
+        &self,
+        to: Peer,
+        label: Label,
+        mut memory: Memory,
+        flags: u64,
+        mut operation: Operation,
+    ) -> Outcome {
+        let (raw, len, sync) = (self.device.raw(), memory.len(), flags & SYNCHRONOUS != 0);
+        require(len <= LONGEST_MESSAGE, FI_EMSGSIZE)?;
+        // The first send to each peer comes this way, and so does every one over a network.
+        let is_new = |name: &&str| !self.fabrics.borrow().contains(name);
+        let fabric = self.device.fabric_of(to).filter(is_new);
+        self.fabrics.borrow_mut().extend(fabric);
+        if flags & FI_INJECT != 0 {
+            // SAFETY: the caller's.
+            let mut copy = unsafe { memory.to_vec() };
+            memory = Memory::Whole(copy.as_mut_ptr(), len);
+            operation.kept = Some(Rc::new(Kept::Injected(copy)));
+        }
+        // SAFETY: the caller's, and the operation keeps what is not the program's.
+        let ticket = unsafe {
+            match memory {
+                Memory::Whole(start, _) if sync => Some(raw.post_send_sync(to, label, start, len)),
+                Memory::Whole(start, _) => raw.post_send(to, label, start, len),
+                Memory::Parts(parts) => {
+                    Some(raw.post_send_pieces(to, label, operation.scatter(parts), len, sync))
+                }
+            }
+        };
+        let Some(ticket) = ticket else {
+            self.sent(&operation, len);
+            return Ok(());
+        };
+        if raw.is_done(ticket) {
+            self.complete(operation, raw.wait(ticket));
+            return Ok(());
+        }
+        // A program makes no further call for a send that has no completion, so one that cannot
+        // start is refused, and one that a network holds back is pushed out.
+        let is_stranded = flags & (FI_INJECT | FI_COMPLETION) == FI_INJECT;
+        let is_refused = is_stranded && raw.withdraw(ticket);
+        if !is_refused {
+            self.track(ticket, operation);
+        }
+        if is_stranded {
+            self.domain.progress();
+        }
+        require(!is_refused, FI_EAGAIN)
+    }
+}
