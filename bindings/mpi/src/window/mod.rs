@@ -7,6 +7,7 @@
 
 pub mod access;
 mod batch;
+mod call;
 mod command;
 mod control;
 pub mod create;
