@@ -1,0 +1,118 @@
+//! Epochs in which the target takes part: fences, and post, start, complete and wait.
+
+use std::ffi::c_int;
+
+use super::{Access, Door, assertions, out_of_step};
+use crate::abi::{Abi, GroupHandle, Out, WinHandle};
+use crate::collective;
+use crate::error::{Result, error};
+use crate::group::{self, Group};
+use crate::window::command::Message;
+use crate::window::{Awaiting, Window, with};
+
+impl Window {
+    fn fence(&self, is_last: bool) -> Result {
+        if self.epochs.access.get() != Access::Fence {
+            self.check_no_access()?;
+        }
+        self.check_no_exposure()?;
+        let outcome = self.close_all(if is_last { Access::None } else { Access::Fence });
+        outcome.and(collective::synchronise(&self.comm))
+    }
+
+    fn ranks_of(&self, group: &Group) -> Result<Vec<usize>> {
+        let all = || self.comm.peers.iter().copied().zip(0..).collect();
+        let ranks = self.epochs.ranks.get_or_init(all);
+        let rank_of = |(nth, peer)| {
+            let found = ranks.get(peer).copied();
+            found.ok_or_else(|| error!(Group, "rank {nth} of group is not in the window"))
+        };
+        group.iter().enumerate().map(rank_of).collect()
+    }
+
+    fn post(&self, group: Group) -> Result {
+        self.check_no_exposure()?;
+        let ranks = self.ranks_of(&group)?;
+        self.epochs.exposure.replace(Some(group));
+        for rank in ranks {
+            match self.targets[rank].control {
+                Some(control) => {
+                    control.post(self.comm.rank());
+                    self.device().wake(self.peer(rank));
+                }
+                None => self.send(rank, Message::Posted, Vec::new()),
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&self, group: Group) -> Result {
+        self.check_no_access()?;
+        let ranks = self.ranks_of(&group)?;
+        for &rank in &ranks {
+            self.targets[rank].door.set(Door::Started);
+        }
+        self.epochs.targets.replace(ranks);
+        self.epochs.access.set(Access::Start);
+        Ok(())
+    }
+
+    fn complete(&self) -> Result {
+        match self.epochs.access.get() {
+            Access::Start => self.close_all(Access::None),
+            _ => Err(out_of_step("no epoch was begun with MPI_Win_start")),
+        }
+    }
+
+    /// Ends the exposure epoch once every origin has completed, and says whether it did.
+    fn end_exposure(&self, waits: bool) -> Result<bool> {
+        let group = self.epochs.exposure.borrow().clone();
+        let group = group.ok_or_else(|| out_of_step("no epoch was begun with MPI_Win_post"))?;
+        let mut has_ended = false;
+        if !waits {
+            self.device().progress();
+        }
+        self.wait_on(Awaiting::Origins(&group), || {
+            has_ended = self.control.take_completions(group.len());
+            has_ended || !waits && group.iter().all(|&it| self.device().check_peer(it).is_ok())
+        })?;
+        if has_ended {
+            self.epochs.exposure.take();
+        }
+        Ok(has_ended)
+    }
+}
+
+pub fn fence<A: Abi>(assert: c_int, win: WinHandle<A>) -> Result {
+    with(win, |it| it.fence(assertions::<A>(assert)?.no_succeed))
+}
+
+pub fn post<A: Abi>(group: GroupHandle<A>, assert: c_int, win: WinHandle<A>) -> Result {
+    with(win, |window| {
+        assertions::<A>(assert)?;
+        window.post(group::find("group", group)?)
+    })
+}
+
+pub fn start<A: Abi>(group: GroupHandle<A>, assert: c_int, win: WinHandle<A>) -> Result {
+    with(win, |window| {
+        assertions::<A>(assert)?;
+        window.start(group::find("group", group)?)
+    })
+}
+
+pub fn complete<A: Abi>(win: WinHandle<A>) -> Result {
+    with(win, |window| window.complete())
+}
+
+pub fn wait<A: Abi>(win: WinHandle<A>) -> Result {
+    with(win, |window| window.end_exposure(true).map(drop))
+}
+
+pub fn test<A: Abi>(win: WinHandle<A>, flag: Out<c_int>) -> Result {
+    with(win, |window| {
+        let flag = flag.check("flag")?;
+        flag.set(window.end_exposure(false)?.into());
+        Ok(())
+    })
+}

@@ -1,0 +1,153 @@
+//! Epochs in which the target takes no part: locks, and the flushes within them.
+
+use std::ffi::c_int;
+use std::sync::atomic::{self, Ordering};
+
+use super::{Access, Door, assertions, out_of_step};
+use crate::abi::{Abi, WinHandle};
+use crate::error::{Result, error};
+use crate::window::control::Mode;
+use crate::window::{Window, with};
+
+impl Window {
+    fn lock(&self, rank: c_int, mode: Mode, is_checked: bool) -> Result {
+        let rank = self.check_rank("rank", rank)?;
+        if self.epochs.access.get() != Access::Lock {
+            self.check_no_access()?;
+        } else if self.targets[rank].door.get() != Door::Closed {
+            return Err(error!(RmaSync, "rank {rank} is already locked by this one"));
+        }
+        self.epochs.access.set(Access::Lock);
+        (self.enter(rank, is_checked.then_some(mode))).inspect_err(|_| self.leave(rank))
+    }
+
+    fn leave(&self, rank: usize) {
+        let mut targets = self.epochs.targets.borrow_mut();
+        targets.retain(|&it| it != rank);
+        if targets.is_empty() {
+            self.epochs.access.set(Access::None);
+        }
+    }
+
+    fn unlock(&self, rank: c_int) -> Result {
+        let rank = self.check_rank("rank", rank)?;
+        if self.epochs.access.get() != Access::Lock || !self.targets[rank].door.get().is_open() {
+            return Err(error!(
+                RmaSync,
+                "rank {rank} was not locked with MPI_Win_lock"
+            ));
+        }
+        let outcome = self.close(&[rank]);
+        self.leave(rank);
+        self.tend();
+        outcome
+    }
+
+    fn lock_all(&self, is_checked: bool) -> Result {
+        self.check_no_access()?;
+        self.epochs.access.set(Access::LockAll);
+        // One by one, and in the same order everywhere. Otherwise two ranks could each wait behind
+        // an exclusive request which waits for the other.
+        let mut ranks = 0..if is_checked { self.targets.len() } else { 0 };
+        ranks.try_for_each(|rank| self.enter(rank, Some(Mode::Shared)))
+    }
+
+    fn unlock_all(&self) -> Result {
+        if self.epochs.access.get() != Access::LockAll {
+            return Err(out_of_step("no epoch was begun with MPI_Win_lock_all"));
+        }
+        let outcome = self.close_all(Access::None);
+        self.tend();
+        outcome
+    }
+
+    #[inline]
+    fn flush(&self, rank: c_int, locally: bool) -> Result {
+        let rank = self.check_rank("rank", rank)?;
+        match self.epochs.access.get() {
+            Access::LockAll => {}
+            Access::Lock if self.targets[rank].door.get().is_open() => {}
+            _ => return Err(error!(RmaSync, "rank {rank} is not locked")),
+        }
+        self.drain(rank, locally)?;
+        self.settle(locally);
+        Ok(())
+    }
+
+    fn flush_all(&self, locally: bool) -> Result {
+        if !matches!(self.epochs.access.get(), Access::Lock | Access::LockAll) {
+            return Err(out_of_step("no rank is locked"));
+        }
+        let mut outcome = Ok(());
+        if self.is_served.get() {
+            // Other threads may lock and unlock during the waits.
+            let ranks = self.epochs.targets.borrow().clone();
+            ranks.iter().for_each(|&rank| self.send_batch(rank));
+            for rank in ranks {
+                outcome = outcome.and(self.drain(rank, locally));
+            }
+        }
+        self.settle(locally);
+        outcome
+    }
+
+    #[inline]
+    fn settle(&self, locally: bool) {
+        if !locally {
+            // SeqCst: of two ranks that each put, flush and get, one must see the other's put.
+            atomic::fence(Ordering::SeqCst);
+        }
+        self.tend();
+    }
+}
+
+pub fn lock<A: Abi>(kind: c_int, rank: c_int, assert: c_int, win: WinHandle<A>) -> Result {
+    with(win, |window| {
+        let mode = match A::LOCK_TYPES.map(|it| it == kind) {
+            [true, _] => Mode::Exclusive,
+            [_, true] => Mode::Shared,
+            _ => {
+                let choice = "MPI_LOCK_EXCLUSIVE or MPI_LOCK_SHARED";
+                return Err(error!(Locktype, "lock_type is {kind}, not {choice}"));
+            }
+        };
+        let is_checked = !assertions::<A>(assert)?.no_check;
+        match rank == A::PROC_NULL {
+            true => Ok(()),
+            false => window.lock(rank, mode, is_checked),
+        }
+    })
+}
+
+pub fn unlock<A: Abi>(rank: c_int, win: WinHandle<A>) -> Result {
+    with(win, |window| match rank == A::PROC_NULL {
+        true => Ok(()),
+        false => window.unlock(rank),
+    })
+}
+
+pub fn lock_all<A: Abi>(assert: c_int, win: WinHandle<A>) -> Result {
+    with(win, |it| it.lock_all(!assertions::<A>(assert)?.no_check))
+}
+
+pub fn unlock_all<A: Abi>(win: WinHandle<A>) -> Result {
+    with(win, |window| window.unlock_all())
+}
+
+pub fn flush<A: Abi, const LOCALLY: bool>(rank: c_int, win: WinHandle<A>) -> Result {
+    with(win, |window| match rank == A::PROC_NULL {
+        true => Ok(()),
+        false => window.flush(rank, LOCALLY),
+    })
+}
+
+pub fn flush_all<A: Abi, const LOCALLY: bool>(win: WinHandle<A>) -> Result {
+    with(win, |window| window.flush_all(LOCALLY))
+}
+
+pub fn sync<A: Abi>(win: WinHandle<A>) -> Result {
+    with(win, |window| {
+        window.settle(false);
+        Ok(())
+    })
+}
