@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use ringway_tuning::show_size;
 use serde::Serialize;
 
+use ringway::internal::RawExt;
+
 use crate::burst::{Link, PAYLOAD};
 use crate::report::show_figure;
 use crate::{Cause, payload};

@@ -1,8 +1,6 @@
 //! New back ends: implement [`Channel`], and build it as a shared library with
 //! [`export_channel!`](crate::export_channel). `docs/writing-a-fabric.md` walks through one.
 
-#[doc(hidden)]
-pub use ringway_fabrics::channel::loaded;
 pub use ringway_fabrics::channel::{Channel, Endpoint, MAX_PACKET};
 
 /// Makes a `cdylib` crate a channel that the setting `channel.library` can name.
@@ -15,13 +13,13 @@ macro_rules! export_channel {
     ($open:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn ringway_channel_open_v1(
-            table: *mut $crate::channel::loaded::Table,
+            table: *mut $crate::internal::ChannelTable,
             own: *mut $crate::channel::Endpoint,
             options: *const ::std::ffi::c_char,
         ) -> ::std::ffi::c_int {
             let open: fn(&mut $crate::channel::Endpoint, &str) -> _ = $open;
             // SAFETY: these are the entry point's arguments.
-            unsafe { $crate::channel::loaded::export(table, own, options, open) }
+            unsafe { $crate::internal::export_channel(table, own, options, open) }
         }
     };
 }

@@ -5,11 +5,13 @@ use std::mem::ManuallyDrop;
 use std::{fmt, ptr};
 
 use ringway_fabrics::{Fabric, Lookout, Router};
+use ringway_live::Page;
 
 use crate::active::Handler;
-use crate::live::{self, Account, Condition, Narrator, Notice, Page};
+use crate::chore::Chore;
+use crate::live::{self, Account, Condition, Narrator, Notice};
 use crate::protocol::{Core, Waiter};
-use crate::raw::{Chore, Claim, Raw, Ticket};
+use crate::raw::{Claim, Raw, Ticket};
 use crate::request::Orphans;
 use crate::shared::Threads;
 use crate::tasks::Tasks;
@@ -140,7 +142,7 @@ impl Device {
 
     fn await_message(&self, filter: Filter) -> Result<u32, Error> {
         let mut found = Ok(None);
-        self.wait_telling(|account| {
+        self.wait(|account| {
             if let Some(account) = account {
                 account.message("probe", filter);
             }
@@ -154,7 +156,7 @@ impl Device {
     pub(crate) fn await_request(&self, id: u32) {
         self.with(|core| core.requests.hold(id));
         // A handler that has misused the ticket may have freed it.
-        self.wait_telling(move |account| {
+        self.wait(move |account| {
             if let Some(account) = account {
                 account.request(Ticket(id), None);
             }
@@ -190,14 +192,12 @@ impl Device {
     /// its messages, whoever changes that calls [`Device::wake`], or it is seen up to 0.1 s late.
     #[inline]
     pub fn wait_until(&self, mut done: impl FnMut() -> bool) {
-        self.wait_telling(move |_| done());
+        self.wait(move |_| done());
     }
 
-    /// As [`Device::wait_until`]. Once the wait is long, `done` is now and then given an account,
-    /// in which it says what it still needs.
-    #[doc(hidden)]
+    /// Once the wait is long, `done` is now and then given an account to fill in.
     #[inline]
-    pub fn wait_telling(&self, mut done: impl FnMut(Option<&mut Account>) -> bool) {
+    pub(crate) fn wait(&self, mut done: impl FnMut(Option<&mut Account>) -> bool) {
         let mut waiter = Waiter::default();
         // The rare calls get `done` itself, so that the loop keeps what it holds in registers.
         while !done(None) {

@@ -109,6 +109,7 @@ impl Filter {
 
 /// A message that was received, found or sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Status {
     /// The other end.
     pub peer: Peer,

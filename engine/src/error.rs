@@ -13,6 +13,7 @@ pub enum Error {
         "a message of {} bytes from {} does not fit in {capacity}; probe first, or use a larger buffer",
         status.len, status.peer
     )]
+    #[non_exhaustive]
     Truncated {
         /// The whole message.
         status: Status,
@@ -24,6 +25,7 @@ pub enum Error {
     Cancelled,
     /// Nothing more can pass to or from a peer. Other peers are not affected.
     #[error("{peer} is lost: {cause}")]
+    #[non_exhaustive]
     PeerLost {
         /// Which one.
         peer: Peer,
@@ -44,6 +46,7 @@ pub enum Error {
     System(String),
 }
 
+// For `?` within the crate. Users cannot name the type.
 #[doc(hidden)]
 impl From<FabricError> for Error {
     fn from(error: FabricError) -> Error {

@@ -35,15 +35,13 @@ mod envelope;
 mod error;
 mod event_loop;
 #[doc(hidden)]
-pub mod live;
-#[doc(hidden)]
-pub mod matching;
+pub mod internal;
+mod live;
+mod matching;
 mod memory;
-mod place;
 mod protocol;
 pub mod raw;
 mod region;
-mod report;
 mod request;
 mod shared;
 mod start;
@@ -54,16 +52,8 @@ pub use device::{Device, Message};
 pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
 pub use memory::Memory;
-#[doc(hidden)]
-pub use protocol::explain;
-#[cfg(fuzzing)]
-pub use protocol::fuzz;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
-#[doc(hidden)]
-pub use ringway_fabrics::shortage;
-#[doc(hidden)]
-pub use ringway_tuning::{Algorithm, Declaration, Form, parse_size};
 pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};

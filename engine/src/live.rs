@@ -1,14 +1,13 @@
-//! What a device shows in its page, for `ringway top` and `MPI_T`. It may change in any release.
+//! What a device shows in its page, for `ringway top` and `MPI_T`.
 //!
 //! A wait gives an [`Account`] of itself only once it has lasted a millisecond, so the page costs
 //! a shorter one nothing.
 
 use std::time::Duration;
 
-pub use ringway_live::{Class, Counter, Counts, Identity, Need, Page, Phase, Tag, Whom};
-use ringway_live::{MOST_NEEDS, Wait, now};
+use ringway_live::{Counter, MOST_NEEDS, Need, Tag, Wait, Whom, now};
 
-use crate::raw::{Raw, Ticket};
+use crate::raw::Ticket;
 use crate::{Device, Filter};
 
 /// How long a wait lasts before it is shown, and how long from then on before it is shown again.
@@ -16,7 +15,7 @@ const FIRST: Duration = Duration::from_millis(1);
 const AGAIN: Duration = Duration::from_millis(50);
 
 /// Puts an operation, such as `receive`, on the messages of a filter in a binding's own terms.
-pub type Narrator = fn(&str, Filter) -> Need;
+pub(crate) type Narrator = fn(&str, Filter) -> Need;
 
 /// Whether a wait is over. Given an account, it also says what it still needs.
 pub(crate) type Condition<'a> = dyn FnMut(Option<&mut Account>) -> bool + 'a;
@@ -111,7 +110,7 @@ pub(crate) struct Notice<'device> {
 
 impl<'device> Notice<'device> {
     pub fn new(device: &'device Device, age: Duration) -> Notice<'device> {
-        device.page().add(Counter::LongWaits, 1);
+        device.page.add(Counter::LongWaits, 1);
         let began = now().saturating_sub(age.as_nanos() as u64);
         Notice {
             device,
@@ -136,7 +135,7 @@ impl<'device> Notice<'device> {
         let quiet = (self.quiet)
             .filter(|quiet| quiet.0 == moves && !device.with(|core| core.is_transferring()));
         let (_, quiet_since) = *self.quiet.insert(quiet.unwrap_or((moves, now())));
-        self.place = self.place.or_else(|| device.page().vacancy());
+        self.place = self.place.or_else(|| device.page.vacancy());
         if let Some(place) = self.place {
             let wait = Wait {
                 began: self.began,
@@ -145,7 +144,7 @@ impl<'device> Notice<'device> {
                 has_background: device.chore.get().is_some(),
                 ..account.wait
             };
-            device.page().show(place, &wait);
+            device.page.show(place, &wait);
         }
         false
     }
@@ -153,7 +152,7 @@ impl<'device> Notice<'device> {
     fn count_time(&mut self) -> u64 {
         let now = now();
         let passed = now.saturating_sub(std::mem::replace(&mut self.counted, now));
-        self.device.page().add(Counter::LongWaitTime, passed);
+        self.device.page.add(Counter::LongWaitTime, passed);
         now
     }
 }
@@ -162,24 +161,7 @@ impl Drop for Notice<'_> {
     fn drop(&mut self) {
         self.count_time();
         if let Some(place) = self.place {
-            self.device.page().vacate(place);
+            self.device.page.vacate(place);
         }
-    }
-}
-
-impl Device {
-    /// The page, which a binding adds to as it makes its calls.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn page(&self) -> &Page {
-        &self.page
-    }
-}
-
-impl Raw<'_> {
-    /// Has waits shown in a binding's terms.
-    #[doc(hidden)]
-    pub fn set_narrator(self, narrator: Narrator) {
-        self.0.narrator.set(narrator);
     }
 }

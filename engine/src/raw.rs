@@ -10,8 +10,6 @@
 
 use std::ptr::NonNull;
 
-pub use crate::chore::Chore;
-pub use crate::place::Place;
 use crate::{Device, Error, Filter, Label, Peer, Status};
 
 /// A nonblocking send or receive.
@@ -307,21 +305,6 @@ impl Raw<'_> {
         self.0.with(|core| core.requests[ticket.0].is_done())
     }
 
-    /// The message that a receive would take now, if one has arrived. It makes no progress.
-    pub fn peek_message(self, filter: Filter) -> Option<Status> {
-        self.0.with(|core| {
-            let found = core.find_message(filter).ok()??;
-            Some(core.message_status(found))
-        })
-    }
-
-    /// For a wait of the caller's own: yields the CPU and returns `true`, unless yields have lately
-    /// been slow. [`Device::wait_until`] then serves better.
-    #[doc(hidden)]
-    pub fn give_way(self) -> bool {
-        self.0.with(|core| core.give_way())
-    }
-
     /// Whether every request of the device is done.
     #[inline(always)]
     pub fn is_quiet(self) -> bool {
@@ -359,13 +342,6 @@ impl Raw<'_> {
         )
     }
 
-    /// [`Raw::ticket`] and [`Raw::wait`] in one step, for a request that has already succeeded.
-    /// After `None`, nothing has happened.
-    #[inline(always)]
-    pub fn try_finish(self, index: u32) -> Option<Status> {
-        self.0.with(|core| core.requests.take_success(index))
-    }
-
     /// Asks for a request to end with [`Error::Cancelled`]. One that has matched completes as usual.
     /// Either way it is still to be waited for, and for a send that may need a call at the peer.
     pub fn cancel(self, ticket: Ticket) {
@@ -375,5 +351,37 @@ impl Raw<'_> {
     /// Gives up the ticket, and lets the request go on.
     pub fn detach(self, ticket: Ticket) {
         self.0.with(|core| core.requests.detach(ticket.0));
+    }
+
+    /// The peer with this [index](Peer::index), if there is one.
+    #[inline(always)]
+    pub fn peer(self, index: u32) -> Option<Peer> {
+        self.0.with(|core| core.peer(index))
+    }
+
+    /// Has [`Raw::next_reported`] give the ticket once it is done. So learning which of many
+    /// requests have ended costs nothing for those that have not.
+    #[inline(always)]
+    pub fn report(self, ticket: Ticket) {
+        self.0.with(|core| core.requests.report(ticket.0));
+    }
+
+    /// The next of those tickets that is done, in the order in which they ended. Each is given
+    /// once, and is still to be waited for. It makes no progress.
+    #[inline(always)]
+    pub fn next_reported(self) -> Option<Ticket> {
+        self.0
+            .with(|core| core.requests.next_reported())
+            .map(Ticket)
+    }
+
+    /// As [`Device::try_probe`], but it makes no progress. So a receive
+    /// that is posted next, with the same filter, takes this very message.
+    #[inline]
+    pub fn find(self, filter: Filter) -> Result<Option<Status>, Error> {
+        self.0.with(|core| {
+            let found = core.find_message(filter)?;
+            Ok(found.map(|found| core.message_status(found)))
+        })
     }
 }

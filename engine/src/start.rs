@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use ringway_fabrics::Router;
 use ringway_fabrics::shm::Shm;
+use ringway_live::Page;
 use ringway_tuning::placement;
 
-use crate::live::Page;
 use crate::protocol::Core;
 use crate::{Device, Error, Settings, Shared};
 

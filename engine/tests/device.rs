@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{mem, panic, thread};
 
-use ringway::{Error, Filter, Label, Status};
+use ringway::{Error, Filter, Label};
 use sides::{Side, between, content};
 
 const LONG: usize = 3_000_001;
@@ -53,13 +53,8 @@ fn every_length_arrives_by_every_path() {
                     .receive(Filter::exactly(peer, u64::MAX), buffer)
                     .unwrap();
                 assert_eq!(
-                    status,
-                    Status {
-                        peer,
-                        tag: u64::MAX,
-                        data: len as u32,
-                        len
-                    }
+                    (status.peer, status.tag, status.data, status.len),
+                    (peer, u64::MAX, len as u32, len)
                 );
                 assert!(*buffer == content(len), "{len}");
             }
@@ -114,7 +109,7 @@ fn a_short_buffer_gets_the_start_and_an_error() {
                     .receive(Filter::any(), &mut buffer[..len / 2])
                     .unwrap_err();
                 assert!(
-                    matches!(error, Error::Truncated { status, capacity } if (status.len, capacity) == (len, len / 2))
+                    matches!(error, Error::Truncated { status, capacity, .. } if (status.len, capacity) == (len, len / 2))
                 );
                 assert!(
                     buffer[..len / 2] == content(len)[..len / 2]

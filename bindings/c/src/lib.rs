@@ -13,7 +13,7 @@ pub mod start;
 pub mod window;
 
 #[global_allocator]
-static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+static ALLOCATOR: ringway::internal::Allocator = ringway::internal::Allocator;
 
 #[cfg(test)]
 #[test]

@@ -35,6 +35,7 @@ impl From<Status> for ringway_status {
             tag,
             data,
             len,
+            ..
         }: Status,
     ) -> ringway_status {
         let (peer, reserved) = (peer.index() as ringway_peer, [0; _]);

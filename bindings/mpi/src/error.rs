@@ -201,7 +201,9 @@ impl From<ringway::Error> for Error {
     #[cold]
     fn from(cause: ringway::Error) -> Error {
         match cause {
-            ringway::Error::Truncated { status, capacity } => error!(
+            ringway::Error::Truncated {
+                status, capacity, ..
+            } => error!(
                 Truncate,
                 "the message from rank {} with tag {} has {} bytes, but the receive's count and \
                  datatype leave room for {capacity}",
@@ -209,7 +211,7 @@ impl From<ringway::Error> for Error {
                 status.tag & Context::TAG_BITS,
                 status.len
             ),
-            ringway::Error::PeerLost { peer, cause } => match crate::group::world_rank(peer) {
+            ringway::Error::PeerLost { peer, cause, .. } => match crate::group::world_rank(peer) {
                 Some(rank) => error!(ProcAborted, "lost rank {rank} of MPI_COMM_WORLD: {cause}"),
                 None => error!(ProcAborted, "lost a peer: {cause}"),
             },

@@ -7,7 +7,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use ringway::live::Phase;
+pub use ringway::internal::try_turn;
+use ringway::internal::{DeviceExt, Phase, RawExt};
 use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
 

@@ -1,6 +1,6 @@
 //! What a rank shows `ringway top`: which rank it is, and its waits in MPI's terms.
 
-use ringway::live::{Identity, Need, Phase, Tag, Whom};
+use ringway::internal::{DeviceExt, Identity, Need, Phase, RawExt, Tag, Whom};
 use ringway::{Device, Filter, ThreadLevel};
 use ringway_launch::Job;
 

@@ -13,7 +13,7 @@ use crate::library;
 use crate::serial::Serial;
 
 #[global_allocator]
-static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+static ALLOCATOR: ringway::internal::Allocator = ringway::internal::Allocator;
 
 /// By address. It outlives `MPI_Finalize`, after which programs may still read their results.
 static ALLOCATED: Serial<RefCell<BTreeMap<usize, Memory>>> =

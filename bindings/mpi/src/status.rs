@@ -95,7 +95,9 @@ impl Report {
         let report = match result {
             Ok(found) => return (Report::Found(Status::of_message(found)), Ok(())),
             Err(ringway::Error::Cancelled) => return (Report::Cancelled, Ok(())),
-            Err(ringway::Error::Truncated { status, capacity }) => Report::Found(Status {
+            Err(ringway::Error::Truncated {
+                status, capacity, ..
+            }) => Report::Found(Status {
                 len: capacity,
                 ..Status::of_message(status)
             }),

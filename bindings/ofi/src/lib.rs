@@ -26,7 +26,7 @@ mod wait;
 use std::ffi::{CStr, c_void};
 
 #[global_allocator]
-static ALLOCATOR: ringway::shortage::Allocator = ringway::shortage::Allocator;
+static ALLOCATOR: ringway::internal::Allocator = ringway::internal::Allocator;
 
 const NAME: &CStr = c"ringway";
 

@@ -2,8 +2,6 @@
 //!
 //! Most programs match near the head of the queue, so both sides try a few entries in order, and
 //! build hash tables only when that fails. Entries are small numbers that the caller chooses.
-//!
-//! This is public only for the benchmarks, and may change in any release.
 
 mod arrivals;
 mod chains;

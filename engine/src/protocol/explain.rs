@@ -1,4 +1,4 @@
-//! The protocol at each size, in words, for `ringway info`. It may change in any release.
+//! The protocol at each size, in words, for `ringway info`.
 
 use ringway_fabrics::shm::Shm;
 use ringway_fabrics::{Stream, copy};

@@ -59,7 +59,7 @@ pub fn feed(bytes: &[u8]) {
         fabrics.remove(0),
         &settings,
         true,
-        crate::live::Page::private(),
+        ringway_live::Page::private(),
     );
     core.meet_new_links();
     // The simulator takes an offer at its word, so the liar's are true or empty.

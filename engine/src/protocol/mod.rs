@@ -31,9 +31,9 @@ use std::time::Duration;
 use ringway_fabrics::{
     Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally,
 };
+use ringway_live::{Counter, Page};
 use ringway_tuning::{CopyMethod, Settings};
 
-use crate::live::{Counter, Page};
 use crate::matching::Posted;
 use crate::{Error, Peer, Status};
 use callback::Callbacks;

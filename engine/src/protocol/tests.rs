@@ -92,7 +92,7 @@ impl World {
     fn new(conditions: Conditions, settings: &[Settings], crowded: bool) -> World {
         let fabrics = Sim::network(settings.len(), conditions);
         let open = |(fabric, settings)| {
-            let mut core = Core::new(fabric, settings, crowded, crate::live::Page::private());
+            let mut core = Core::new(fabric, settings, crowded, ringway_live::Page::private());
             core.meet_new_links();
             Some(core)
         };
@@ -454,7 +454,7 @@ proptest! {
         for core in world.cores.iter().flatten() {
             prop_assert_eq!((core.requests.pending(), core.unexpected.held()), (0, 0));
         }
-        use crate::live::Counter::*;
+        use ringway_live::Counter::*;
         let total = |counter| world.cores.iter().flatten().map(|core| core.page().counts()[counter] as usize).sum::<usize>();
         prop_assert_eq!([PendingSends, PendingReceives, UnexpectedQueue, UnexpectedBytes].map(total), [0; 4]);
         let lens = Vec::from_iter(world.received.iter().filter_map(|it| Some(it.status()?.len)));

@@ -15,7 +15,6 @@ use std::{fmt, io};
 use ringway_fabrics::spawn_deaf;
 
 use crate::live::Condition;
-use crate::raw::Raw;
 use crate::{Device, Error};
 use room::{Room, Summons};
 use wait::Wait;
@@ -32,6 +31,12 @@ pub(crate) struct Threads {
 }
 
 impl Threads {
+    /// Runs `work` without the lock.
+    #[inline]
+    pub fn outside<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.room.outside(work)
+    }
+
     fn random_time(&self, nanoseconds: Range<u64>) -> Duration {
         let mut random = fastrand::Rng::with_seed(self.random.get());
         let time = Duration::from_nanos(random.u64(nanoseconds));
@@ -105,18 +110,6 @@ impl Shared {
         self.both.with(work)
     }
 
-    /// For a binding's shortest calls: holds the lock, if that costs nothing, until the result drops.
-    ///
-    /// # Safety
-    /// The result is dropped by this thread, and not within a later [`Shared::with`]. A call of
-    /// that follows a `None`.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub unsafe fn try_turn(&self) -> Option<impl Sized> {
-        let is_taken = self.both.threads.room.lock.try_shortcut();
-        is_taken.then(|| Leave(&self.both, true))
-    }
-
     /// The device, for a binding that keeps it beside the lock.
     ///
     /// # Safety
@@ -124,6 +117,17 @@ impl Shared {
     pub unsafe fn device(&self) -> &Device {
         &self.both.device
     }
+}
+
+/// For a binding's shortest calls: holds the lock, if that costs nothing, until the result drops.
+///
+/// # Safety
+/// The result is dropped by this thread, and not within a later [`Shared::with`]. A call of that
+/// follows a `None`.
+#[inline(always)]
+pub unsafe fn try_turn(shared: &Shared) -> Option<impl Sized> {
+    let is_taken = shared.both.threads.room.lock.try_shortcut();
+    is_taken.then(|| Leave(&shared.both, true))
 }
 
 /// Gives up the lock, if it was taken.
@@ -209,21 +213,6 @@ impl Device {
             && !threads.has_long_work.replace(true)
         {
             threads.room.summon(Summons::Tentative);
-        }
-    }
-}
-
-impl Raw<'_> {
-    /// Runs `work` while other threads may use a [`Shared`] device. It is for a program's
-    /// callbacks, which may block on a lock of their own.
-    ///
-    /// # Safety
-    /// `work` reaches the device only through a [`Shared::with`] of its own.
-    #[inline]
-    pub unsafe fn outside<T>(self, work: impl FnOnce() -> T) -> T {
-        match self.0.threads() {
-            Some(threads) => threads.room.outside(work),
-            None => work(),
         }
     }
 }

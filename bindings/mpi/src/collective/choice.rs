@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-pub(super) use ringway::Algorithm;
 use ringway::Settings;
+pub(super) use ringway::internal::Algorithm;
 
 use super::terms::Kind;
 use crate::error::{Result, error};

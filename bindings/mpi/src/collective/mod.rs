@@ -46,7 +46,7 @@ mod tree;
 use std::cell::{Cell, OnceCell};
 use std::ffi::c_int;
 
-use ringway::live::Counter;
+use ringway::internal::{Counter, DeviceExt};
 
 use crate::abi::{Builtin, Op};
 use crate::communicator::Communicator;

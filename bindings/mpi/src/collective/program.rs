@@ -1,7 +1,7 @@
 //! A collective's recorded steps, as the work behind a request.
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 
 use super::runner::{Runner, Step};
 use crate::error::{Error, Result};

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use ringway::live::Account;
+use ringway::internal::{Account, RawExt};
 use ringway::raw::{Pieces, Raw, Ticket};
 use ringway::{Device, Filter, Label, Peer, Status};
 

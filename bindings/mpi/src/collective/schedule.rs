@@ -7,6 +7,7 @@
 use std::rc::Rc;
 
 use ringway::Peer;
+use ringway::internal::DeviceExt;
 
 use super::board::Board;
 use super::choice;

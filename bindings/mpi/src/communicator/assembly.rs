@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::task::Poll;
 
-use ringway::live::Account;
+use ringway::internal::{Account, DeviceExt};
 use ringway::{Device, Filter, Label, Peer};
 
 use super::context::Proposal;

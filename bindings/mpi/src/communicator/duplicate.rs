@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 
 use super::assembly::{Assembly, Greatest};
 use super::context::Proposal;

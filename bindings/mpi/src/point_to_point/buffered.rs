@@ -10,7 +10,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 
 use super::envelope::Outgoing;
 use super::send::checked;

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 use ringway::raw::Ticket;
 
 use super::envelope::{Incoming, Outgoing};

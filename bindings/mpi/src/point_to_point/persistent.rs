@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 
 use super::buffered;
 use super::envelope::{Incoming, Outgoing};

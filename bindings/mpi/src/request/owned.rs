@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::{Account, DeviceExt, RawExt};
 
 use super::Request;
 use crate::error::{Result, error};

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::{Account, DeviceExt, RawExt};
 use ringway::raw::Raw;
 
 use super::{Live, owned};

@@ -3,8 +3,7 @@
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-use ringway::Declaration;
-use ringway::live::Counter;
+use ringway::internal::{Counter, Declaration};
 
 use super::{Answer, Refusal, answer_count, answer_index, control, nth, offer, offer_text};
 use crate::abi::{Array, ConstText, Out, Text};

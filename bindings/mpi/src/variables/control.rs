@@ -3,7 +3,8 @@
 use std::ffi::{c_int, c_ulonglong, c_void};
 use std::sync::Mutex;
 
-use ringway::{Declaration, Form, Settings, SettingsError, parse_size};
+use ringway::internal::{Declaration, Form, parse_size};
+use ringway::{Settings, SettingsError};
 
 use super::values::{ALL_EQ, LOCAL, READONLY};
 use super::{

@@ -10,7 +10,7 @@ use std::mem;
 use std::rc::Rc;
 
 use ringway::Device;
-use ringway::live::Account;
+use ringway::internal::Account;
 use ringway::raw::Ticket;
 
 use super::command::{Command, LONGEST, Message, PIECE};

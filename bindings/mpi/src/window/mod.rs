@@ -25,7 +25,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use ringway::live::Account;
+use ringway::internal::{Account, DeviceExt};
 use ringway::{Device, Filter, Memory, Peer, RemoteWindow};
 
 use crate::abi::{Abi, GroupHandle, InfoHandle, Integer, Kind, Out, WinHandle};

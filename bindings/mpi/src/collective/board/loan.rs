@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use ringway::raw::Place;
+use ringway::internal::{Place, RawExt};
 
 use super::{Board, MAPS, wait};
 use crate::datatype::Data;

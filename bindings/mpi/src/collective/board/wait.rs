@@ -4,6 +4,7 @@ use std::hint::spin_loop;
 use std::sync::atomic::{AtomicU16, AtomicU32, Ordering, compiler_fence};
 
 use ringway::Filter;
+use ringway::internal::{DeviceExt, RawExt};
 
 use super::{Board, CALL_SHIFT, CPUS, SLEEPERS};
 use crate::collective::{loss, terms};

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use ringway::live::Account;
+use ringway::internal::Account;
 use ringway::{Device, Filter, Label};
 
 use super::{End, MOST_CHANNELS, Offer, SEGMENT_BITS};

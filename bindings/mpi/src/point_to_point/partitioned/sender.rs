@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use ringway::live::Account;
+use ringway::internal::Account;
 use ringway::{Device, Filter, Label};
 
 use super::{End, Offer};

@@ -1,0 +1,152 @@
+//! The calls that are not part of the API. As traits, they are out of reach unless they are imported.
+
+use std::ptr::NonNull;
+
+use ringway_fabrics::Offer;
+use ringway_live::Page;
+
+use crate::chore::Chore;
+use crate::live::{Account, Narrator};
+use crate::raw::{Raw, Ticket};
+use crate::{Device, Filter, Peer, Status};
+
+/// More calls of a [`Device`].
+pub trait DeviceExt {
+    /// As [`Device::wait_until`]. Once the wait is long, `done` is now and then given an account,
+    /// in which it says what it still needs.
+    fn wait_telling(&self, done: impl FnMut(Option<&mut Account>) -> bool);
+
+    /// The page, which a binding adds to as it makes its calls.
+    fn page(&self) -> &Page;
+}
+
+impl DeviceExt for Device {
+    #[inline(always)]
+    fn wait_telling(&self, done: impl FnMut(Option<&mut Account>) -> bool) {
+        self.wait(done);
+    }
+
+    #[inline(always)]
+    fn page(&self) -> &Page {
+        &self.page
+    }
+}
+
+/// Where a buffer from the device's allocator is, in words that can be passed to a peer on its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// Which of the allocator's mappings holds it. They are numbered from 1.
+    pub arena: u64,
+    /// Its address in its owner's process.
+    pub address: u64,
+}
+
+impl Place {
+    fn offer(self) -> Offer {
+        Offer {
+            address: self.address,
+            key: self.arena,
+        }
+    }
+}
+
+/// More calls of a [`Raw`].
+pub trait RawExt {
+    /// [`Raw::ticket`] and [`Raw::wait`] in one step, for a request that has already succeeded.
+    /// After `None`, nothing has happened.
+    fn try_finish(self, index: u32) -> Option<Status>;
+
+    /// Takes back a send of which nothing has left, and gives up its ticket. After `false`,
+    /// nothing has happened.
+    fn withdraw(self, ticket: Ticket) -> bool;
+
+    /// As [`Raw::find`], where a lost peer has merely sent nothing.
+    fn peek_message(self, filter: Filter) -> Option<Status>;
+
+    /// For a wait of the caller's own: yields the CPU and returns `true`, unless yields have lately
+    /// been slow. [`Device::wait_until`] then serves better.
+    fn give_way(self) -> bool;
+
+    /// Runs `work` while other threads may use a [`Shared`](crate::Shared) device. It is for a
+    /// program's callbacks, which may block on a lock of their own.
+    ///
+    /// # Safety
+    /// `work` reaches the device only through a [`Shared::with`](crate::Shared::with) of its own.
+    unsafe fn outside<T>(self, work: impl FnOnce() -> T) -> T;
+
+    /// Sets or removes a function that runs after every turn of every call that waits or makes
+    /// progress. A waiter does not sleep until the chore has run and found nothing to do.
+    ///
+    /// It may make any call, this one included, and is then entered again. It counts as a pending
+    /// request, which keeps receives off their fastest path, so remove it while it has no work.
+    /// If it panics, the process aborts: the call that it interrupted may have lent out a buffer.
+    fn set_chore(self, chore: Option<Chore>);
+
+    /// Has waits shown in a binding's terms.
+    fn set_narrator(self, narrator: Narrator);
+
+    /// The place of a buffer, if it is in memory from [`Device::allocate`].
+    fn place_of(self, start: *const u8, len: usize) -> Option<Place>;
+
+    /// Tries, without waiting, to let a peer on this host map all of a place's arena.
+    fn show(self, to: Peer, place: Place);
+
+    /// Where `len` bytes at a peer's place are in this process, if its arena has been shown and
+    /// could be mapped. An arena stays mapped until a call finds that peer lost.
+    fn find_place(self, owner: Peer, place: Place, len: usize) -> Option<NonNull<u8>>;
+}
+
+impl RawExt for Raw<'_> {
+    #[inline(always)]
+    fn try_finish(self, index: u32) -> Option<Status> {
+        self.0.with(|core| core.requests.take_success(index))
+    }
+
+    fn withdraw(self, ticket: Ticket) -> bool {
+        self.0.with(|core| core.withdraw(ticket.0))
+    }
+
+    fn peek_message(self, filter: Filter) -> Option<Status> {
+        self.find(filter).ok()?
+    }
+
+    fn give_way(self) -> bool {
+        self.0.with(|core| core.give_way())
+    }
+
+    #[inline]
+    unsafe fn outside<T>(self, work: impl FnOnce() -> T) -> T {
+        match self.0.threads() {
+            Some(threads) => threads.outside(work),
+            None => work(),
+        }
+    }
+
+    fn set_chore(self, chore: Option<Chore>) {
+        let had_one = self.0.chore.replace(chore).is_some();
+        if had_one != chore.is_some() {
+            self.0.with(|core| core.requests.count_chore(!had_one));
+        }
+    }
+
+    fn set_narrator(self, narrator: Narrator) {
+        self.0.narrator.set(narrator);
+    }
+
+    fn place_of(self, start: *const u8, len: usize) -> Option<Place> {
+        let Offer { address, key } = self.0.with(|core| core.fabric.shm().locate(start, len));
+        (key != 0).then_some(Place {
+            arena: key,
+            address,
+        })
+    }
+
+    fn show(self, to: Peer, place: Place) {
+        (self.0).with(|core| core.fabric.shm().grant_arena(to.0, place.offer()));
+    }
+
+    fn find_place(self, owner: Peer, place: Place, len: usize) -> Option<NonNull<u8>> {
+        let found = (self.0).with(|core| core.fabric.shm().map_offer(owner.0, place.offer(), len));
+        NonNull::new(found?.0)
+    }
+}

@@ -1,0 +1,17 @@
+//! **Not part of the API.** What Ringway's own bindings, program and benchmarks need beyond it. Any
+//! of this may change or go in any release, so they depend on one exact version of this crate.
+
+mod calls;
+
+pub use ringway_fabrics::channel::loaded::{Table as ChannelTable, export as export_channel};
+pub use ringway_fabrics::shortage::{Allocator, try_reserve};
+pub use ringway_live::{Class, Counter, Counts, Identity, Need, Page, Phase, Tag, Whom};
+pub use ringway_tuning::{Algorithm, Declaration, Form, parse_size};
+
+pub use crate::live::Account;
+pub use crate::matching::{Arrivals, Posted};
+pub use crate::protocol::explain::{Circumstances, Step, protocols};
+#[cfg(fuzzing)]
+pub use crate::protocol::fuzz;
+pub use crate::shared::try_turn;
+pub use calls::{DeviceExt, Place, RawExt};
