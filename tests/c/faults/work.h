@@ -53,7 +53,7 @@ static int collectives(void) {
     uint64_t name = dice += size, own = name + rank, sum = 0;
     unsigned char *bytes = buffers[below(&dice, 2)];
     MPI_Request request;
-    switch (below(&dice, 4)) {
+    switch (below(&dice, 5)) {
     case 0:
         if (rank == root) fill(bytes, len, name);
         TRY(MPI_Bcast(bytes, len, MPI_BYTE, root, WORLD));
@@ -65,6 +65,11 @@ static int collectives(void) {
         for (int from = 0; from < size; from++) CHECK(holds(bytes + from * len, len, name + from));
         return MPI_SUCCESS;
     case 2:
+        memset(bytes, rank + 1, len);
+        TRY(MPI_Allreduce(MPI_IN_PLACE, bytes, len, MPI_UINT8_T, MPI_SUM, WORLD));
+        CHECK(!len || (bytes[0] == size * (size + 1) / 2 && !memcmp(bytes, bytes + 1, len - 1)));
+        return MPI_SUCCESS;
+    case 3:
         TRY(MPI_Iallreduce(&own, &sum, 1, MPI_UINT64_T, MPI_SUM, WORLD, &request));
         TRY(MPI_Wait(&request, MPI_STATUS_IGNORE));
         break;

@@ -32,6 +32,40 @@ static void a_root_that_runs_ahead_overwrites_nothing(void) {
     MPI_Free_mem(bytes);
 }
 
+/* A rank changes what it has lent as soon as its call returns. In some calls one has nothing to lend. */
+static void loans_last_as_long_as_they_are_read(void) {
+    enum { MOST = 70000 };
+    unsigned char *mapped, *plain = malloc(MOST * size), *got = malloc(MOST * size);
+    MPI_Alloc_mem(MOST * size, MPI_INFO_NULL, &mapped);
+    for (int call = 0; call < 24; call++) {
+        int len = MOST - call * 2731, gathers = call % 2, in_place = call % 5 == 4;
+        unsigned char *own = call % 7 == 6 && rank == call % size ? plain : mapped, *all = in_place ? own : got;
+        unsigned char *sent = in_place ? MPI_IN_PLACE : gathers ? own + rank * len : own;
+        for (int to = 0; to < size; to++) fill(own + to * len, len, (call * size + rank) * size + to);
+        if (gathers) MPI_Allgather(sent, len, MPI_BYTE, all, len, MPI_BYTE, WORLD);
+        else MPI_Alltoall(sent, len, MPI_BYTE, all, len, MPI_BYTE, WORLD);
+        if (!in_place) memset(own, 0, len * size);
+        for (int from = 0; from < size; from++)
+            CHECK(holds(all + from * len, len, (call * size + from) * size + (gathers ? from : rank)));
+    }
+    MPI_Free_mem(mapped), free(plain), free(got);
+}
+
+/* Two ranks' halves end on both sides of a tray's end, and one of them may need a tray more. */
+static void long_sums_are_whole(void) {
+    enum { TRAY = 8192, MOST = 20 * TRAY };
+    static const int PAST[] = {-1, 0, 1, 31, 33};
+    static uint32_t own[MOST], sum[MOST];
+    for (int call = 0; call < 55; call++) {
+        int count = (1 + call / 5) * TRAY + PAST[call % 5], in_place = call % 2;
+        for (int i = 0; i < count; i++) (in_place ? sum : own)[i] = (i + call) * (rank + 1);
+        sum[count] = 7;
+        MPI_Allreduce(in_place ? MPI_IN_PLACE : own, sum, count, MPI_UINT32_T, MPI_SUM, WORLD);
+        for (int i = 0; i < count; i++) CHECK(sum[i] == (i + call) * size * (size + 1) / 2u);
+        CHECK(sum[count] == 7);
+    }
+}
+
 static int boards_mapped(void) {
     char line[500];
     int count = 0;
@@ -72,6 +106,8 @@ int main(int argc, char **argv) {
     if (argc > 2) {
         for (int count = 1; count < 3000; count *= 7) the_bits_never_change(count);
         a_root_that_runs_ahead_overwrites_nothing();
+        loans_last_as_long_as_they_are_read();
+        if (size == 2) long_sums_are_whole();
         if (size <= 4) busy_communicators_have_boards_up_to_a_limit();
         messages_move_for_a_rank_that_never_waits();
     }

@@ -110,6 +110,15 @@ fn no_survivor_hangs_in_making_a_communicator() {
 }
 
 #[test]
+fn nobody_reads_a_buffer_that_a_failed_call_had_lent() {
+    let mut rank = Mpi::ringway().tool(program("lender"));
+    for survivor in &bare::start(RANKS, &mut rank, String::into_bytes)[..2] {
+        let error = survivor.await_stdout(|it| it.ends_with('\n'));
+        assert_says(&error, &["lost rank 2 of MPI_COMM_WORLD"]);
+    }
+}
+
+#[test]
 fn the_launcher_names_it_and_leaves_nothing() {
     trials(KINDS.len(), under_the_launcher);
 }

@@ -23,8 +23,15 @@ pub(super) fn run(schedule: &mut Schedule, own: &Data, all: &Data) -> Result {
     match schedule.board(Kind::Allgather) {
         _ if own.len() == 0 => Ok(()),
         Some(board) if fits(own.len()) => on_board(board, own, all),
+        Some(board) if by_loans(board, own, all)? => Ok(()),
         _ => by_messages(schedule, own, all),
     }
+}
+
+/// Returns whether every rank's block could be read in place.
+fn by_loans(board: &Board, own: &Data, all: &Data) -> Result<bool> {
+    let block = own.len();
+    board.share(own, block, |rank, lent| all.unpack(rank * block, lent))
 }
 
 #[inline(always)]

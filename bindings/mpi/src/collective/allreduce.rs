@@ -26,6 +26,10 @@ pub(super) fn run(schedule: &mut Schedule, op: &Reduction, input: Span, output: 
         Some(board) if fold::fits(op, schedule.size(), input.len()) => {
             on_board(board, op, input, output)
         }
+        Some(board) if board.size() == 2 => match op.for_pieces() {
+            Some(kernel) => board.reduce_on_trays(kernel, input, output),
+            None => by_messages(schedule, op, input, output),
+        },
         _ => by_messages(schedule, op, input, output),
     }
 }

@@ -1,7 +1,7 @@
 //! All to all.
 
 use super::blocks::Blocks;
-use super::board::{Board, ROUND};
+use super::board::{Board, NOTE, ROUND};
 use super::choice::{Algorithm, takes};
 use super::gather::{self, pack_others, place_among_others};
 use super::hosts::Levels;
@@ -28,8 +28,22 @@ pub(super) fn run(schedule: &mut Schedule, input: &Data, output: &Data, block: u
     match schedule.board(Kind::Alltoall) {
         _ if block == 0 => Ok(()),
         Some(board) if fits(board, block) => on_board(board, input, output, block),
+        Some(board) if block > NOTE && by_loans(board, input, output, block)? => Ok(()),
         _ => by_messages(schedule, input, output, block),
     }
+}
+
+/// Returns whether every rank's blocks could be read in place.
+fn by_loans(board: &Board, input: &Data, output: &Data, block: usize) -> Result<bool> {
+    // In place, a block would be overwritten while it is read.
+    let offered = if input.is(output) {
+        &Data::EMPTY
+    } else {
+        input
+    };
+    board.share(offered, input.len(), |rank, lent| {
+        output.unpack(rank * block, lent.block(block, board.rank()));
+    })
 }
 
 #[inline(always)]

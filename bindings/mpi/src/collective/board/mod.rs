@@ -12,10 +12,12 @@
 //! ```
 //!
 //! A rank writes only its own part, but for the maps. Two ranks that swap up to 8 bytes each do it
-//! in the pair's line, which then crosses once in a round and not twice.
+//! in the pair's line, which then crosses once in a round and not twice. After the parts of two
+//! ranks come their [`trays`].
 
 mod loan;
 mod set_up;
+mod trays;
 mod wait;
 
 use std::cell::Cell;
@@ -325,7 +327,10 @@ impl Board {
             let theirs = (self.word(Board::slot(rank, position) + 8)).load(Ordering::Relaxed);
             if theirs != self.contents(round) {
                 return Err(match (theirs >> 32) as usize {
-                    sent if sent == round.len => terms::other_terms(self.names[rank]),
+                    // A loan's note is not as long as its data.
+                    sent if sent == round.len || [sent, round.len].contains(&loan::LEN) => {
+                        terms::other_terms(self.names[rank])
+                    }
                     sent => terms::wrong_size(self.names[rank], sent, round.len),
                 });
             }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use ringway::Peer;
 
-use super::{Board, MOST_RANKS};
+use super::{Board, MOST_RANKS, trays};
 use crate::abi::{Builtin, Op};
 use crate::collective::allreduce;
 use crate::collective::hosts::Hosts;
@@ -37,7 +37,8 @@ impl Board {
         if !(2..=MOST_RANKS).contains(&peers.len()) {
             return None;
         }
-        let (device, len) = (comm.device(), Board::part(peers.len()));
+        let trays = if peers.len() == 2 { trays::ROOM } else { 0 };
+        let (device, len) = (comm.device(), Board::part(peers.len()) + trays);
         let key = comm.context.collective_tag(number.ilog2());
         // If a peer is lost, the call that follows reports it.
         let all = |succeeded| all_agree(comm, Team::new(peers, rank), number, succeeded);

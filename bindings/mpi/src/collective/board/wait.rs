@@ -67,7 +67,7 @@ impl Board {
     }
 
     #[inline(always)]
-    fn reached(&self, rank: usize) -> u64 {
+    pub(super) fn reached(&self, rank: usize) -> u64 {
         // Acquire `reached`.
         self.word(Board::part(rank)).load(Ordering::Acquire)
     }
