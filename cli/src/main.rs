@@ -105,6 +105,14 @@ fn show(text: impl AsRef<[u8]>) -> ExitCode {
     }
 }
 
+/// What `--json` prints: the object `fields`, with the format's version and Ringway's. The first
+/// rises only if a field is removed or changes its meaning.
+fn json_text(version: u32, mut fields: serde_json::Value) -> String {
+    fields["version"] = version.into();
+    fields["ringway"] = env!("CARGO_PKG_VERSION").into();
+    format!("{fields:#}\n")
+}
+
 fn say(message: impl Display) {
     // There is nowhere to report that standard error has failed.
     let _ = io::stderr().write_all(format!("ringway: {message}\n").as_bytes());

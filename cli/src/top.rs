@@ -10,7 +10,7 @@ use lexopt::{Arg, Parser, ValueExt};
 use ringway_launch::live::{GLANCE, Job, Need, Rank, Sight, Wait, Watch, Which};
 use serde_json::{Value, json};
 
-use crate::{USAGE, duration, refuse, say, show};
+use crate::{USAGE, duration, json_text, refuse, say, show};
 
 pub const HELP: &str = "\
 Usage: ringway top [OPTIONS] [PID...]
@@ -116,10 +116,10 @@ fn print_once(options: &Options) -> ExitCode {
     }
     warning(&sight).into_iter().for_each(say);
     let text = match options.json {
-        true => format!("{:#}", json!({ "jobs": all(&sight.jobs, job) })),
-        false => options.lines(&sight, usize::MAX).join("\n"),
+        true => json_text(1, json!({ "jobs": all(&sight.jobs, job) })),
+        false => options.lines(&sight, usize::MAX).join("\n") + "\n",
     };
-    match show(&(text + "\n")) {
+    match show(text) {
         _ if sight.jobs.is_empty() && !options.pids.is_empty() => ExitCode::FAILURE,
         status => status,
     }

@@ -18,7 +18,7 @@ use ringway_tuning::{Declaration, Traced};
 use serde_json::json;
 
 use crate::run::binding::{self, Binding};
-use crate::{USAGE, VERSION, refuse, say, show};
+use crate::{USAGE, VERSION, json_text, refuse, say, show};
 use job::Forecast;
 
 pub const HELP: &str = "\
@@ -114,7 +114,7 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
         let key = Declaration::find(key).map_err(wrong)?.key;
         rows.retain(|row| row.key == key);
         return Ok(match options.json {
-            true => format!("{:#}\n", json!(rows[0])),
+            true => json_text(1, json!(rows[0])),
             false => rows[0].explain(),
         });
     }
@@ -136,8 +136,6 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
     if options.json {
         let fabrics = findings.iter().map(|it| machine::fabric_json(it, settings));
         let all = json!({
-            "format": 1,
-            "version": env!("CARGO_PKG_VERSION"),
             "files": Vec::from_iter(traced.files.iter().map(|it| it.to_string_lossy())),
             "warnings": settings.warnings(),
             "settings": rows,
@@ -146,7 +144,7 @@ fn describe(options: Options) -> Result<String, (u8, String)> {
             "tools": chain,
             "job": forecast.as_ref().map(Forecast::json),
         });
-        return Ok(format!("{all:#}\n"));
+        return Ok(json_text(1, all));
     }
     let mut sections = vec![
         VERSION.into(),

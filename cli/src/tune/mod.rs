@@ -18,7 +18,7 @@ use serde_json::json;
 
 use crate::progress::Progress;
 use crate::table::table;
-use crate::{USAGE, refuse, say, show, values};
+use crate::{USAGE, json_text, refuse, say, show, values};
 use destination::Destination;
 pub use jobs::{RANK, rank};
 
@@ -137,10 +137,7 @@ fn tune(options: Options) -> Result<ExitCode, (u8, Option<String>)> {
     let printed = show(match options.json {
         true => {
             let path = written.is_ok().then(|| destination.path.to_string_lossy());
-            format!(
-                "{:#}\n",
-                json!({"format": 1, "profile": path, "fabrics": findings})
-            )
+            json_text(1, json!({"profile": path, "fabrics": findings}))
         }
         false => String::from_iter(findings.iter().map(tables)),
     });
