@@ -127,7 +127,10 @@ impl Endpoint {
     #[cold]
     pub fn fail(&self, operation: &Operation, error: Error) {
         let (mut entry, mut overflow) = (bare_entry(operation), 0);
-        if let Error::Truncated { status, capacity } = error {
+        if let Error::Truncated {
+            status, capacity, ..
+        } = error
+        {
             (entry, overflow) = (entry_of(operation, status), status.len - capacity);
             entry.len = capacity;
         }

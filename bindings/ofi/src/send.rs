@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use ringway::internal::RawExt;
 use ringway::{Label, Peer};
 
 use crate::endpoint::Endpoint;

@@ -10,6 +10,8 @@
 
 use std::sync::atomic::Ordering;
 
+use ringway::internal::written_elsewhere;
+
 use super::{Board, LINE};
 use crate::collective::runner::Side;
 use crate::collective::terms;
@@ -107,7 +109,8 @@ impl Board {
 
     fn take_from(&self, tray: usize, len: usize) -> Span {
         let payload = self.payload_of(tray, len);
-        //MEMCHECK
+        // Else it would be as undefined as what this rank last put there.
+        written_elsewhere(payload.start(), len);
         payload
     }
 
