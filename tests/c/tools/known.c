@@ -19,8 +19,10 @@ int main(int argc, char **argv) {
     MPI_Comm reversed;
     MPI_Datatype gaps;
     MPI_Comm_split(WORLD, 0, -rank, &reversed);
+    MPI_Pcontrol(0); /* The short report has room for only 20 functions. */
     MPI_Type_vector(25, 1, 2, MPI_INT, &gaps);
     MPI_Type_commit(&gaps);
+    MPI_Pcontrol(1);
     for (int round = 0; round < 3; round++) {
         MPI_Send(out, 1, gaps, size - 1 - next, 0, reversed);
         MPI_Recv(in, sizeof in, MPI_BYTE, MPI_ANY_SOURCE, 0, reversed, MPI_STATUS_IGNORE);
@@ -59,6 +61,9 @@ int main(int argc, char **argv) {
     MPI_Win_create(in, sizeof in, 1, MPI_INFO_NULL, WORLD, &window);
     MPI_Win_fence(0, window);
     if (rank == 0) MPI_Put(out, 4096, MPI_INT, size - 1, 0, 4096, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    /* From the next rank it reads 512 bytes atomically, which takes no origin. */
+    if (rank == 0) MPI_Get_accumulate(NULL, 0, MPI_BYTE, out, 128, MPI_INT, next, 0, 128, MPI_INT, MPI_NO_OP, window);
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
     for (int poll = 0; poll < 1000; poll++) MPI_Iprobe(next, 9, WORLD, &flag, MPI_STATUS_IGNORE);

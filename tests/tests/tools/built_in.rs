@@ -37,6 +37,7 @@ fn the_profile_has_each_functions_calls_and_bytes_the_sizes_and_the_pairs() {
             ("MPI_Alltoallv", "3", "72 B"),
             ("MPI_Scatterv", "3", "24 B"),
             ("MPI_Put", "1", "16 KiB"),
+            ("MPI_Get_accumulate", "1", "512 B"),
             ("MPI_Iprobe", "3000", "0 B"),
             ("MPI_Finalize", "3", "0 B"),
         ] {
@@ -52,7 +53,7 @@ fn the_profile_has_each_functions_calls_and_bytes_the_sizes_and_the_pairs() {
             row(text, "2 KiB to under 4 KiB")[1..],
             ["6", "12 KiB", "0", "0 B"]
         );
-        assert_eq!(row(text, "0 -> 1")[1..], ["3", "300 B"]);
+        assert_eq!(row(text, "0 -> 1")[1..], ["4", "812 B"]);
         assert_eq!(row(text, "1 -> 0")[1..], ["2", "4 KiB"]);
         assert_eq!(row(text, "0 -> 2")[1..], ["3", "20 KiB"]);
 

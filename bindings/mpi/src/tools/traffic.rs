@@ -153,7 +153,9 @@ impl Shape {
         let pattern = if let Some(dest) = at("dest") {
             sent.map(|items| Pattern::Send { items, dest })
         } else if let Some((target, win)) = at("target_rank").zip(at("win")) {
-            items("origin_").map(|items| Pattern::Access { items, target, win })
+            // With `MPI_NO_OP` the origin's arguments mean nothing.
+            let side = if has("get") { "target_" } else { "origin_" };
+            items(side).map(|items| Pattern::Access { items, target, win })
         } else if has("recv") {
             let source = at("source");
             let posted = sent.map(|items| Pattern::Receive { items, source });
