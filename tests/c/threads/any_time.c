@@ -16,6 +16,7 @@ static void *ask(void *unused) {
         MPI_Info_get_string(MPI_INFO_ENV, "maxprocs", &len, text, &flag);
         CHECK(!flag || !strcmp(text, "1"));
         CHECK(!MPI_Get_version(&found, &flag) && found == MPI_VERSION);
+        CHECK(!MPI_Abi_get_version(&found, &flag));
         CHECK(!MPI_Get_library_version(text, &len) && !MPI_Error_string(MPI_ERR_TAG, text, &len));
         CHECK(!MPI_Add_error_class(&class) && !MPI_Error_class(class, &found) && found == class);
         CHECK(!MPI_Remove_error_class(class));

@@ -87,6 +87,7 @@ fn panicked<A: Abi>(call: &str) -> ! {
 /// it, and `MPI_Finalize` ends its life. The rest share nothing that it guards, and any thread may
 /// make them at any time, even while another is in `MPI_Finalize`.
 const UNLOCKED: &[&str] = &[
+    "MPI_Abi_",
     "MPI_Abort",
     "MPI_Add_error_",
     "MPI_Error_",
