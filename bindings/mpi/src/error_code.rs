@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::abi::{Abi, ConstText, Out, Text, name_of, value_of};
 use crate::error::{Class, Error, Result, error};
+use crate::serial;
 use crate::variables::Refusal;
 
 struct Codes {
@@ -29,7 +30,7 @@ fn codes() -> MutexGuard<'static, Codes> {
         latest: BTreeMap::new(),
         added: BTreeMap::new(),
     });
-    CODES.lock().unwrap_or_else(PoisonError::into_inner)
+    serial::lock(&CODES)
 }
 
 /// Keeps the message of `error` for `MPI_Error_string`, and returns its code.

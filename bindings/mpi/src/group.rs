@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use ringway::Peer;
 
-use crate::abi::{Abi, Array, CommHandle, GroupHandle, Out};
+use crate::abi::{Abi, Array, CommHandle, GroupHandle, Out, length};
 use crate::error::{Result, error};
 use crate::serial::{Serial, Slots};
 use crate::{communicator, datatype};
@@ -211,7 +211,7 @@ impl Selector for [c_int; 3] {
 
 /// The members that the selectors name, in that order.
 fn named<S: Selector>(group: &[Peer], n: c_int, selectors: Array<S>) -> Result<Group> {
-    let n = usize::try_from(n).map_err(|_| error!(Arg, "n is {n}, below 0"))?;
+    let n = length("n", n)?;
     let (mut peers, mut seen, argument) = (Vec::new(), HashSet::new(), S::ARGUMENT);
     for (at, selector) in selectors.check(argument, n)?.iter().enumerate() {
         let [first, last, stride] = selector.get().range().map(i64::from);

@@ -5,11 +5,11 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use crate::abi::{Abi, Array, ConstText, InfoHandle, Out, Text};
+use crate::abi::{Abi, Array, ConstText, InfoHandle, Out, Text, length};
 use crate::error::{Result, error};
-use crate::serial::Slots;
+use crate::serial::{self, Slots};
 use crate::{datatype, library};
 
 /// Keys and their values, in the order in which the keys were first set.
@@ -21,8 +21,8 @@ pub(crate) const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,sy
 
 static INFOS: Mutex<Slots<Info>> = Mutex::new(Slots::new());
 
-fn infos() -> std::sync::MutexGuard<'static, Slots<Info>> {
-    INFOS.lock().unwrap_or_else(PoisonError::into_inner)
+fn infos() -> MutexGuard<'static, Slots<Info>> {
+    serial::lock(&INFOS)
 }
 
 impl Info {
@@ -188,10 +188,6 @@ pub fn delete<A: Abi>(info: InfoHandle<A>, key: ConstText) -> Result {
         info.0.remove(index.ok_or_else(absent)?);
         Ok(())
     })
-}
-
-fn length(argument: &str, value: c_int) -> Result<usize> {
-    usize::try_from(value).map_err(|_| error!(Arg, "{argument} is {value}, below 0"))
 }
 
 pub fn get<A: Abi>(

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::ptr;
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 pub use ringway::internal::try_turn;
 use ringway::internal::{DeviceExt, Phase, RawExt};
@@ -15,7 +15,7 @@ use ringway_launch::Job;
 use crate::abi::{Abi, CommHandle, Out};
 use crate::collective::choice;
 use crate::error::{Error, Result, error};
-use crate::serial::Serial;
+use crate::serial::{self, Serial};
 use crate::variables::{control, performance};
 use crate::{attribute, collective, communicator, datatype, group, scratch, tools};
 
@@ -267,7 +267,7 @@ pub fn finalize<A: Abi>() -> Result {
 }
 
 fn job() -> MutexGuard<'static, Option<Job>> {
-    JOB.lock().unwrap_or_else(PoisonError::into_inner)
+    serial::lock(&JOB)
 }
 
 fn part<A: Abi>() -> Result {

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 
 use ringway::Memory;
 
-use crate::abi::{Abi, Buffer, InfoHandle, Out};
+use crate::abi::{Abi, Buffer, InfoHandle, Out, length};
 use crate::error::{Result, error};
 use crate::info::Info;
 use crate::library;
@@ -32,7 +32,7 @@ pub(crate) fn alignment(given: &Info) -> Result<usize> {
 
 pub fn allocate<A: Abi>(size: isize, info: InfoHandle<A>, base: Out<*mut c_void>) -> Result {
     let device = library::device()?;
-    let len = usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))?;
+    let len = length("size", size)?;
     let alignment = alignment(&Info::of(info)?)?;
     let base = base.check("baseptr")?;
     // An empty allocation still needs an address of its own.

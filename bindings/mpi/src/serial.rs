@@ -1,7 +1,13 @@
-//! State in statics, reached with no thread-local, and with no lock of its own.
+//! State in statics, reached with no thread-local. Most has no lock of its own.
 
 use std::cell::UnsafeCell;
 use std::ops::Deref;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// For the state that any thread may reach at any time. A panic ends the job, so poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A static that one MPI call at a time uses.
 pub(crate) struct Serial<T>(T);

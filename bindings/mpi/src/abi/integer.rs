@@ -2,6 +2,8 @@
 
 use std::ffi::c_int;
 
+use crate::error::{Result, error};
+
 /// Which of them a type is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Width {
@@ -47,3 +49,9 @@ macro_rules! integers {
 }
 
 integers!(c_int: Int, isize: Address, i64: Count,);
+
+/// Checks an `argument` that is a size or a length, but no count of items.
+pub(crate) fn length(argument: &str, value: impl Integer) -> Result<usize> {
+    let value = value.wide();
+    usize::try_from(value).map_err(|_| error!(Arg, "{argument} is {value}, below 0"))
+}

@@ -21,6 +21,7 @@ pub(crate) use entry::Outcome;
 #[doc(hidden)]
 pub use entry::{Plain, enter, is_frequent, needs_lock, unsupported};
 pub use handle::*;
+pub(crate) use integer::length;
 pub use integer::{Integer, Width};
 pub use pointer::{Array, Buffer, ConstArray, ConstBuffer, ConstText, Out, Statuses, Text};
 

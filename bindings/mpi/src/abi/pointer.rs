@@ -140,6 +140,16 @@ impl<T> Array<T> {
         // SAFETY: as for `Out`.
         Ok(unsafe { std::slice::from_raw_parts(self.0.cast(), len) })
     }
+
+    /// Stores as many of `values` as there is `room` for.
+    pub(crate) fn store(&self, argument: &str, room: usize, values: &[T]) -> Result
+    where
+        T: Copy,
+    {
+        let places = self.check(argument, room.min(values.len()))?;
+        (places.iter().zip(values)).for_each(|(place, &value)| place.set(value));
+        Ok(())
+    }
 }
 
 /// Room for a string, of the size that the call's `MPI_MAX_` constant gives: `char *`.

@@ -15,7 +15,9 @@ use ringway::internal::Account;
 use super::envelope::Outgoing;
 use super::send::checked;
 use super::staging::Staged;
-use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle};
+use crate::abi::{
+    Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, Request, RequestHandle, length,
+};
 use crate::communicator::{self, Communicator};
 use crate::datatype::{self, Items};
 use crate::error::{Result, error};
@@ -145,7 +147,7 @@ impl Attachment {
         let address = buffer.address();
         let size = match address as isize == A::BUFFER_AUTOMATIC {
             true => None,
-            false => Some(datatype::span::<A>("buffer", buffer, buffer_size(size)?)?.len()),
+            false => Some(datatype::span::<A>("buffer", buffer, length("size", size)?)?.len()),
         };
         if self.0.borrow().is_some() {
             return Err(error!(Buffer, "a buffer is attached; detach it first"));
@@ -188,10 +190,6 @@ impl Attachment {
     fn flush_request(&self) -> Request {
         self.begin_flush().map_or(Request::Sent, request::submit)
     }
-}
-
-fn buffer_size(size: i64) -> Result<usize> {
-    usize::try_from(size).map_err(|_| error!(Arg, "size is {size}, below 0"))
 }
 
 /// Sends through the communicator's buffer, or else through the process's.

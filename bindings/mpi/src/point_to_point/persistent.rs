@@ -6,12 +6,11 @@ use std::rc::Rc;
 use ringway::Device;
 use ringway::internal::Account;
 
-use super::buffered;
 use super::envelope::{Incoming, Outgoing};
-use super::send::checked;
+use super::{buffered, receive, send};
 use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Integer, Out, RequestHandle};
 use crate::communicator::{self, Communicator};
-use crate::datatype::{BUF, Items};
+use crate::datatype::Items;
 use crate::error::Result;
 use crate::request::{self, Operation, Progress, Transfer};
 use crate::status::Report;
@@ -92,7 +91,7 @@ macro_rules! sends {
         ) -> Result {
             let items = Items(buf, count, datatype).wide();
             let $comm = communicator::find("comm", comm)?;
-            checked(items, dest, tag, comm, |_, message| {
+            send::checked(items, dest, tag, comm, |_, message| {
                 create(message.map(|$message| $action), request)
             })
         }
@@ -114,9 +113,8 @@ pub fn recv_init<A: Abi>(
     comm: CommHandle<A>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
-    communicator::with(comm, |comm| {
-        let data = Items(buf, count, datatype).data_blocks(BUF, 1)?;
-        let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
+    let items = Items(buf, count, datatype).wide();
+    receive::checked(items, source, tag, comm, |message| {
         create(message.map(Action::Receive), request)
     })
 }

@@ -10,6 +10,21 @@ use crate::communicator;
 use crate::datatype::{BUF, Items};
 use crate::error::Result;
 
+/// Checks a receive's arguments and passes it to `body`, as none if it is from nobody.
+#[inline(always)]
+pub(super) fn checked<A: Abi>(
+    items: Items<A, i64>,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle<A>,
+    body: impl FnOnce(Option<Incoming>) -> Result,
+) -> Result {
+    communicator::with(comm, |comm| {
+        let data = items.data(BUF)?;
+        body(Incoming::check::<A>(comm, data, source, ("tag", tag))?)
+    })
+}
+
 #[inline(always)]
 pub fn recv<A: Abi>(
     buf: Buffer,
@@ -37,9 +52,7 @@ fn recv_checked<A: Abi>(
     comm: CommHandle<A>,
     status: Statuses<A>,
 ) -> Result {
-    communicator::with(comm, |comm| {
-        let data = Items(buf, count, datatype).data(BUF)?;
-        let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
+    checked(Items(buf, count, datatype), source, tag, comm, |message| {
         status.check("status")?;
         receive_unless_null(message, status)
     })
@@ -57,6 +70,12 @@ pub(super) fn receive_unless_null<A: Abi>(
             Ok(())
         }
     }
+}
+
+/// Posts a receive, unless it is from nobody.
+#[inline(always)]
+pub(super) fn request_for(message: Option<Incoming>) -> Request {
+    message.map_or(Request::FromNobody, |it| it.post().into())
 }
 
 #[inline(always)]
@@ -88,12 +107,9 @@ fn irecv_checked<A: Abi>(
     comm: CommHandle<A>,
     request: Out<RequestHandle<A>>,
 ) -> Result {
-    communicator::with(comm, |comm| {
-        let data = Items(buf, count, datatype).data(BUF)?;
-        let message = Incoming::check::<A>(comm, data, source, ("tag", tag))?;
+    checked(Items(buf, count, datatype), source, tag, comm, |message| {
         let request = request.check("request")?;
-        let posted = message.map_or(Request::FromNobody, |it| it.post().into());
-        request.set(posted.handle());
+        request.set(request_for(message).handle());
         Ok(())
     })
 }

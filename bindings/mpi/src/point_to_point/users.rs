@@ -8,11 +8,11 @@ use std::ffi::c_int;
 
 use super::envelope::{Incoming, Outgoing};
 use super::exchange::{check_both, send_and_receive};
-use super::receive::receive_unless_null;
+use super::receive::{checked as checked_receive, receive_unless_null, request_for};
 use super::send::checked as checked_send;
 use crate::abi::{Abi, Buffer, CommHandle, DatatypeHandle, Out, Request, RequestHandle, Statuses};
 use crate::communicator;
-use crate::datatype::{BUF, Items};
+use crate::datatype::Items;
 use crate::error::Result;
 
 pub fn send<A: Abi>(
@@ -47,20 +47,6 @@ pub fn isend<A: Abi>(
     })
 }
 
-/// Checks a receive's arguments and passes it to `body`, as none if it is from nobody.
-fn checked_receive<A: Abi>(
-    items: Items<A, i64>,
-    source: c_int,
-    tag: c_int,
-    comm: CommHandle<A>,
-    body: impl FnOnce(Option<Incoming>) -> Result,
-) -> Result {
-    communicator::with(comm, |comm| {
-        let message = Incoming::check::<A>(comm, items.data(BUF)?, source, ("tag", tag))?;
-        body(message.map(Incoming::set_apart))
-    })
-}
-
 pub fn recv<A: Abi>(
     buf: Buffer,
     count: i64,
@@ -72,7 +58,7 @@ pub fn recv<A: Abi>(
 ) -> Result {
     checked_receive(Items(buf, count, datatype), source, tag, comm, |message| {
         status.check("status")?;
-        receive_unless_null(message, status)
+        receive_unless_null(message.map(Incoming::set_apart), status)
     })
 }
 
@@ -87,8 +73,7 @@ pub fn irecv<A: Abi>(
 ) -> Result {
     checked_receive(Items(buf, count, datatype), source, tag, comm, |message| {
         let request = request.check("request")?;
-        let posted = message.map_or(Request::FromNobody, |it| it.post().into());
-        request.set(posted.handle());
+        request.set(request_for(message.map(Incoming::set_apart)).handle());
         Ok(())
     })
 }

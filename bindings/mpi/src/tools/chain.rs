@@ -1,7 +1,7 @@
 //! Each function's stages, and the address by which each stage is entered.
 
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use ringway::Settings;
 
@@ -13,6 +13,7 @@ use super::traffic::{Reader, Shape};
 use super::watch::{Hook, Hooks, MOST_HOOKS, Watched};
 use super::{Refusal, profile, qmpi, rebind, trace};
 use crate::abi::Abi;
+use crate::serial;
 
 /// Where a tool stands, from 1, which is also its id in QMPI.
 pub(super) type Place = usize;
@@ -47,7 +48,7 @@ static CHAIN: Mutex<Chain> = Mutex::new(Chain {
 });
 
 pub(super) fn lock() -> MutexGuard<'static, Chain> {
-    CHAIN.lock().unwrap_or_else(PoisonError::into_inner)
+    serial::lock(&CHAIN)
 }
 
 impl Chain {

@@ -36,6 +36,7 @@ use serde_json::json;
 use crate::abi::Abi;
 use crate::communicator;
 use crate::error::{Result, error};
+use crate::variables::control;
 use function::Code;
 pub use function::Function;
 pub(crate) use function::guard_every_function;
@@ -64,9 +65,8 @@ extern "C" fn first_call<A: Abi>(function: &'static Function) -> Code {
     function.top.code()
 }
 
-/// `MPI_Init` loads its own: until then the program, or a tool, may still set variables.
 fn load_settings() -> Result<ringway::Settings, Refusal> {
-    ringway::Settings::load().map_err(|error| error.to_string())
+    control::settings().map_err(|error| error.to_string())
 }
 
 fn make_chain<A: Abi>() -> Result<(), Refusal> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
 use super::Refusal;
 use super::adaptor::{Adaptors, Interceptor};
@@ -12,6 +12,7 @@ use super::function::{Code, Function};
 use super::machine::Thunk;
 use super::object::Object;
 use super::order::MOST_TOOLS;
+use crate::serial;
 
 /// What a tool registers with its name. It gets the tool's id.
 pub type Init = extern "C" fn(c_int);
@@ -61,7 +62,7 @@ static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
 static INSIDERS: OnceLock<Vec<Object>> = OnceLock::new();
 
 fn registry() -> MutexGuard<'static, Registry> {
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+    serial::lock(&REGISTRY)
 }
 
 #[inline(always)]

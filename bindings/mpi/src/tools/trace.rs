@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Instant, SystemTime};
 
 use ringway::Settings;
@@ -19,7 +19,7 @@ use super::team::{self, Folder, Team};
 use super::watch::{Call, Hook, Hooks};
 use crate::communicator::Communicator;
 use crate::error::{Result, error};
-use crate::{group, library};
+use crate::{group, library, serial};
 
 pub(super) const BADGE: u8 = 2;
 
@@ -66,7 +66,7 @@ static STARTED: OnceLock<(Instant, SystemTime)> = OnceLock::new();
 static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
 
 fn lock() -> MutexGuard<'static, Option<Trace>> {
-    TRACE.lock().unwrap_or_else(PoisonError::into_inner)
+    serial::lock(&TRACE)
 }
 
 fn now() -> u64 {

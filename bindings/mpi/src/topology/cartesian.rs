@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use super::{Shape, Topology, arrange, length, mapped, rank_for_c, read, write};
-use crate::abi::{Abi, Array, Class, CommHandle, Out};
+use super::{Shape, Topology, arrange, mapped, rank_for_c, read};
+use crate::abi::{Abi, Array, Class, CommHandle, Out, length};
 use crate::communicator::{self, Communicator, adopt};
 use crate::error::{Result, error};
 
@@ -102,7 +102,7 @@ impl Grid {
     ) -> Result {
         let values: Vec<_> = self.0.iter().map(|&it| value(it) as c_int).collect();
         match values.len() {
-            len if len <= length("maxdims", room)? => write(argument, &array, len, &values),
+            len if len <= length("maxdims", room)? => array.store(argument, len, &values),
             len => Err(error!(
                 Arg,
                 "maxdims is {room}, but comm has {len} dimensions"

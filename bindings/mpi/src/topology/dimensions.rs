@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ffi::c_int;
 
-use super::{length, read};
-use crate::abi::{Array, Class};
+use super::read;
+use crate::abi::{Array, Class, length};
 use crate::error::{Result, error};
 
 /// A search of the products whose factors do not increase.

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use super::{Shape, Topology, arrange, length, neighbours, rank_for_c, read, read_ranks, write};
-use crate::abi::{Abi, Array, CommHandle, InfoHandle, Out};
+use super::{Shape, Topology, arrange, neighbours, rank_for_c, read, read_ranks};
+use crate::abi::{Abi, Array, CommHandle, InfoHandle, Out, length};
 use crate::communicator::{self, Assembly, Communicator, adopt};
 use crate::error::{Result, error};
 use crate::info::Info;
@@ -171,21 +171,27 @@ pub fn own_neighbours<A: Abi>(
     destination_weights: Array<c_int>,
 ) -> Result {
     with_edges(comm, |topology, weights| {
-        let report = |side: usize, names: [&str; 3], room, places, weight_places: Array<_>| {
+        let report = |side: usize, names: [&str; 3], room: c_int, arrays: [Array<c_int>; 2]| {
+            let [places, weight_places] = arrays;
             let ranks = [&topology.sources, &topology.destinations][side].iter();
             let ranks: Vec<_> = ranks.map(|&it| rank_for_c::<A>(it)).collect();
             let room = length(names[0], room)?;
-            write(names[1], &places, room, &ranks)?;
+            places.store(names[1], room, &ranks)?;
             match weights {
                 Some(weights) if !weight_places.is(A::UNWEIGHTED) => {
-                    write(names[2], &weight_places, room, &weights[side])
+                    weight_places.store(names[2], room, &weights[side])
                 }
                 _ => Ok(()),
             }
         };
         let inward = ["maxindegree", "sources", "sourceweights"];
         let outward = ["maxoutdegree", "destinations", "destweights"];
-        report(0, inward, max_indegree, sources, source_weights)?;
-        report(1, outward, max_outdegree, destinations, destination_weights)
+        report(0, inward, max_indegree, [sources, source_weights])?;
+        report(
+            1,
+            outward,
+            max_outdegree,
+            [destinations, destination_weights],
+        )
     })
 }

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use super::{Shape, Topology, arrange, length, mapped, neighbours, read, read_ranks, write};
-use crate::abi::{Abi, Array, Class, CommHandle, Out};
+use super::{Shape, Topology, arrange, mapped, neighbours, read, read_ranks};
+use crate::abi::{Abi, Array, Class, CommHandle, Out, length};
 use crate::communicator::{self, Communicator, adopt};
 use crate::error::{Result, error};
 
@@ -102,13 +102,8 @@ pub fn get<A: Abi>(
     edges: Array<c_int>,
 ) -> Result {
     with_graph(comm, |_, graph| {
-        write("indx", &index, length("maxindex", max_index)?, &graph.index)?;
-        write(
-            "edges",
-            &edges,
-            length("maxedges", max_edges)?,
-            &graph.edges,
-        )
+        index.store("indx", length("maxindex", max_index)?, &graph.index)?;
+        edges.store("edges", length("maxedges", max_edges)?, &graph.edges)
     })
 }
 
@@ -127,11 +122,6 @@ pub fn neighbours_of<A: Abi>(
 ) -> Result {
     with_graph(comm, |comm, graph| {
         let found = graph.neighbours(comm.check_rank(Class::Rank, "rank", rank)?);
-        write(
-            "neighbors",
-            &neighbours,
-            length("maxneighbors", room)?,
-            found,
-        )
+        neighbours.store("neighbors", length("maxneighbors", room)?, found)
     })
 }

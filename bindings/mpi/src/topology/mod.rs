@@ -77,10 +77,6 @@ fn mapped<A: Abi>(parent: &Communicator, size: usize) -> c_int {
     }
 }
 
-fn length(argument: &str, value: c_int) -> Result<usize> {
-    usize::try_from(value).map_err(|_| error!(Arg, "{argument} is {value}, below 0"))
-}
-
 fn read(argument: &str, array: &Array<c_int>, len: usize) -> Result<Vec<c_int>> {
     Ok(array.check(argument, len)?.iter().map(Cell::get).collect())
 }
@@ -95,13 +91,6 @@ fn read_ranks(argument: &str, array: &Array<c_int>, len: usize, size: usize) -> 
             "{argument}[{at}] is {}, but there are {size} ranks", ranks[at]
         )),
     }
-}
-
-/// Stores as many of `values` as there is `room` for.
-fn write(argument: &str, array: &Array<c_int>, room: usize, values: &[c_int]) -> Result {
-    let places = array.check(argument, room.min(values.len()))?;
-    (places.iter().zip(values)).for_each(|(place, &value)| place.set(value));
-    Ok(())
 }
 
 fn neighbours(ranks: &[c_int]) -> Vec<Option<usize>> {

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use ringway::internal::{Counter, Declaration};
 
-use super::{Answer, Refusal, answer_count, answer_index, control, nth, offer, offer_text};
-use crate::abi::{Array, ConstText, Out, Text};
+use super::{Answer, answer_count, answer_index, control, nth, offer, offer_text};
+use crate::abi::{Array, ConstText, Out, Text, length};
 
 /// It holds the other categories, and the settings that have no section.
 const ROOT: &str = "ringway";
@@ -75,10 +75,7 @@ pub fn info(
 
 /// Stores as many of `members` as there is room for.
 fn list(members: &[c_int], room: c_int, indices: Array<c_int>) -> Answer {
-    let room = usize::try_from(room).map_err(|_| Refusal::Invalid)?;
-    let places = indices.check("indices", room.min(members.len()))?;
-    (places.iter().zip(members)).for_each(|(place, &member)| place.set(member));
-    Ok(())
+    Ok(indices.store("indices", length("len", room)?, members)?)
 }
 
 pub fn settings(index: c_int, room: c_int, indices: Array<c_int>) -> Answer {

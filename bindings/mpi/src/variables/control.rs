@@ -47,6 +47,11 @@ impl State {
     }
 }
 
+/// The settings as they stand. Until `MPI_Init` the program, or a tool, may still change them.
+pub(crate) fn settings() -> Result<Settings, SettingsError> {
+    lock(&STATE).settings()
+}
+
 /// The settings for `MPI_Init`, which no write changes from now on.
 pub(crate) fn fix_settings() -> Result<Settings, SettingsError> {
     let mut state = lock(&STATE);
@@ -62,8 +67,7 @@ fn complain(error: SettingsError, refusal: Refusal) -> Refusal {
 }
 
 fn value(setting: &Declaration) -> Answer<String> {
-    let settings = lock(&STATE).settings();
-    let settings = settings.map_err(|error| complain(error, Refusal::NotAccessible))?;
+    let settings = settings().map_err(|error| complain(error, Refusal::NotAccessible))?;
     Ok((setting.plain)(&settings))
 }
 

@@ -13,10 +13,11 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::abi::{Abi, ConstText, Out, Outcome, Text};
 use crate::error::Error;
+use crate::serial::lock;
 pub use values::{ALL_HANDLES, Refusal, Values};
 
 pub type Answer<T = ()> = Result<T, Refusal>;
@@ -66,10 +67,6 @@ impl Interface {
         self.last_handle += 1;
         Handle(self.last_handle)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn interface() -> Answer<MutexGuard<'static, Interface>> {

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use ringway::{Device, Peer};
 
-use crate::abi::Abi;
+use crate::abi::{Abi, length};
 use crate::communicator::{Communicator, Context};
 use crate::datatype::{BUF, Data, Items};
 use crate::error::{Class, Result, error};
@@ -75,8 +75,7 @@ impl End {
         (argument, rank): (&str, c_int),
         tag: c_int,
     ) -> Result<End> {
-        let partitions = usize::try_from(partitions);
-        let partitions = partitions.map_err(|_| error!(Arg, "partitions is below 0"))?;
+        let partitions = length("partitions", partitions)?;
         let peer = comm.peers.get(rank as usize).copied();
         if peer.is_none() && rank != A::PROC_NULL {
             return Err(comm.no_such_rank(Class::Rank, argument, rank));
