@@ -1,6 +1,7 @@
 //! The C boundary: what a skin supplies, and the types that a call's arguments arrive in.
 
 mod entry;
+mod export;
 mod handle;
 mod integer;
 mod pointer;

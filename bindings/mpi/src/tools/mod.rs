@@ -3,9 +3,9 @@
 //! | Part | Modules |
 //! |---|---|
 //! | Each function's symbols, and where they jump | `function`, `machine` |
-//! | From the `tools` setting to an ordered list | `load`, `order` |
+//! | From the `tools` setting to an ordered list | `load`, `file`, `order` |
 //! | From that list to code | `chain`, `adaptor`, and `rebind` and `object` for PMPI tools |
-//! | What tools call | [`qmpi`], `watch`, `traffic` and its shortcut `glance` |
+//! | What tools call | [`qmpi`], `interface`, `watch`, `traffic` and its shortcut `glance` |
 //! | The built-in tools | `profile`, `trace`, `team` |
 //!
 //! The chain is made at the program's first call, and never changes. Nothing interprets it: each
@@ -13,8 +13,10 @@
 
 mod adaptor;
 mod chain;
+mod file;
 mod function;
 mod glance;
+mod interface;
 mod load;
 mod machine;
 mod object;
@@ -94,7 +96,7 @@ pub(crate) fn badge() -> u8 {
 /// The last step of `MPI_Init`, given every rank's [`badge`].
 pub(crate) fn meet(badges: &[u8]) -> Result {
     let world = communicator::world()?;
-    watch::note_rank(world.rank());
+    interface::note_rank(world.rank());
     profile::meet(&world, badges)?;
     trace::meet(&world, badges)
 }

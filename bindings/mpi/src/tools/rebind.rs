@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::Refusal;
 use super::chain::{self, Place};
+use super::file::{Library, look_up, own_handle};
 use super::function::{Code, Function};
-use super::load::{Library, look_up, own_handle};
 use super::machine::{Carried, Thunk};
 use super::object::Object;
 
