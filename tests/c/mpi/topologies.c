@@ -119,6 +119,21 @@ static void distributed(uint64_t *state) {
     MPI_Comm_free(&comm), MPI_Comm_free(&again);
 }
 
+/* A chain, whose two ends have nobody on one side. */
+static void open_ends(void) {
+    int sides[2] = {rank > 0 ? rank - 1 : MPI_PROC_NULL, rank + 1 < size ? rank + 1 : MPI_PROC_NULL};
+    int named[2][2], heard[2] = {-9, -9}, *volatile none = MPI_UNWEIGHTED;
+    MPI_Comm chain;
+    MPI_Dist_graph_create_adjacent(WORLD, 2, sides, none, 2, sides, none, MPI_INFO_NULL, 0, &chain);
+    MPI_Dist_graph_neighbors(chain, 2, named[0], none, 2, named[1], none);
+    MPI_Neighbor_allgather(&rank, 1, MPI_INT, heard, 1, MPI_INT, chain);
+    for (int side = 0; side < 2; side++) {
+        CHECK(named[0][side] == sides[side] && named[1][side] == sides[side]);
+        CHECK(heard[side] == (sides[side] == MPI_PROC_NULL ? -9 : sides[side]));
+    }
+    MPI_Comm_free(&chain);
+}
+
 static void print_dimensions(void) {
     for (int ranks = 1; ranks < 2000000000; ranks += ranks < 5000 ? 1 : ranks / 4096 * 120)
         for (int ndims = 1; ndims <= 6; ndims++) {
@@ -132,6 +147,7 @@ static void print_dimensions(void) {
 int main(int argc, char **argv) {
     start();
     if (argc > 1) print_dimensions();
+    else open_ends();
     kind_is(WORLD, MPI_UNDEFINED);
     for (uint64_t seed = 1; seed <= 25; seed++) {
         uint64_t state = seed << 20;

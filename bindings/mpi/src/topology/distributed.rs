@@ -59,8 +59,14 @@ pub fn create_adjacent<A: Abi>(
             length("outdegree", outdegree)?,
         );
         let ranks = [
-            read_ranks("sources", &sources, ins, comm.size())?,
-            read_ranks("destinations", &destinations, outs, comm.size())?,
+            read_ranks("sources", &sources, ins, comm.size(), Some(A::PROC_NULL))?,
+            read_ranks(
+                "destinations",
+                &destinations,
+                outs,
+                comm.size(),
+                Some(A::PROC_NULL),
+            )?,
         ];
         let weights = match [
             read_weights::<A>("sourceweights", &source_weights, ins)?,
@@ -119,10 +125,10 @@ pub fn create<A: Abi>(
     communicator::with(comm, |comm| {
         comm.check_intra()?;
         Info::of(info)?;
-        let sources = read_ranks("sources", &sources, length("n", n)?, comm.size())?;
+        let sources = read_ranks("sources", &sources, length("n", n)?, comm.size(), None)?;
         let degrees = read_lengths("degrees", &degrees, sources.len())?;
         let len = degrees.iter().map(|&it| it as usize).sum();
-        let destinations = read_ranks("destinations", &destinations, len, comm.size())?;
+        let destinations = read_ranks("destinations", &destinations, len, comm.size(), None)?;
         let weights = read_weights::<A>("weights", &weights, len)?;
         let new = new.check("comm_dist_graph")?;
         let repeat = |(source, degree)| std::iter::repeat_n(source, degree as usize);

@@ -32,7 +32,7 @@ impl Graph {
             }
             last = end;
         }
-        let edges = read_ranks("edges", &edges, last as usize, nodes)?;
+        let edges = read_ranks("edges", &edges, last as usize, nodes, None)?;
         Ok(Graph { index, edges })
     }
 

@@ -81,10 +81,17 @@ fn read(argument: &str, array: &Array<c_int>, len: usize) -> Result<Vec<c_int>> 
     Ok(array.check(argument, len)?.iter().map(Cell::get).collect())
 }
 
-/// Reads an array of ranks below `size`.
-fn read_ranks(argument: &str, array: &Array<c_int>, len: usize, size: usize) -> Result<Vec<c_int>> {
+/// Reads an array of ranks below `size`, among which `nobody` may stand.
+fn read_ranks(
+    argument: &str,
+    array: &Array<c_int>,
+    len: usize,
+    size: usize,
+    nobody: Option<c_int>,
+) -> Result<Vec<c_int>> {
     let ranks = read(argument, array, len)?;
-    match ranks.iter().position(|&rank| rank as usize >= size) {
+    let is_wrong = |&rank: &c_int| rank as usize >= size && Some(rank) != nobody;
+    match ranks.iter().position(is_wrong) {
         None => Ok(ranks),
         Some(at) => Err(error!(
             Rank,
