@@ -85,6 +85,8 @@ static void stale_handles(void) {
     MPI_Datatype type, huge, builtin = MPI_INT;
     MPI_Type_contiguous(INT_MAX, MPI_DOUBLE, &type);
     FAILS(TYPE, "MPI_Type_commit", MPI_Send(&word, 1, type, 0, 0, WORLD));
+    CHECK(!MPI_Sendrecv(NULL, 0, type, 0, 0, NULL, 0, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE));
+    CHECK(!MPI_Bcast(NULL, 0, type, 0, MPI_COMM_SELF));
     MPI_Type_commit(&type);
     FAILS(COUNT, "count", MPI_Send(&word, INT_MAX, type, 0, 0, WORLD));
     FAILS(COUNT, "count", MPI_Type_contiguous(INT_MAX, type, &huge));
