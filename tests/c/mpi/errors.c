@@ -190,6 +190,13 @@ static void short_receives(void) {
     is_error(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE, "MPI_Waitall", "8 bytes");
     CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[2].MPI_ERROR == MPI_SUCCESS);
     for (int i = 0; i < 3; i++) CHECK(requests[i] == MPI_REQUEST_NULL);
+
+    /* With no failure too, each status says so. The last request is null. */
+    memset(statuses, UNTOUCHED, sizeof statuses);
+    MPI_Irecv(in, 8, MPI_BYTE, previous, 0, WORLD, &requests[0]);
+    MPI_Isend(out, 8, MPI_BYTE, next, 0, WORLD, &requests[1]);
+    CHECK(!MPI_Waitall(3, requests, statuses));
+    for (int i = 0; i < 3; i++) CHECK(statuses[i].MPI_ERROR == MPI_SUCCESS);
 }
 
 static int calls, last_code;

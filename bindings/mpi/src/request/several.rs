@@ -129,12 +129,14 @@ impl<'a, A: Abi> Requests<'a, A> {
                 let failed = (place, index, error);
                 return Requests { ..*self }.finish_after(call, failed, &mut { indices }, statuses);
             }
+            // MPI asks for this only after a failure, but MPICH's `MPI_Waitall` always does it,
+            // and programs read the field.
+            statuses.at(place).set_error(0);
         }
         Ok(())
     }
 
-    /// The rest of [`finish`](Self::finish) once a request has failed. Only then does MPI let
-    /// a call write the statuses' error fields.
+    /// The rest of [`finish`](Self::finish) once a request has failed.
     #[cold]
     #[inline(never)]
     fn finish_after(
@@ -148,7 +150,6 @@ impl<'a, A: Abi> Requests<'a, A> {
         if errhandler::is_fatal(&first) {
             return Err(first);
         }
-        (0..place).for_each(|earlier| statuses.at(earlier).set_error(0));
         (statuses.at(place)).set_error(errhandler::record::<A>(call, &first));
         for (place, index) in rest {
             let live = self.live(index)?;
