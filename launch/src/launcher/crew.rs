@@ -65,8 +65,9 @@ pub(super) trait Crew {
     /// Whether no process is left, of the ranks or of what they started.
     fn is_gone(&self) -> bool;
 
-    /// Whether some of the ranks' own output has yet to reach the relays' pipes.
-    fn holds_output(&self) -> bool {
+    /// Whether some of the ranks' own output has yet to reach the pipes of one relay: that of
+    /// standard error, or else the other.
+    fn holds_output(&self, _is_errors: bool) -> bool {
         false
     }
 

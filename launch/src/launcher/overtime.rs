@@ -35,6 +35,11 @@ pub(super) fn headline(limit: Duration) -> String {
     format!("ended the job at its time limit of {limit:?}")
 }
 
+/// The whole message, for a job whose ranks had all succeeded.
+pub(super) fn unread(limit: Duration) -> String {
+    headline(limit) + "; the ranks had finished, but not all their output was read"
+}
+
 /// The rest of the message.
 pub(super) fn account(Answers { ranks, silent }: Answers) -> String {
     let mut text = String::new();

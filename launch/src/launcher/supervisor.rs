@@ -42,7 +42,8 @@ struct Supervisor<C> {
     crew: C,
     /// The first serves standard error.
     relays: [Option<Relay>; 2],
-    relays_told: bool,
+    /// Whether each has been told that the ranks have ended.
+    relays_told: [bool; 2],
     /// What keeps open the pipes of relays that have failed.
     stopped_pipes: Vec<Sender<()>>,
     abandoned: Option<usize>,
@@ -51,8 +52,9 @@ struct Supervisor<C> {
     term_at: Option<Instant>,
     kill_at: Option<Instant>,
     give_up_at: Option<Instant>,
-    /// The job's time limit, and when that is reached.
-    limit: Option<(Duration, Instant)>,
+    time_limit: Option<Duration>,
+    /// When that is reached, until it has been.
+    limit_at: Option<Instant>,
     /// Until when hosts may say what their ranks were doing then.
     answers_due: Option<Instant>,
     /// Last, so that signals stay blocked until the crew has gone.
@@ -120,11 +122,10 @@ pub(super) fn run_across(
 
 impl<C: Crew> Supervisor<C> {
     fn new(crew: C, signals: Signals, launch: &Launch) -> Self {
-        let limit = |time| Some((time, Instant::now().checked_add(time)?));
         Supervisor {
             crew,
             relays: [None, None],
-            relays_told: false,
+            relays_told: [false; 2],
             stopped_pipes: Vec::new(),
             abandoned: None,
             reason: None,
@@ -132,7 +133,8 @@ impl<C: Crew> Supervisor<C> {
             term_at: None,
             kill_at: None,
             give_up_at: None,
-            limit: launch.time_limit.and_then(limit),
+            time_limit: launch.time_limit,
+            limit_at: (launch.time_limit).and_then(|time| Instant::now().checked_add(time)),
             answers_due: None,
             signals,
         }
@@ -152,14 +154,16 @@ impl<C: Crew> Supervisor<C> {
     fn supervise(&mut self) -> io::Result<()> {
         loop {
             let over = self.crew.is_gone() || (self.reason.is_none() && !self.crew.any_running());
-            // What is held for a relay that has failed will never move.
-            let more = self.crew.holds_output() && self.stopped_pipes.is_empty();
-            if over && !more && !self.relays_told {
+            if over {
                 self.finish_relays();
-            }
-            let delivered = self.relays.iter().all(Option::is_none);
-            if over && (delivered || take_if_due(&mut self.give_up_at, Instant::now())) {
-                return Ok(());
+                if self.relays.iter().all(Option::is_none) {
+                    return Ok(());
+                } else if take_if_due(&mut self.give_up_at, Instant::now()) {
+                    // Only the time limit gives up on the output of a job that has succeeded.
+                    let unread = self.time_limit.map(overtime::unread);
+                    self.reason = self.reason.take().or(unread.map(Reason::Overtime));
+                    return Ok(());
+                }
             }
 
             let events = self.wait(over)?;
@@ -195,7 +199,7 @@ impl<C: Crew> Supervisor<C> {
         let crew = crew.map(|(topic, file)| (Event::Crew(topic), file));
 
         let give_up_at = self.give_up_at.filter(|_| over);
-        let limit = self.answers_due.or(self.limit.map(|(_, at)| at));
+        let limit = self.answers_due.or(self.limit_at);
         let deadlines = [
             self.term_at,
             self.kill_at,
@@ -227,13 +231,16 @@ impl<C: Crew> Supervisor<C> {
 
     /// Once the time is up, learns what the ranks are doing, and only then ends them.
     fn mind_limit(&mut self, now: Instant) {
-        if let Some((limit, _)) = self.limit.take_if(|(_, at)| *at <= now)
-            && self.reason.is_none()
-            && self.crew.any_running()
-        {
-            self.reason = Some(Reason::Overtime(overtime::headline(limit)));
-            self.answers_due = Some(now + overtime::PATIENCE);
-            self.crew.ask();
+        if take_if_due(&mut self.limit_at, now) {
+            if self.reason.is_none() && self.crew.any_running() {
+                let headline = self.time_limit.map(overtime::headline);
+                self.reason = headline.map(Reason::Overtime);
+                self.answers_due = Some(now + overtime::PATIENCE);
+                self.crew.ask();
+            } else {
+                // The job is over or ending, and only its reader can hold it up.
+                self.give_up_at.get_or_insert(now + overtime::PATIENCE);
+            }
         }
         let is_answered = self.crew.answers().silent.is_empty();
         if (self.answers_due.take_if(|at| is_answered || *at <= now)).is_some()
@@ -298,14 +305,19 @@ impl<C: Crew> Supervisor<C> {
         }
     }
 
+    /// Each is told as soon as it has all its bytes, so a stuck reader of the output does not keep
+    /// the reason from standard error.
     fn finish_relays(&mut self) {
-        self.relays_told = true;
-        self.reason_told = self.reason.is_some() && self.relays[0].is_some();
-        let mut message = self.reason.as_ref().and_then(Reason::message);
-        for relay in &self.relays {
-            let message = message.take();
-            if let Some(relay) = relay {
-                relay.finish(message.as_deref());
+        for (index, relay) in self.relays.iter().enumerate() {
+            let is_errors = index == 0;
+            if let Some(relay) = relay
+                && !self.relays_told[index]
+                && !self.crew.holds_output(is_errors)
+            {
+                let reason = self.reason.as_ref().filter(|_| is_errors);
+                self.relays_told[index] = true;
+                self.reason_told |= reason.is_some();
+                relay.finish(reason.and_then(Reason::message).as_deref());
             }
         }
     }

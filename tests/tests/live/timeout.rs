@@ -106,6 +106,24 @@ fn the_limit_ends_any_program_even_if_nobody_reads_its_output() {
 }
 
 #[test]
+fn the_limit_holds_for_a_job_that_has_ended_and_whose_output_nobody_reads() {
+    // The output fills the named pipe, and the rest fits in the rank's own.
+    let script = r#"mkfifo pipe$1
+        "$0" run --timeout 2 sh -c "head -c 100000 /dev/zero; exit $1" 1<>pipe$1"#;
+    let (mpi, folder) = (Mpi::ringway(), tempfile::tempdir().unwrap());
+    let jobs = ["0", "3"].map(|status| {
+        let mut shell = mpi.tool("sh");
+        shell.args(["-c", script]).current_dir(&folder);
+        let ringway = mpi.prefix().join("bin/ringway");
+        shell.arg(ringway).arg(status).start()
+    });
+    let [finished, failed] = jobs.map(|job| job.wait());
+    assert_has(&finished.exited_with(124).stderr, &["time limit of 2s"]);
+    // On a slow machine the limit comes first.
+    assert!(matches!(failed.status.code(), Some(3 | 124)), "{failed:?}");
+}
+
+#[test]
 fn a_job_within_its_limit_or_without_one_is_left_alone_and_nonsense_is_refused() {
     for limit in ["1h", "0", "-1", ""] {
         let mut job = ringway(&["run", "sh", "-c", "sleep 0.05; exit 3"]);

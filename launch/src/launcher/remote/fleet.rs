@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use rustix::event::PollFd;
 
-use super::flow::Spout;
 use super::host::{Host, Loss, Stage};
 use super::input::Input;
 use super::muster::{self, Muster};
@@ -312,9 +311,8 @@ impl Crew for Fleet {
         self.hosts.iter().all(|host| host.stage == Stage::Gone)
     }
 
-    fn holds_output(&self) -> bool {
-        let mut spouts = self.hosts.iter().flat_map(|host| &host.spouts);
-        spouts.any(Spout::is_owing)
+    fn holds_output(&self, is_errors: bool) -> bool {
+        self.hosts.iter().any(|host| host.holds_output(is_errors))
     }
 
     fn pause(&mut self, stop: impl FnOnce()) {

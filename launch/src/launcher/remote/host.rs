@@ -72,6 +72,14 @@ impl Host {
         self.spouts.iter_mut().for_each(Spout::promise);
     }
 
+    /// Whether it owes bytes to standard error, or else to standard output.
+    pub(super) fn holds_output(&self, is_errors: bool) -> bool {
+        // A rank has one stream for both, or its output and then its errors.
+        let streams = self.spouts.len() / self.place.ranks.len();
+        let first = if is_errors { streams - 1 } else { 0 };
+        (self.spouts[first..].iter().step_by(streams)).any(Spout::is_owing)
+    }
+
     /// Ends the connection, whereupon the agent kills what it has started.
     pub(super) fn abandon(&mut self) {
         self.line = None;

@@ -86,6 +86,16 @@ fn a_stuck_reader_stalls_the_writers_but_no_signal() {
 }
 
 #[test]
+fn a_stuck_reader_of_the_output_does_not_keep_a_failure_from_being_named() {
+    let script = "mkfifo unread; exec 3<>unread
+        mpiexec -host b sh -c 'head -c 300000 /dev/zero; echo why >&2; exit 3' >&3 2>errors &
+        until grep -qs status errors; do sleep 0.01; done; cat errors; kill $!; wait $!";
+    let ended = shell(&two_hosts(), script).run().exited_with(3);
+    let named = "why\nringway: rank 0 on host b exited with status 3\n";
+    assert_eq!(ended.stdout, named);
+}
+
+#[test]
 fn a_process_that_outlives_a_successful_job_is_left_running_with_a_warning() {
     let hosts = two_hosts();
     let mut job = ranks(
