@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 use std::str::FromStr;
 
-use super::JoinError;
+use super::Cause;
 
 /// How to reach a launcher that speaks PMI-1.
 #[derive(Debug, PartialEq)]
@@ -25,13 +25,11 @@ const FOREIGN: [(&str, &str, &str); 4] = [
 ];
 
 /// The launcher that the variables describe, or none if this process is a job by itself.
-pub(super) fn launcher(
-    get: impl Fn(&str) -> Option<String>,
-) -> Result<Option<Launcher>, JoinError> {
+pub(super) fn launcher(get: impl Fn(&str) -> Option<String>) -> Result<Option<Launcher>, Cause> {
     if get("PMI_FD").is_some() {
         let (rank, size) = (number(&get, "PMI_RANK")?, number(&get, "PMI_SIZE")?);
         if rank >= size {
-            return Err(JoinError::Environment {
+            return Err(Cause::Environment {
                 variable: "PMI_RANK",
                 problem: format!("is {rank}, in a job of {size}"),
             });
@@ -44,7 +42,7 @@ pub(super) fn launcher(
         return Ok(Some(Launcher::Port { address, id }));
     }
     let refuse = |(variable, launcher, remedy)| {
-        Err(JoinError::ForeignLauncher {
+        Err(Cause::ForeignLauncher {
             launcher,
             variable,
             remedy,
@@ -66,8 +64,8 @@ pub(super) fn launcher(
 fn number<T: FromStr>(
     get: impl Fn(&str) -> Option<String>,
     variable: &'static str,
-) -> Result<T, JoinError> {
-    let wrong = |problem| JoinError::Environment { variable, problem };
+) -> Result<T, Cause> {
+    let wrong = |problem| Cause::Environment { variable, problem };
     let text = get(variable).ok_or_else(|| wrong("is not set".into()))?;
     text.parse()
         .map_err(|_| wrong(format!("is {text:?}, which is not a number")))

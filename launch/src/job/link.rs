@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{SendFlags, SocketType, send, sockopt};
 
-use super::{JoinError, MOST_RANKS};
+use super::{Cause, MOST_RANKS};
 use crate::pmi::{HELD, LONGEST_LINE, field};
 
 /// How long an aborting rank waits for the launcher to end it.
@@ -22,13 +22,13 @@ pub(super) struct Link(BufReader<File>);
 
 impl Link {
     /// Takes over the socket that `PMI_FD` names. Call it once.
-    pub(super) fn inherit(fd: RawFd) -> Result<Link, JoinError> {
+    pub(super) fn inherit(fd: RawFd) -> Result<Link, Cause> {
         // SAFETY: F_GETFD only asks, and is defined for any number.
         let open = unsafe { libc::fcntl(fd, libc::F_GETFD) } >= 0;
         // SAFETY: the descriptor is open, and is borrowed for this one call.
         let kind = open.then(|| sockopt::socket_type(unsafe { BorrowedFd::borrow_raw(fd) }));
         if kind != Some(Ok(SocketType::STREAM)) {
-            return Err(JoinError::Environment {
+            return Err(Cause::Environment {
                 variable: "PMI_FD",
                 problem: format!(
                     "is {fd}, which is not an open socket (a wrapper closed it, or a rank \
@@ -44,8 +44,8 @@ impl Link {
     }
 
     /// Connects to the launcher's port, and learns the rank and the job's size there.
-    pub(super) fn connect(address: &str, id: usize) -> Result<(Link, usize, usize), JoinError> {
-        let stream = TcpStream::connect(address).map_err(|error| JoinError::Environment {
+    pub(super) fn connect(address: &str, id: usize) -> Result<(Link, usize, usize), Cause> {
+        let stream = TcpStream::connect(address).map_err(|error| Cause::Environment {
             variable: "PMI_PORT",
             problem: format!("is {address:?}, which cannot be reached: {error}"),
         })?;
@@ -56,9 +56,9 @@ impl Link {
         let rank = link.receive_field("set", "rank")?;
         link.receive("set")?;
         if size > MOST_RANKS {
-            return Err(JoinError::TooManyRanks(size));
+            return Err(Cause::TooManyRanks(size));
         } else if rank >= size {
-            return Err(JoinError::Protocol(format!("rank {rank} of {size}"), "set"));
+            return Err(Cause::Protocol(format!("rank {rank} of {size}"), "set"));
         }
         Ok((link, rank, size))
     }
@@ -78,17 +78,17 @@ impl Link {
         u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
     }
 
-    pub(super) fn send(&mut self, lines: &str) -> io::Result<()> {
+    pub(super) fn send(&mut self, lines: &str) -> Result<(), Cause> {
         let mut rest = lines.as_bytes();
         while !rest.is_empty() {
-            let sent = retry_on_intr(|| send(self.0.get_ref(), rest, SendFlags::NOSIGNAL))?;
-            rest = &rest[sent..];
+            let sent = retry_on_intr(|| send(self.0.get_ref(), rest, SendFlags::NOSIGNAL));
+            rest = &rest[sent.map_err(io::Error::from)?..];
         }
         Ok(())
     }
 
     /// Reads a reply, which must be a successful `command`.
-    fn receive(&mut self, command: &'static str) -> Result<String, JoinError> {
+    fn receive(&mut self, command: &'static str) -> Result<String, Cause> {
         let mut line = String::new();
         let mut bounded = self.0.by_ref().take(LONGEST_LINE as u64);
         if bounded.read_line(&mut line)? == 0 {
@@ -99,7 +99,7 @@ impl Link {
         {
             Ok(line)
         } else {
-            Err(JoinError::Protocol(line, command))
+            Err(Cause::Protocol(line, command))
         }
     }
 
@@ -107,34 +107,34 @@ impl Link {
         &mut self,
         command: &'static str,
         key: &str,
-    ) -> Result<T, JoinError> {
+    ) -> Result<T, Cause> {
         let line = self.receive(command)?;
         let value = field(&line, key).and_then(|text| text.parse().ok());
-        value.ok_or(JoinError::Protocol(line, command))
+        value.ok_or(Cause::Protocol(line, command))
     }
 
-    pub(super) fn ask(&mut self, request: &str, reply: &'static str) -> Result<String, JoinError> {
+    pub(super) fn ask(&mut self, request: &str, reply: &'static str) -> Result<String, Cause> {
         self.send(request)?;
         self.receive(reply)
     }
 
     /// The value of a key that the store may lack.
-    pub(super) fn look_up(&mut self, store: &str, key: &str) -> Result<Option<String>, JoinError> {
+    pub(super) fn look_up(&mut self, store: &str, key: &str) -> Result<Option<String>, Cause> {
         match self.ask(
             &format!("cmd=get kvsname={store} key={key}\n"),
             "get_result",
         ) {
             Ok(line) => Ok(field(&line, "value").map(String::from)),
-            Err(JoinError::Protocol(line, due)) if field(&line, "cmd") == Some(due) => Ok(None),
+            Err(Cause::Protocol(line, due)) if field(&line, "cmd") == Some(due) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub(super) fn barrier(&mut self) -> Result<(), JoinError> {
+    pub(super) fn barrier(&mut self) -> Result<(), Cause> {
         self.ask("cmd=barrier_in\n", "barrier_out").map(drop)
     }
 
-    pub(super) fn barrier_beside(&mut self, mut meanwhile: impl FnMut()) -> Result<(), JoinError> {
+    pub(super) fn barrier_beside(&mut self, mut meanwhile: impl FnMut()) -> Result<(), Cause> {
         const INTERVAL: Timespec = Timespec {
             tv_sec: 0,
             tv_nsec: 10_000_000,

@@ -1,6 +1,7 @@
 //! A rank's membership of its job.
 
 mod detect;
+mod error;
 mod link;
 mod stdio;
 
@@ -10,66 +11,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::mapping;
 use crate::pmi::{self, field};
 use detect::Launcher;
+use error::Cause;
+pub use error::JoinError;
 use link::Link;
 
 /// Slurm reads a request in one 1024-byte piece, and hex doubles a card.
 const LONGEST_CARD: usize = 400;
 /// Under any launcher. Each rank keeps something for every other.
 const MOST_RANKS: usize = 1 << 22;
-
-/// Why a process could not join its job, or lost it.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum JoinError {
-    /// The launcher offers no PMI-1.
-    #[error(
-        "this program was started by {launcher}, which Ringway cannot speak to ({variable} is \
-         set); {remedy}"
-    )]
-    #[non_exhaustive]
-    ForeignLauncher {
-        /// Whose launcher it is.
-        launcher: &'static str,
-        /// The environment variable that gave it away.
-        variable: &'static str,
-        /// What to do instead.
-        remedy: &'static str,
-    },
-    /// A variable that the launcher should have set is missing or wrong.
-    #[error(
-        "the launcher's variable {variable} {problem}; start the program with `ringway run`, or \
-         unset PMI_FD, PMI_PORT and PMI_SIZE to run it alone"
-    )]
-    #[non_exhaustive]
-    Environment {
-        /// The variable's name.
-        variable: &'static str,
-        /// What is wrong with it.
-        problem: String,
-    },
-    /// This process has joined before.
-    #[error("this process has already joined its job, which it can do only once")]
-    AlreadyJoined,
-    /// The connection to the launcher failed.
-    #[error("lost the launcher: {0}")]
-    Connection(#[from] io::Error),
-    /// The launcher refused a request, or answered nonsense.
-    #[error("the launcher answered {:?}, where PMI-1's `{}` was due; try `ringway run`", start_of(.0), .1)]
-    #[non_exhaustive]
-    Protocol(String, &'static str),
-    /// A card was too long for [`Job::exchange`].
-    #[error("a card of {0} bytes is beyond the limit of {LONGEST_CARD}")]
-    #[non_exhaustive]
-    CardTooLong(usize),
-    /// The launcher gave a size that no job can have.
-    #[error("the launcher says that the job has {0} ranks, and the limit is {MOST_RANKS}")]
-    #[non_exhaustive]
-    TooManyRanks(usize),
-}
-
-fn start_of(line: &str) -> String {
-    line.chars().take(200).collect()
-}
 
 /// This process's place in a job.
 ///
@@ -126,11 +75,11 @@ impl Job {
         };
         // Relaxed: the flag guards no data, only who comes first to the descriptor.
         if JOINED.swap(true, Ordering::Relaxed) {
-            return Err(JoinError::AlreadyJoined);
+            return Err(Cause::AlreadyJoined.into());
         }
         let (mut link, rank, size) = match launcher {
             Launcher::Inherited { size, .. } if size > MOST_RANKS => {
-                return Err(JoinError::TooManyRanks(size));
+                return Err(Cause::TooManyRanks(size).into());
             }
             Launcher::Inherited { fd, rank, size } => (Link::inherit(fd)?, rank, size),
             Launcher::Port { address, id } => Link::connect(&address, id)?,
@@ -221,7 +170,7 @@ impl Job {
     /// Every rank must call it.
     pub fn exchange(&mut self, card: &[u8]) -> Result<Vec<Vec<u8>>, JoinError> {
         if card.len() > LONGEST_CARD {
-            return Err(JoinError::CardTooLong(card.len()));
+            return Err(Cause::CardTooLong(card.len()).into());
         }
         let Some(session) = &mut self.session else {
             return Ok(vec![card.to_vec()]);
@@ -242,7 +191,7 @@ impl Job {
             for _ in batch {
                 let value: String = link.receive_field("get_result", "value")?;
                 let card = value.strip_prefix('x').and_then(|it| hex::decode(it).ok());
-                cards.push(card.ok_or(JoinError::Protocol(value, "get_result"))?);
+                cards.push(card.ok_or(Cause::Protocol(value, "get_result"))?);
             }
         }
         cards.insert(self.rank, card.to_vec());
@@ -252,7 +201,7 @@ impl Job {
     /// Sleeps until every rank has called it, but for running `meanwhile` every few milliseconds.
     pub fn barrier(&mut self, meanwhile: impl FnMut()) -> Result<(), JoinError> {
         match &mut self.session {
-            Some(session) => session.link.barrier_beside(meanwhile),
+            Some(session) => Ok(session.link.barrier_beside(meanwhile)?),
             None => Ok(()),
         }
     }
