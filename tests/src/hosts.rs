@@ -135,13 +135,14 @@ impl Hosts {
         entered.args(options).args(["env", "-C"]).arg(folder);
         entered.arg(command.get_program()).args(command.get_args());
         entered.env("HOME", self.home()).env("PWD", folder);
-        entered.env_remove("XDG_CONFIG_HOME");
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => entered.env(name, value),
                 None => entered.env_remove(name),
             };
         }
+        // The settings are those in the hosts' own home folder.
+        entered.env_remove("XDG_CONFIG_HOME");
         entered
     }
 }

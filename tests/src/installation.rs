@@ -95,6 +95,9 @@ impl Mpi {
             }
         }
         command.env_remove("LD_LIBRARY_PATH");
+        command.env_remove("MPIEXEC_TIMEOUT");
+        // Away from the profile that `ringway tune` may have written.
+        command.env("XDG_CONFIG_HOME", target_dir().join("test-config"));
         if self.name == "impi" {
             command.env("I_MPI_ROOT", &self.prefix);
         }
