@@ -36,6 +36,7 @@ pub fn lay_out(job: &Job) -> Result<Layout, String> {
     let mut common = read(&job.hosts)?;
     let own = job.parts.iter().map(|part| read(&part.hosts));
     let mut own = own.collect::<Result<Vec<_>, _>>()?;
+    spell_alike(common.iter_mut().chain(own.iter_mut().flatten()));
     // `-host a,b -n 1 ./master : -n 3 ./worker` means them for both.
     if common.is_empty() && own[1..].iter().all(Vec::is_empty) {
         common = std::mem::take(&mut own[0]);
@@ -66,6 +67,17 @@ pub fn lay_out(job: &Job) -> Result<Layout, String> {
         }
     }
     Ok(layout)
+}
+
+/// Gives each host its first spelling. Were `N1` and `n1` two hosts, each would pin its ranks to the
+/// same CPUs. Case counts only in a user's name.
+fn spell_alike<'a>(entries: impl Iterator<Item = &'a mut Entry>) {
+    let mut spellings = HashMap::new();
+    for Entry { name, .. } in entries {
+        let (user, host) = name.rsplit_once('@').unwrap_or(("", name));
+        let first = spellings.entry((user.to_owned(), host.to_ascii_lowercase()));
+        *name = first.or_insert_with(|| name.clone()).clone();
+    }
 }
 
 /// One round of the hosts, with the ranks that each takes in it.

@@ -37,6 +37,8 @@ fn ranks_are_dealt_as_the_manual_says() {
         ("--hosts a:8,a,b:0,c -N 2 x", "a a c c"),
         ("--hosts=a -hosts b, x", "a b"),
         ("-H a -H b x", "a b"),
+        ("--hosts A,b,a -ppn 1 -n 3 x : -host B y", "A b A b"),
+        ("--hosts me@A,me@a,Me@a x", "me@A me@A Me@a"),
         (
             "--hosts ::1,[fd00::5]:2,me@10.0.0.7:1 x",
             "::1 fd00::5 fd00::5 me@10.0.0.7",
