@@ -45,7 +45,9 @@ pub fn main(args: Vec<OsString>) -> ExitCode {
         Ok(settings) => settings,
         Err(error) => return refuse(USAGE, error),
     };
-    settings.warnings().iter().for_each(say);
+    for warning in settings.warnings() {
+        say(format!("warning: {warning}"));
+    }
     if let Some(library) = words.first() {
         (settings.fabrics, settings.channel_library) = (vec![FabricName::Channel], library.clone());
     }

@@ -26,7 +26,8 @@ pub fn parse(text: &str) -> Option<Duration> {
                 "d" => 86400.0,
                 _ => return None,
             };
-            number.trim_end().parse::<f64>().ok()? * worth
+            let number = number.trim_end().parse::<f64>().ok();
+            number.filter(|it| it.is_finite())? * worth
         }
     };
     Duration::try_from_secs_f64(seconds.min(LONGEST)).ok()
@@ -40,7 +41,7 @@ fn times_are_read_as_people_type_them() {
         assert_eq!(parse(text), Some(Duration::from_secs(90)), "{text}");
     }
     for text in [
-        "", "s", "-1", "1:30", "5 weeks", "nan", "inf", "1,5", "1:2:3s",
+        "", "s", "-1", "1:30", "5 weeks", "nan", "nan s", "inf", "1,5", "1:2:3s",
     ] {
         assert_eq!(parse(text), None, "{text}");
     }

@@ -97,7 +97,8 @@ fn help() -> String {
 }
 
 fn show(text: impl AsRef<[u8]>) -> ExitCode {
-    match io::stdout().write_all(text.as_ref()) {
+    let mut out = io::stdout();
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         Ok(()) => ExitCode::SUCCESS,
         // `| head` is no news.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::FAILURE,

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use lexopt::{Error, Parser, ValueExt};
 
+use crate::duration;
+
 /// The value of the option `name`. `--output --force` has forgotten one.
 pub fn next(parser: &mut Parser, name: &str) -> Result<OsString, Error> {
     match parser.value()? {
@@ -18,8 +20,6 @@ pub fn next(parser: &mut Parser, name: &str) -> Result<OsString, Error> {
 /// That of `--seconds`.
 pub fn seconds(value: OsString) -> Result<Duration, Error> {
     let text = value.string()?;
-    match text.trim().trim_end_matches('s').parse::<f64>() {
-        Ok(seconds @ 0.0..=3600.0) => Ok(Duration::from_secs_f64(seconds.abs())),
-        _ => Err(format!("--seconds is {text:?}, not a number from 0 to 3600").into()),
-    }
+    let time = duration::parse(&text).filter(|time| *time <= Duration::from_secs(3600));
+    time.ok_or_else(|| format!("--seconds is {text:?}, not a number from 0 to 3600").into())
 }

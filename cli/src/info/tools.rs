@@ -14,6 +14,7 @@ use ringway_tuning::Traced;
 use serde::{Deserialize, Serialize};
 
 use crate::refuse;
+use crate::run::CONFIG;
 use crate::run::binding::Variable;
 use crate::table::table;
 
@@ -50,6 +51,8 @@ fn ask(library: &Path, traced: &Traced, flags: &[Variable]) -> Result<Vec<Tool>,
         let status = Command::new(env::current_exe()?)
             .arg(COMMAND)
             .args([library, answer.path()])
+            // `--config` may have taken the place of the file that it names.
+            .env_remove(CONFIG)
             .envs(traced.files_as_variables())
             .envs(flags.iter().cloned())
             .env("LD_LIBRARY_PATH", env::join_paths(folders)?)

@@ -21,7 +21,7 @@ use crate::{USAGE, VERSION, duration, refuse, say, show};
 use arguments::{Job, Request};
 
 pub const HELP: &str = include_str!("help.txt");
-const CONFIG: &str = "RINGWAY_CONFIG";
+pub const CONFIG: &str = "RINGWAY_CONFIG";
 const TIMEOUT: &str = "MPIEXEC_TIMEOUT";
 
 pub fn main(args: Vec<OsString>) -> ExitCode {

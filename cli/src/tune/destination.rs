@@ -87,6 +87,8 @@ impl Destination {
                 .permissions(old.unwrap_or(Permissions::from_mode(0o666)))
                 .tempfile_in(folder_of(&real))?;
             aside.write_all(text.as_bytes())?;
+            // Or a crash could leave an empty file in the place of the user's settings.
+            aside.as_file().sync_all()?;
             match self.replace {
                 true => aside.persist(real)?,
                 false => aside.persist_noclobber(real)?,

@@ -252,6 +252,18 @@ fn a_terminal_gets_a_view_that_refreshes_and_fits() {
 }
 
 #[test]
+fn a_view_clears_what_is_below_it_without_waiting_for_the_next() {
+    let mpi = Mpi::ringway();
+    let mut script = mpi.tool("script");
+    script.env("TOP", mpi.prefix().join("bin/ringway"));
+    // The second view comes after a moment, and the third long after the watchdog.
+    let line = "exec \"$TOP\" top --interval 1h 1";
+    let terminal = script.args(["-qec", line, "/dev/null"]).start();
+    let shown = terminal.await_stdout(|it| it.matches("\x1b[J").count() == 2);
+    assert_eq!(shown.matches("\x1b[H").count(), 2);
+}
+
+#[test]
 fn another_user_cannot_read_a_job_and_its_own_user_can() {
     let is_root = rustix::process::geteuid().is_root();
     assert!(

@@ -67,3 +67,11 @@ fn each_installed_sample_profile_runs_a_job_with_no_warning() {
         assert_eq!((ended.stdout.lines().count(), &*ended.stderr), (2, ""));
     }
 }
+
+#[test]
+fn config_takes_the_place_of_its_variable_when_info_loads_the_tools() {
+    let user = User::new();
+    user.write("mine.toml", "tools = ['profile']");
+    let info = user.json("RINGWAY_CONFIG=missing ringway info --json --config mine.toml");
+    assert_eq!(info["tools"][0]["listed"], "profile");
+}
