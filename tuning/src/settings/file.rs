@@ -103,8 +103,9 @@ fn quote_bare_values(text: &str) -> String {
     }
     let mend = |line: &str| {
         let (key, rest) = line.split_once('=')?;
-        let value = rest.split('#').next()?.trim();
-        let is_plain = |c: char| c.is_alphanumeric() || " ._,+-/".contains(c);
+        // In `/scratch/run#2` the sign may start no comment, so that is not guessed at.
+        let value = rest.split(" #").next()?.split("\t#").next()?.trim();
+        let is_plain = |c: char| c.is_alphanumeric() || " ._,+-/~:".contains(c);
         let is_bare = !value.is_empty() && value.chars().all(is_plain);
         // In a comment, a bracket or a string, the sign is not the line's own.
         let is_own = !key.contains(['#', '[', '{']) && key.matches(['"', '\'']).count() % 2 == 0;

@@ -34,7 +34,7 @@ pub(super) trait Kind {
 }
 
 /// A string that TOML and JSON read alike. Rust's own escapes suit neither.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
         _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
@@ -43,7 +43,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", String::from_iter(escaped))
 }
 
-fn array(items: impl Iterator<Item = String>) -> String {
+pub(super) fn array(items: impl Iterator<Item = String>) -> String {
     format!("[{}]", Vec::from_iter(items).join(", "))
 }
 
@@ -151,35 +151,6 @@ impl Kind for Time {
     }
 }
 
-/// A command, split into words as a shell would.
-pub(super) struct CommandLine;
-
-impl Kind for CommandLine {
-    type Value = Vec<String>;
-
-    fn parse(&self, text: &str) -> Option<Vec<String>> {
-        shlex::split(text).filter(|words| !words.is_empty())
-    }
-
-    fn allowed(&self) -> String {
-        "a program and its options in one string, quoted as in a shell".into()
-    }
-
-    fn show(&self, value: &Vec<String>) -> String {
-        quoted(&self.plain(value))
-    }
-
-    fn plain(&self, value: &Vec<String>) -> String {
-        // shlex would quote `=` too, which every option of ssh has.
-        let is_special = |c: char| c.is_whitespace() || "'\"\\#".contains(c);
-        let quote = |word: &String| match word.contains(is_special) || word.is_empty() {
-            true => shlex::try_quote(word).unwrap_or_default().into_owned(),
-            false => word.clone(),
-        };
-        Vec::from_iter(value.iter().map(quote)).join(" ")
-    }
-}
-
 /// A small number, or `auto`.
 pub(super) struct AutoOr(pub RangeInclusive<u8>);
 
@@ -200,29 +171,6 @@ impl Kind for AutoOr {
 
     fn show(&self, value: &Option<u8>) -> String {
         value.map_or("\"auto\"".into(), |it| it.to_string())
-    }
-}
-
-/// The name of one RDMA device, or nothing.
-pub(super) struct DeviceName;
-
-impl Kind for DeviceName {
-    type Value = String;
-
-    fn parse(&self, text: &str) -> Option<String> {
-        (!text.contains([':', ',', ' '])).then(|| text.into())
-    }
-
-    fn allowed(&self) -> String {
-        "one name such as \"mlx5_0\", with any port in `verbs.port`".into()
-    }
-
-    fn plain(&self, value: &String) -> String {
-        value.clone()
-    }
-
-    fn show(&self, value: &String) -> String {
-        quoted(value)
     }
 }
 
@@ -287,85 +235,6 @@ impl<T: Copy + PartialEq> Kind for ListOf<T> {
 
     fn is_list(&self) -> bool {
         true
-    }
-}
-
-/// Any words, separated by commas or spaces.
-pub(super) struct Words;
-
-impl Kind for Words {
-    type Value = Vec<String>;
-
-    fn parse(&self, text: &str) -> Option<Vec<String>> {
-        let words = text.split(',').flat_map(str::split_whitespace);
-        Some(words.map(String::from).collect())
-    }
-
-    fn allowed(&self) -> String {
-        "a list".into()
-    }
-
-    fn plain(&self, value: &Vec<String>) -> String {
-        value.join(",")
-    }
-
-    fn show(&self, value: &Vec<String>) -> String {
-        array(value.iter().map(|it| quoted(it)))
-    }
-
-    fn is_list(&self) -> bool {
-        true
-    }
-}
-
-/// Names or paths, which may have spaces in them, separated by commas.
-pub(super) struct Names;
-
-impl Kind for Names {
-    type Value = Vec<String>;
-
-    fn parse(&self, text: &str) -> Option<Vec<String>> {
-        let names = text.split(',').map(str::trim).filter(|it| !it.is_empty());
-        Some(names.map(String::from).collect())
-    }
-
-    fn allowed(&self) -> String {
-        "a list of names or paths, none of which has a comma".into()
-    }
-
-    fn plain(&self, value: &Vec<String>) -> String {
-        value.join(",")
-    }
-
-    fn show(&self, value: &Vec<String>) -> String {
-        array(value.iter().map(|it| quoted(it)))
-    }
-
-    fn is_list(&self) -> bool {
-        true
-    }
-}
-
-/// Any text, as it stands.
-pub(super) struct Text;
-
-impl Kind for Text {
-    type Value = String;
-
-    fn parse(&self, text: &str) -> Option<String> {
-        Some(text.into())
-    }
-
-    fn allowed(&self) -> String {
-        "text".into()
-    }
-
-    fn plain(&self, value: &String) -> String {
-        value.clone()
-    }
-
-    fn show(&self, value: &String) -> String {
-        quoted(value)
     }
 }
 

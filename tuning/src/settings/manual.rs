@@ -53,6 +53,7 @@ nearest real name.
 | Size | `13312`, `"13KiB"`, `"1.5 MiB"` | `13312`, `13k` | `k`, `KB` and `KiB` all mean 1,024 bytes, and likewise for `M` and `G`. |
 | Time | `"50us"`, `"0.5 ms"`, `0` | `50us` | Any time but 0 needs its unit. |
 | Name | `"auto"` | `auto` | |
+| Path | `"/scratch/ann"`, `"~/reports"` | `/scratch/ann` | `~` is the home folder. A variable such as `$USER` is refused. |
 | List | `["shm"]` | `shm` | A variable separates names with commas. |
 
 Keys, units and names may be in either case. A simple value needs no quotes, as in `eager_limit = 13k`.

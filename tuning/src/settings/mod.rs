@@ -11,6 +11,7 @@ mod quantity;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::collections::BTreeMap;
 use std::env;

@@ -4,11 +4,9 @@
 use std::time::Duration;
 
 use super::Algorithm;
-use super::kind::{
-    AutoOr, AutoSize, CommandLine, DeviceName, Form, Kind, ListOf, Names, OneOf, Policy, Size,
-    Switch, Text, Time, Words,
-};
+use super::kind::{AutoOr, AutoSize, Form, Kind, ListOf, OneOf, Policy, Size, Switch, Time};
 use super::quantity::{GIB, KIB, MIB};
+use super::text::{CommandLine, DEVICE_NAME, NAMES_OR_PATHS, PATH, TEXT, WORDS};
 use crate::PinningPolicy;
 
 /// A way of moving bytes between two devices.
@@ -198,7 +196,7 @@ settings! {
     /// are offered.
     tcp_interfaces: Vec<String> {
         key: "tcp.interfaces",
-        kind: Words,
+        kind: WORDS,
         default: Vec::new(),
         memory: "none.",
     }
@@ -216,7 +214,7 @@ settings! {
     /// port: InfiniBand before RoCE, then the fastest, and then the nearest to the rank's CPUs.
     verbs_device: String {
         key: "verbs.device",
-        kind: DeviceName,
+        kind: DEVICE_NAME,
         default: String::new(),
         memory: "none.",
     }
@@ -302,7 +300,7 @@ settings! {
     /// must see it.
     file_dir: String {
         key: "file.dir",
-        kind: Text,
+        kind: PATH,
         default: String::new(),
         memory: "none.",
     }
@@ -310,7 +308,7 @@ settings! {
     /// The path of the shared library that is the `channel` fabric.
     channel_library: String {
         key: "channel.library",
-        kind: Text,
+        kind: PATH,
         default: String::new(),
         memory: "what the library takes.",
     }
@@ -318,7 +316,7 @@ settings! {
     /// Text that is handed to that library as it opens.
     channel_options: String {
         key: "channel.options",
-        kind: Text,
+        kind: TEXT,
         default: String::new(),
         memory: "none.",
     }
@@ -402,7 +400,7 @@ settings! {
     /// through QMPI.
     tools: Vec<String> {
         key: "tools",
-        kind: Names,
+        kind: NAMES_OR_PATHS,
         default: Vec::new(),
         memory: "what each tool takes; under 1 MiB for each built-in one.",
     }
@@ -411,7 +409,7 @@ settings! {
     /// folder.
     report_dir: String {
         key: "report.dir",
-        kind: Text,
+        kind: PATH,
         default: String::new(),
         memory: "none.",
     }

@@ -103,6 +103,8 @@ fn files_as_people_save_them_read_like_a_clean_one() {
     assert_eq!(from_file(powershell).unwrap(), expected);
     let ansi = b"# gr\xf6\xdfer\r\nshm.eager_limit = 13312\r\nshm.copy = 'kernel'";
     assert_eq!(from_file(ansi).unwrap(), expected);
+    let pasted = from_file("launch.shell = 'ssh\u{a0}-p\u{a0}22'").unwrap();
+    assert_eq!(pasted.launch_shell, ["ssh", "-p", "22"]);
 }
 
 #[test]
@@ -112,6 +114,25 @@ fn what_only_looks_like_a_bare_value_is_left_alone() {
         ("channel.options = [\n'a = 1k # b',\n]", "a = 1k # b"),
     ] {
         assert_eq!(from_file(text).unwrap().channel_options, options);
+    }
+}
+
+#[test]
+fn a_path_is_read_as_a_shell_would_or_refused() {
+    let home = env::home_dir().unwrap().display().to_string();
+    let text = "report.dir = '~/my reports'\nfile.dir = ~ # shared\ntools = ['trace', '~/a~b$.so']";
+    let settings = from_file(text).unwrap();
+    assert_eq!(settings.report_dir, format!("{home}/my reports"));
+    assert_eq!(settings.tools, ["trace", &format!("{home}/a~b$.so")]);
+    assert_eq!(settings.file_dir, home);
+    for (text, words) in [
+        ("report.dir = '/scratch/$USER/reports'", "no variable"),
+        ("channel.library = '${HOME}/libmine.so'", "no variable"),
+        ("tools = ['$HOME/libmine.so']", "or a variable"),
+        ("report.dir = '~ann/reports'", "`~/`"),
+        ("report.dir = /scratch/run#2", "quotes included"),
+    ] {
+        assert_refused(from_file(text), &["line 1", words]);
     }
 }
 
@@ -277,7 +298,7 @@ fn a_refused_change_leaves_the_settings_alone() {
 fn an_array_that_would_be_misread_is_refused() {
     for (text, allowed) in [
         ("launch.shell = ['ssh', '-p', '2222']", "in one string"),
-        ("file.dir = ['a', 'b']", "text"),
+        ("file.dir = ['a', 'b']", "a path"),
         ("tools = ['/a,b.so']", "none of which has a comma"),
         ("pinning.policy = [[0, 1], [2, 3]]", "0-3+8-11"),
         ("pinning.policy = ['0,1', '2,3']", "0-3+8-11"),
