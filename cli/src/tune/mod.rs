@@ -2,6 +2,7 @@
 
 mod destination;
 mod jobs;
+mod report;
 
 use std::env;
 use std::ffi::OsString;
@@ -11,14 +12,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use lexopt::{Arg, Parser, ValueExt};
-use ringway_tuner::{Choice, Findings, Reach, Timing};
+use ringway_tuner::Reach;
 use ringway_tuning::placement::Topology;
-use ringway_tuning::{Declaration, Origin, Traced};
+use ringway_tuning::{Declaration, Traced};
 use serde_json::json;
 
 use crate::progress::Progress;
-use crate::table::table;
-use crate::{USAGE, json_text, refuse, say, show, values};
+use crate::{USAGE, json_text, refuse, show, values};
 use destination::Destination;
 pub use jobs::{RANK, rank};
 
@@ -43,9 +43,6 @@ Examples:
   ringway tune
   ringway tune --hosts a,b --seconds 120 --output cluster.toml
 ";
-
-/// With more noise than this in most workloads, something else was running.
-const NOISY_PERCENT: f64 = 25.0;
 
 #[derive(Default)]
 struct Options {
@@ -139,9 +136,9 @@ fn tune(options: Options) -> Result<ExitCode, (u8, Option<String>)> {
             let path = written.is_ok().then(|| destination.path.to_string_lossy());
             json_text(1, json!({"profile": path, "fabrics": findings}))
         }
-        false => String::from_iter(findings.iter().map(tables)),
+        false => String::from_iter(findings.iter().map(report::tables)),
     });
-    warn(&findings, &traced);
+    report::warn(&findings, &traced);
     match written {
         Ok(()) if options.json => Ok(printed),
         Ok(()) => Ok(show(format!("{}\n", destination.advice()))),
@@ -153,77 +150,4 @@ fn this_machine() -> String {
     let system = rustix::system::uname();
     let cpus = Topology::allowed().map_or_else(|_| "its CPUs".into(), |it| it.describe());
     format!("{}, with {cpus}", system.nodename().to_string_lossy())
-}
-
-fn warn(findings: &[Findings], traced: &Traced) {
-    if findings.iter().any(|it| it.crowded) {
-        say("warning: the two ranks had to share one CPU, so the profile suits only jobs that do");
-    }
-    let timings = Vec::from_iter(findings.iter().flat_map(|it| &it.timings));
-    let noisy = timings
-        .iter()
-        .filter(|it| it.noise_percent > Some(NOISY_PERCENT));
-    if 2 * noisy.count() > timings.len() {
-        say(
-            "warning: the times are too noisy to show a small gain; tune again when the machine is idle",
-        );
-    }
-    let is_tuned = |key| {
-        findings
-            .iter()
-            .flat_map(|it| &it.settings)
-            .any(|it| it.key == key)
-    };
-    for setting in Declaration::all() {
-        if is_tuned(setting.key) && traced.origins.get(setting.key) == Some(&Origin::Variable) {
-            say(format!(
-                "warning: {} wins over the profile; unset it",
-                setting.variable()
-            ));
-        }
-    }
-}
-
-fn tables(findings: &Findings) -> String {
-    let choice = |it: &Choice| {
-        [
-            it.key.clone(),
-            it.before.clone(),
-            it.after.clone(),
-            it.verdict.to_string(),
-        ]
-    };
-    let heading = ["setting", "before", "after", "why"].map(String::from);
-    let choices = table(
-        [heading]
-            .into_iter()
-            .chain(findings.settings.iter().map(choice)),
-        4,
-    );
-
-    let timing = |it: &Timing| {
-        let [before, defaults, after] =
-            [it.before_ns, it.defaults_ns, it.after_ns].map(|ns| format!("{:.2}", ns / 1000.0));
-        let speedup = format!("{:.2}x", it.before_ns / it.after_ns);
-        let noise = it
-            .noise_percent
-            .map_or("?".into(), |it| format!("{it:.0}%"));
-        [it.workload.clone(), before, defaults, after, speedup, noise]
-    };
-    let heading = [
-        "microseconds",
-        "before",
-        "defaults",
-        "after",
-        "speed-up",
-        "noise",
-    ]
-    .map(String::from);
-    let timings = table(
-        [heading]
-            .into_iter()
-            .chain(findings.timings.iter().map(timing)),
-        1,
-    );
-    format!("Over {}\n\n{choices}\n{timings}\n", findings.fabric)
 }

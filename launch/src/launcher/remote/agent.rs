@@ -9,7 +9,8 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 use rustix::stdio::{stdin, stdout};
 
-use super::wire::{Assignment, GREETING, Garbled, ToAgent, ToLauncher, VERSION, Wire};
+use super::message::{Assignment, ToAgent, ToLauncher, VERSION};
+use super::wire::{GREETING, Garbled, Wire};
 use super::work::{self, Work};
 use crate::launcher::LaunchError;
 use crate::launcher::crew::{self, Trouble};

@@ -8,9 +8,10 @@ use rustix::event::PollFd;
 
 use super::host::{Host, Loss, Stage};
 use super::input::Input;
+use super::message::{ToAgent, ToLauncher, VERSION};
 use super::muster::{self, Muster};
 use super::stand_in::StandIn;
-use super::wire::{Garbled, ToAgent, ToLauncher, VERSION};
+use super::wire::Garbled;
 use crate::launcher::crew::{self, Crew, Order, Trouble};
 use crate::launcher::overtime::Answers;
 use crate::launcher::server::{Barrier, Puts};

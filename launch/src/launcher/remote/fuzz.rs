@@ -5,7 +5,8 @@ mod input;
 
 use std::io::{self, Write};
 
-use super::wire::{GREETING, ToAgent, ToLauncher, Wire};
+use super::message::{ToAgent, ToLauncher};
+use super::wire::{GREETING, Wire};
 use crate::launcher::crew::Trouble;
 use crate::launcher::server::{Response, Server};
 use crate::launcher::{Launch, Program, share};

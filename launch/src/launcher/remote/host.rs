@@ -4,8 +4,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use super::flow::Spout;
+use super::message::{ToAgent, VERSION};
 use super::shell::Shell;
-use super::wire::{ToAgent, Wire};
+use super::wire::Wire;
 use crate::launcher::crew::Trouble;
 use crate::launcher::share::Place;
 use crate::launcher::signals;
@@ -128,8 +129,7 @@ impl Host {
                 that leaves a program running, or a remote shell that makes a terminal"
                 .into(),
             Loss::Version(theirs) => format!(
-                "it has Ringway {theirs}, and this is {}; install the same on every host",
-                super::wire::VERSION
+                "it has Ringway {theirs}, and this is {VERSION}; install the same on every host"
             ),
         };
         let mut said = std::mem::take(&mut process.said);

@@ -18,6 +18,7 @@ mod flow;
 pub mod fuzz;
 mod host;
 mod input;
+mod message;
 mod muster;
 mod shell;
 mod stand_in;

@@ -13,8 +13,8 @@ use rustix::process::{Resource, getrlimit, umask};
 
 use super::flow::Spout;
 use super::host::{Host, Stage};
+use super::message::Assignment;
 use super::shell::{Inheritance, Shell};
-use super::wire::Assignment;
 use crate::launcher::share::{Place, Share};
 use crate::launcher::signals::Mask;
 use crate::launcher::{Launch, LaunchError, output, plan};

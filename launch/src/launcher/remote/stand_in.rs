@@ -16,9 +16,10 @@ use rustix::fs::{FlockOperation, flock, fstat};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
+use super::message::ToAgent;
 #[cfg(doc)]
 use super::wire::Wire;
-use super::wire::{self, PULSES, ToAgent};
+use super::wire::{self, PULSES};
 use crate::launcher::family;
 use crate::launcher::signals::Mask;
 

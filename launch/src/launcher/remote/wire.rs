@@ -1,12 +1,10 @@
-//! What the launcher and an agent say to each other.
+//! The connection between the launcher and an agent.
 //!
 //! The agent begins with its [`GREETING`], after whatever the login printed. From then on each
 //! message is [`MARK`], a length of four bytes, and that many bytes in postcard's encoding.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
 use std::io;
-use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -15,19 +13,13 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::{Errno, ioctl_fionbio};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::launcher::crew::{self, Order, Trouble};
-use crate::launcher::mpir::Process;
-use crate::launcher::server::{Barrier, Puts};
-use crate::launcher::share::{MOST_RANKS, Seat, Share};
-use crate::live::Rank;
+use crate::launcher::crew;
 
-/// It is followed by [`VERSION`] and a newline.
+/// It is followed by the agent's version and a newline.
 pub(super) const GREETING: &str = "\u{1}ringway agent ";
-/// Both ends must have the same. The number in brackets counts changes to the messages.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (5)");
 /// No text holds this byte, so a stray line on the stream is noticed.
 const MARK: u8 = 0xf5;
 const HEADER: usize = 5;
@@ -38,91 +30,6 @@ const LONGEST_VERSION: usize = 64;
 const BANNER_TAIL: usize = 1024;
 /// How many times an idle end speaks within the timeout.
 pub(super) const PULSES: u32 = 5;
-/// What the setting `launch.timeout` allows.
-const TIMEOUTS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Assignment {
-    pub share: Share,
-    /// The launcher's working folder, unless it has been deleted.
-    pub folder: Option<OsString>,
-    pub umask: u32,
-    pub timeout: Duration,
-}
-
-impl Assignment {
-    /// Whether a launcher could have made it.
-    pub(super) fn is_sound(&self) -> bool {
-        let Share {
-            ranks,
-            programs,
-            job_size,
-            ..
-        } = &self.share;
-        let seated = |it: &Seat| it.appnum < programs.len() && it.rank < *job_size;
-        (1..=*job_size).contains(&ranks.len())
-            && *job_size <= MOST_RANKS
-            && ranks.iter().all(seated)
-            && TIMEOUTS.contains(&self.timeout)
-    }
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum ToAgent {
-    Assign(Box<Assignment>),
-    /// Every host is ready.
-    Start,
-    Pulse,
-    /// For rank 0. No bytes means the end.
-    Input(#[serde(with = "serde_bytes")] Vec<u8>),
-    /// This much of a stream has been passed on.
-    Room {
-        stream: usize,
-        len: usize,
-    },
-    /// Ranks on some host wait in a barrier.
-    BarrierBegun,
-    BarrierOver(Puts),
-    Order(Order),
-    /// What are the ranks doing?
-    Look,
-    /// Stops the processes. The launcher will be silent until `Resume`.
-    Suspend,
-    Resume,
-    /// Whether a debugger follows the job.
-    Debugged(bool),
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum ToLauncher {
-    /// The programs have been found.
-    Ready {
-        warnings: Vec<String>,
-        /// A line for each rank, if the user asked.
-        bindings: Vec<String>,
-    },
-    Pulse,
-    /// Streams are numbered through a host's ranks. No bytes means the end.
-    Output {
-        stream: usize,
-
-        #[serde(with = "serde_bytes")]
-        bytes: Vec<u8>,
-    },
-    /// This much input has been passed on.
-    Room(usize),
-    Processes(Vec<Process>),
-    Barrier(Barrier),
-    Trouble(Trouble),
-    /// The answer to a `Look`.
-    Seen(Vec<Rank>),
-    /// The ranks have ended, and all that they wrote has been sent.
-    Finished {
-        input_read: u64,
-    },
-    /// So has all that they started.
-    Gone,
-}
 
 /// The stream holds something that is no message.
 #[derive(Debug, PartialEq)]
@@ -288,6 +195,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
+    use super::super::message::{ToLauncher, VERSION};
     use super::*;
 
     /// A wire that hears whatever is written to the pipe, and itself.

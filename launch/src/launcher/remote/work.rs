@@ -9,7 +9,8 @@ use rustix::io::{ioctl_fionbio, ioctl_fionread};
 
 use super::agent::End;
 use super::flow::{Spout, Tap};
-use super::wire::{ToAgent, ToLauncher, Wire};
+use super::message::{ToAgent, ToLauncher};
+use super::wire::Wire;
 use crate::launcher::crew::{Crew, Order};
 use crate::launcher::local::{self, Local};
 use crate::launcher::plan::Plan;

@@ -1,5 +1,7 @@
 //! `ringway top`.
 
+mod json;
+
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -7,10 +9,9 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use lexopt::{Arg, Parser, ValueExt};
-use ringway_launch::live::{GLANCE, Job, Need, Rank, Sight, Wait, Watch, Which};
-use serde_json::{Value, json};
+use ringway_launch::live::{GLANCE, Sight, Watch};
 
-use crate::{USAGE, duration, json_text, refuse, say, show};
+use crate::{USAGE, duration, refuse, say, show};
 
 pub const HELP: &str = "\
 Usage: ringway top [OPTIONS] [PID...]
@@ -116,7 +117,7 @@ fn print_once(options: &Options) -> ExitCode {
     }
     warning(&sight).into_iter().for_each(say);
     let text = match options.json {
-        true => json_text(1, json!({ "jobs": all(&sight.jobs, job) })),
+        true => json::text(&sight.jobs),
         false => options.lines(&sight, usize::MAX).join("\n") + "\n",
     };
     match show(text) {
@@ -162,55 +163,4 @@ fn fill(options: &Options, sight: &Sight, height: usize) -> Vec<String> {
         }
         most_rows = (most_rows * height / lines.len()).max(1);
     }
-}
-
-fn all<T>(items: &[T], each: fn(&T) -> Value) -> Value {
-    items.iter().map(each).collect()
-}
-
-fn job(job: &Job) -> Value {
-    json!({
-        "pid": job.pid,
-        "size": job.size(),
-        "deadlocks": job.deadlocks(),
-        "ranks": all(&job.ranks, rank),
-    })
-}
-
-fn rank(rank: &Rank) -> Value {
-    json!({
-        "rank": rank.number(),
-        "pid": rank.pid,
-        "program": rank.program,
-        "state": rank.state(),
-        "within": rank.within,
-        "threaded": rank.is_threaded,
-        "fabrics": rank.fabrics,
-        "counters": rank.counters,
-        "rates": rank.rates,
-        "waits": all(&rank.waits, wait),
-    })
-}
-
-fn wait(wait: &Wait) -> Value {
-    json!({
-        "seconds": wait.age.as_secs_f64(),
-        "any": wait.is_any,
-        "needs": all(&wait.needs, need),
-        "omitted": wait.omitted,
-    })
-}
-
-fn need(need: &Need) -> Value {
-    let which = |which| match which {
-        Which::None => Value::Null,
-        Which::Any => "any".into(),
-        Which::Is(number) => Value::from(number),
-    };
-    json!({
-        "operation": need.what,
-        "rank": which(need.rank),
-        "tag": which(need.tag),
-        "on": (!need.scope.is_empty()).then_some(&need.scope),
-    })
 }
