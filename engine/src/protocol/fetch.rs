@@ -44,8 +44,7 @@ impl<F: Fabric> Core<F> {
             incoming.missing = 0;
             let clear = Control::bare(packet::CLEAR, incoming.send, 0);
             self.queue(link, clear);
-            self.note_direct_writes(id, self.incoming[id].end);
-            self.close(link, id);
+            self.close_if_whole(link, id);
         } else {
             self.ask_for_rest(link, id);
         }

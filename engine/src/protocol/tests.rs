@@ -453,6 +453,7 @@ proptest! {
         }
         for core in world.cores.iter().flatten() {
             prop_assert_eq!((core.requests.pending(), core.unexpected.held()), (0, 0));
+            prop_assert!(core.remotes.iter().all(|it| it.backlog.is_empty()));
         }
         use ringway_live::Counter::*;
         let total = |counter| world.cores.iter().flatten().map(|core| core.page().counts()[counter] as usize).sum::<usize>();
