@@ -202,6 +202,29 @@ fn a_scope_waits_for_the_rest_when_one_of_its_tickets_is_stale() {
 }
 
 #[test]
+fn another_devices_peer_panics_at_once_and_leaves_no_request() {
+    let check: Side = |device, _| {
+        let other = ringway::init(ringway::pre_init_with(
+            ringway::ThreadLevel::Single,
+            Default::default(),
+        ))
+        .unwrap();
+        other.add_peer(&device.address()).unwrap();
+        let foreign = other.add_peer(&other.address()).unwrap();
+        let calls: [&dyn Fn(); 3] = [
+            &|| drop(device.start_receive(Filter::exactly(foreign, 0), vec![0; 8])),
+            &|| drop(device.start_send(foreign, 0.into(), vec![0; 8])),
+            &|| drop(device.start_active(foreign, 0.into(), vec![0; 8])),
+        ];
+        for call in calls {
+            assert!(panic::catch_unwind(panic::AssertUnwindSafe(call)).is_err());
+            assert!(device.raw().ticket(0).is_none());
+        }
+    };
+    between(&[], check, |_, _| {});
+}
+
+#[test]
 fn a_closed_peer_fails_waits_after_its_last_message() {
     between(
         &[],

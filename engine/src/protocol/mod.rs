@@ -157,6 +157,16 @@ impl<F: Fabric> Core<F> {
         (self.remotes.get(index as usize)).map(|_| Peer(Link(index)))
     }
 
+    /// Precedes a request that names a peer. A panic in a later turn would unwind through a wait
+    /// whose buffer is still lent.
+    #[inline(always)]
+    fn require_known(&self, peer: Peer) {
+        assert!(
+            peer.index() < self.remotes.len(),
+            "the peer is another device's"
+        );
+    }
+
     #[inline(always)]
     fn meet_new_links(&mut self) {
         if self.remotes.len() < self.fabric.links() {

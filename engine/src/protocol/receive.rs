@@ -208,7 +208,10 @@ impl<F: Fabric> Core<F> {
     #[inline(always)]
     pub(super) fn open_receive(&mut self, filter: Filter, buffer: *mut u8, capacity: usize) -> u32 {
         let (stage, peer) = match filter.from {
-            Some(peer) => (Stage::Posted, peer),
+            Some(peer) => {
+                self.require_known(peer);
+                (Stage::Posted, peer)
+            }
             None => (Stage::PostedForAny, Peer(Link(0))),
         };
         let status = Status {

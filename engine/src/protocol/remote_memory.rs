@@ -204,6 +204,7 @@ impl<F: Fabric> Core<F> {
 
     /// A request that is done once `missing` bytes have come from a peer.
     fn open_operation(&mut self, peer: Peer, buffer: *mut u8, len: usize, missing: usize) -> u32 {
+        self.require_known(peer);
         let status = Status {
             peer,
             tag: 0,
