@@ -9,7 +9,7 @@ pub(crate) type Handler = Box<dyn FnMut(&Device, Status, &[u8]) + Send>;
 
 impl Device {
     /// Sets the function that gets every active message, those of one peer in order. Messages that
-    /// arrive before there is one are kept for it.
+    /// arrive before there is one, or while it runs, are kept for it, and no budget bounds them.
     ///
     /// It runs within calls that wait or make progress, and may make any call itself. It is never
     /// entered twice, so it must not wait for another active message to be handled here. If it

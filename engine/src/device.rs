@@ -10,9 +10,9 @@ use ringway_live::Page;
 use crate::active::Handler;
 use crate::chore::Chore;
 use crate::live::{self, Account, Condition, Narrator, Notice};
+use crate::orphans::Orphans;
 use crate::protocol::{Core, Waiter};
 use crate::raw::{Claim, Raw, Ticket};
-use crate::request::Orphans;
 use crate::shared::Threads;
 use crate::tasks::Tasks;
 use crate::{Address, Error, Filter, Label, Peer, Status};
@@ -235,24 +235,10 @@ impl Device {
         self.with(|core| core.check_peer(peer))
     }
 
-    /// Waits for the sends whose requests were dropped or detached.
-    pub fn flush(&self) {
-        self.reap_orphans(true);
-        for id in self.with(|core| core.requests.ids()) {
-            self.wait_until(|| !self.with(|core| core.requests.is_detached_send(id)));
-        }
-    }
-
     /// The calls on raw pointers, for bindings to other languages.
     #[inline(always)]
     pub fn raw(&self) -> Raw<'_> {
         Raw(self)
-    }
-}
-
-impl Drop for Device {
-    fn drop(&mut self) {
-        self.abandon_orphans();
     }
 }
 

@@ -120,3 +120,15 @@ pub struct Status {
     /// The length of the whole payload, in bytes.
     pub len: usize,
 }
+
+impl Status {
+    #[inline(always)]
+    pub(crate) fn of(peer: Peer, Label { tag, data }: Label, len: usize) -> Status {
+        Status {
+            peer,
+            tag,
+            data,
+            len,
+        }
+    }
+}

@@ -39,6 +39,7 @@ pub mod internal;
 mod live;
 mod matching;
 mod memory;
+mod orphans;
 mod protocol;
 pub mod raw;
 mod region;

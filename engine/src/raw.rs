@@ -314,7 +314,7 @@ impl Raw<'_> {
     /// Whether it is a send.
     #[inline(always)]
     pub fn is_send(self, ticket: Ticket) -> bool {
-        self.0.with(|core| core.requests[ticket.0].is_send)
+        self.0.with(|core| core.requests[ticket.0].is_send())
     }
 
     /// The message's tag, or the filter's until a receive has matched.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::DerefMut;
 
 use crate::raw::Ticket;
@@ -20,14 +20,6 @@ mod sealed {
     impl Sealed for crate::Memory {}
 }
 
-/// Requests that were dropped unfinished, with their buffers.
-#[derive(Default)]
-pub(crate) struct Orphans {
-    list: Vec<(Ticket, Box<dyn Send>)>,
-    /// The length at which finished ones are next looked for.
-    reap_at: usize,
-}
-
 /// Those of a scope that have not been waited for, each at its index.
 type Tickets = Vec<Option<Ticket>>;
 
@@ -43,7 +35,8 @@ pub(crate) enum State {
 }
 
 /// A send or a receive in progress, to wait for or to [await](crate::Awaited). If it is dropped, a
-/// send goes on and a receive is cancelled.
+/// send goes on, and [`Device::flush`] waits for it. A receive is cancelled, or if it has matched,
+/// its message is discarded.
 #[must_use = "wait for it, to learn the result and get the buffer back"]
 pub struct Request<'a, B> {
     device: &'a Device,
@@ -162,12 +155,7 @@ impl Device {
         // SAFETY: the caller's.
         match unsafe { self.raw().post_send(to, label, payload.as_ptr(), len) } {
             Some(ticket) => State::Pending(ticket),
-            None => State::Sent(Status {
-                peer: to,
-                tag: label.tag,
-                data: label.data,
-                len,
-            }),
+            None => State::Sent(Status::of(to, label, len)),
         }
     }
 
@@ -183,39 +171,6 @@ impl Device {
             buffer: MaybeUninit::new(buffer),
             guardian,
         }
-    }
-
-    fn adopt(&self, ticket: Ticket, buffer: Box<dyn Send>) {
-        let mut orphans = self.orphans.borrow_mut();
-        orphans.list.push((ticket, buffer));
-        let due = orphans.list.len() >= orphans.reap_at;
-        drop(orphans);
-        if due {
-            self.reap_orphans(false);
-        }
-    }
-
-    /// Frees the buffers of orphans that are done, after waiting for the sends if asked to.
-    pub(crate) fn reap_orphans(&self, wait_for_sends: bool) {
-        // A handler may drop a request during the wait.
-        let (raw, mut list) = (self.raw(), mem::take(&mut self.orphans.borrow_mut().list));
-        list.retain(|&(ticket, _)| {
-            let ends = raw.is_done(ticket) || wait_for_sends && raw.is_send(ticket);
-            if ends {
-                // Its owner has shown that the result is not wanted.
-                let _ = raw.wait(ticket);
-            }
-            !ends
-        });
-        let mut orphans = self.orphans.borrow_mut();
-        orphans.list.append(&mut list);
-        orphans.reap_at = 2 * orphans.list.len();
-    }
-
-    /// Leaks the buffers that a peer may still be copying to or from.
-    pub(crate) fn abandon_orphans(&mut self) {
-        self.reap_orphans(false);
-        self.orphans.get_mut().list.drain(..).for_each(mem::forget);
     }
 }
 

@@ -327,12 +327,7 @@ impl<'device> RemoteWindow<'device> {
         // SAFETY: the request, or the device after it, keeps the buffer until the ticket is done.
         let ticket = unsafe { self.start(access, offset, buffer.as_mut_ptr(), len) }?;
         let len = if access == Access::Write { 0 } else { len };
-        let done = State::Sent(Status {
-            peer,
-            tag: 0,
-            data: 0,
-            len,
-        });
+        let done = State::Sent(Status::of(peer, 0.into(), len));
         Ok(self
             .device
             .owning(ticket.map_or(done, State::Pending), buffer))

@@ -3,8 +3,8 @@
 mod sides;
 
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 
 use ringway::{Atomics, Device, Error, Filter, Label, Peer, RemoteWindow, Window};
 use sides::{Side, between, content};
@@ -208,6 +208,35 @@ fn a_handler_gets_active_messages_in_order_and_may_answer() {
                 .unwrap_err();
             assert!(refusal.to_string().contains("at most 65536"));
             meet(&device, peer);
+        },
+    );
+}
+
+#[test]
+fn a_flush_waits_for_dropped_active_messages_and_puts() {
+    const COUNT: usize = 200;
+    on_each_fabric(
+        |device, peer| {
+            let (window, mut seen) = (expose(&device, peer), vec![0; SIZE]);
+            let (note, lengths) = mpsc::channel();
+            device.on_active(move |_, _, payload| note.send(payload.len()).unwrap());
+            device.wait_until(|| device.check_peer(peer).is_err());
+            assert_eq!(Vec::from_iter(lengths.try_iter()), [64 << 10; COUNT]);
+            window.read(0, &mut seen).unwrap();
+            assert!(seen == content(SIZE));
+        },
+        |device, peer| {
+            let (window, payload) = (attach(&device, peer), content(64 << 10));
+            let start = || {
+                device
+                    .start_active(peer, 7.into(), payload.clone())
+                    .unwrap()
+            };
+            let status = start().wait().0.unwrap();
+            assert_eq!((status.peer, status.tag, status.len), (peer, 7, 64 << 10));
+            (1..COUNT).for_each(|_| drop(start()));
+            drop(window.start_put(0, content(SIZE)).unwrap());
+            device.flush();
         },
     );
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use ringway_fabrics::{Fabric, Frame, Link};
 
-use super::requests::Stage;
+use super::requests::{Purpose, Stage};
 use super::{Core, Nonsense, packet};
 
 /// For each link, the requests that are done but for frames in its backlog, and where those end.
@@ -74,7 +74,8 @@ impl<F: Fabric> Core<F> {
         let stranded = !self.fabric.backlog(link).is_empty();
         for id in self.requests.ids().filter(|_| stranded) {
             let request = &self.requests[id];
-            if request.stage == Stage::Closing && request.is_send && request.status.peer.0 == link {
+            let sends = matches!(request.purpose, Purpose::Send | Purpose::Active);
+            if request.stage == Stage::Closing && sends && request.status.peer.0 == link {
                 self.requests.end(id, Stage::Lost);
             }
         }

@@ -287,7 +287,7 @@ impl<F: Fabric> Core<F> {
     /// The moving request that a peer has named.
     fn named(&self, link: Link, id: u32, is_send: bool) -> Result<(), Nonsense> {
         let request = self.requests.get(id).ok_or(Nonsense)?;
-        let known = (request.stage, request.is_send, request.status.peer.0)
+        let known = (request.stage, request.is_send(), request.status.peer.0)
             == (Stage::Moving, is_send, link);
         if known { Ok(()) } else { Err(Nonsense) }
     }
@@ -479,7 +479,7 @@ impl<F: Fabric> Core<F> {
 
     /// Frees a send of which nothing has left. Returns whether it was one.
     pub fn withdraw(&mut self, id: u32) -> bool {
-        let is_queued = self.requests[id].stage == Stage::Queued;
+        let is_queued = self.requests[id].stage == Stage::Queued && self.requests[id].is_send();
         if is_queued {
             self.cancel_send(id);
             self.requests.release(id);
@@ -493,7 +493,7 @@ impl<F: Fabric> Core<F> {
                 self.posted.remove(id);
                 self.requests.end(id, Stage::Cancelled);
             }
-            Stage::Queued | Stage::Moving if self.requests[id].is_send => self.cancel_send(id),
+            Stage::Queued | Stage::Moving if self.requests[id].is_send() => self.cancel_send(id),
             _ => {}
         }
     }

@@ -13,7 +13,7 @@ use ringway_tuning::CopyMethod;
 
 use super::packet::{self, Control};
 use super::receive::Incoming;
-use super::requests::Stage;
+use super::requests::{Purpose, Stage};
 use super::{Core, Nonsense, OVERHEAD, TURN_BYTES, send_bytes};
 use crate::{Label, Peer, Status};
 
@@ -203,15 +203,18 @@ impl<F: Fabric> Core<F> {
     }
 
     /// A request that is done once `missing` bytes have come from a peer.
-    fn open_operation(&mut self, peer: Peer, buffer: *mut u8, len: usize, missing: usize) -> u32 {
-        self.require_known(peer);
-        let status = Status {
-            peer,
-            tag: 0,
-            data: 0,
-            len,
-        };
-        let id = self.requests.open(Stage::Moving, status, buffer, len);
+    fn open_operation(
+        &mut self,
+        purpose: Purpose,
+        status: Status,
+        buffer: *mut u8,
+        missing: usize,
+    ) -> u32 {
+        self.require_known(status.peer);
+        let id = self
+            .requests
+            .open(Stage::Moving, status, buffer, status.len);
+        self.requests[id].purpose = purpose;
         self.incoming.set(
             id,
             Incoming {
@@ -220,7 +223,7 @@ impl<F: Fabric> Core<F> {
                 ..Incoming::default()
             },
         );
-        if self.check_peer(peer).is_err() {
+        if self.check_peer(status.peer).is_err() {
             self.requests.end(id, Stage::Lost);
         }
         id
@@ -235,9 +238,14 @@ impl<F: Fabric> Core<F> {
         payload: *const u8,
         len: usize,
     ) -> u32 {
-        // No packet names a request at this stage.
-        let id = self.open_operation(to, ptr::null_mut(), 0, 0);
+        let id = self.open_operation(
+            Purpose::Active,
+            Status::of(to, label, len),
+            ptr::null_mut(),
+            0,
+        );
         if self.requests[id].is_pending() {
+            // No packet names a request at this stage.
             self.requests[id].stage = Stage::Queued;
         }
         self.queue_job(
@@ -291,7 +299,12 @@ impl<F: Fabric> Core<F> {
     ) -> u32 {
         let ask = Ask::new(access, window, offset, len);
         let capacity = if access == Access::Write { 0 } else { len };
-        let id = self.open_operation(peer, local, capacity, len);
+        let id = self.open_operation(
+            Purpose::Access,
+            Status::of(peer, 0.into(), capacity),
+            local,
+            len,
+        );
         match offer {
             _ if self.requests[id].is_done() => {}
             Some(Offer { address, key }) => {
@@ -426,8 +439,9 @@ impl<F: Fabric> Core<F> {
             }
             packet::REFUSED => {
                 self.named(link, data, false)?;
-                // A message's receive has a part that it asked for, and an operation has none.
-                if self.incoming[data].end != 0 || self.incoming[data].unasked != 0 {
+                if self.requests[data].purpose != Purpose::Access
+                    || self.incoming[data].unasked != 0
+                {
                     return Err(Nonsense);
                 }
                 self.requests.end(data, Stage::Refused);
@@ -451,12 +465,7 @@ impl<F: Fabric> Core<F> {
         } = frame.header
         {
             let payload = std::mem::take(partial);
-            let status = Status {
-                peer: Peer(link),
-                tag,
-                data,
-                len: payload.len(),
-            };
+            let status = Status::of(Peer(link), Label { tag, data }, payload.len());
             self.remote_memory.arrived.push_back((status, payload));
         }
         Ok(())

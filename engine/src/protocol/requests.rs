@@ -29,6 +29,17 @@ pub(crate) enum Stage {
     Lost,
 }
 
+/// What a request is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Receive,
+    Send,
+    /// An active message's send.
+    Active,
+    /// A put, a get or an atomic.
+    Access,
+}
+
 /// What happens to a request when it is done.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fate {
@@ -36,13 +47,15 @@ enum Fate {
     Held,
     /// Likewise, and its number is queued.
     Reported,
+    /// It stays until the device frees the buffer that it has taken over.
+    Orphaned,
     /// Nobody will ask for the result.
     Detached,
 }
 
 pub(crate) struct Request {
     pub stage: Stage,
-    pub is_send: bool,
+    pub purpose: Purpose,
     /// Its bytes pass through a callback, and it has no buffer.
     pub has_callback: bool,
     fate: Fate,
@@ -52,6 +65,12 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    /// Whether it is a tagged message's send.
+    #[inline(always)]
+    pub fn is_send(&self) -> bool {
+        self.purpose == Purpose::Send
+    }
+
     #[inline(always)]
     pub fn is_done(&self) -> bool {
         self.stage >= Stage::Done
@@ -103,7 +122,11 @@ impl Requests {
         let is_send = stage == Stage::Queued;
         *request = Request {
             stage,
-            is_send,
+            purpose: if is_send {
+                Purpose::Send
+            } else {
+                Purpose::Receive
+            },
             has_callback: false,
             fate: Fate::Held,
             status,
@@ -131,7 +154,7 @@ impl Requests {
         self.free = self.table.len() as u32;
         self.table.push(Request {
             stage: Stage::Free,
-            is_send: false,
+            purpose: Purpose::Receive,
             has_callback: false,
             fate: Fate::Held,
             status: Status {
@@ -148,7 +171,7 @@ impl Requests {
     /// Ends a pending request with one of the stages from `Done` on.
     #[inline(always)]
     pub fn end(&mut self, id: u32, outcome: Stage) {
-        self.page.subtract(level_of(self[id].is_send), 1);
+        self.page.subtract(level_of(self[id].is_send()), 1);
         self.end_uncounted(id, outcome);
     }
 
@@ -177,7 +200,7 @@ impl Requests {
     #[inline(never)]
     fn meet_fate(&mut self, id: u32) {
         match self[id].fate {
-            Fate::Held => {}
+            Fate::Held | Fate::Orphaned => {}
             Fate::Reported => self.reports.push_back(id),
             Fate::Detached => self.release(id),
         }
@@ -249,15 +272,33 @@ impl Requests {
         self[id].fate = Fate::Held;
     }
 
-    pub fn is_detached_send(&self, id: u32) -> bool {
-        self[id].is_send && self[id].is_pending() && self[id].fate == Fate::Detached
+    /// Takes a request from its holder, and keeps it until [`Requests::reap`].
+    pub fn orphan(&mut self, id: u32) {
+        if self.is_held(id) {
+            self[id].fate = Fate::Orphaned;
+        }
+    }
+
+    /// Frees an orphan that is done. Returns whether its buffer is free, and does not panic,
+    /// whatever was done with a copy of its ticket.
+    pub fn reap(&mut self, id: u32) -> bool {
+        if self[id].is_done() && self[id].fate == Fate::Orphaned {
+            self.release(id);
+        }
+        !self[id].is_pending()
+    }
+
+    /// Whether it is pending, is no receive, and has nobody to wait for it.
+    pub fn is_unflushed(&self, id: u32) -> bool {
+        self[id].is_pending() && self[id].purpose != Purpose::Receive && !self.is_held(id)
     }
 
     /// Whether a caller has a ticket with this number.
     #[inline(always)]
     pub fn is_held(&self, id: u32) -> bool {
-        self.get(id)
-            .is_some_and(|request| request.stage != Stage::Free && request.fate != Fate::Detached)
+        self.get(id).is_some_and(|request| {
+            request.stage != Stage::Free && matches!(request.fate, Fate::Held | Fate::Reported)
+        })
     }
 
     #[inline(always)]

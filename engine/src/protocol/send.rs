@@ -129,12 +129,7 @@ impl<F: Fabric> Core<F> {
     }
 
     pub(super) fn open_send(&mut self, to: Peer, label: Label, data: *const u8, len: usize) -> u32 {
-        let status = Status {
-            peer: to,
-            tag: label.tag,
-            data: label.data,
-            len,
-        };
+        let status = Status::of(to, label, len);
         if self.remote(to.0).allowance < self.head_of(to.0, len) + OVERHEAD {
             self.moves = self.moves.wrapping_add(1);
             self.drain(to.0);

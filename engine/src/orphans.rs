@@ -1,0 +1,53 @@
+//! Requests that were dropped unfinished. The device keeps their buffers until they are done.
+
+use std::mem;
+
+use crate::Device;
+use crate::raw::Ticket;
+
+#[derive(Default)]
+pub(crate) struct Orphans {
+    list: Vec<(Ticket, Box<dyn Send>)>,
+    /// The length at which finished ones are next looked for.
+    reap_at: usize,
+}
+
+impl Device {
+    /// Waits for the sends, active messages, puts and gets whose requests were dropped or detached.
+    pub fn flush(&self) {
+        for id in self.with(|core| core.requests.ids()) {
+            self.wait(|account| {
+                let is_unflushed = self.with(|core| core.requests.is_unflushed(id));
+                if let (Some(account), true) = (account, is_unflushed) {
+                    account.request(Ticket(id), None);
+                }
+                !is_unflushed
+            });
+        }
+        self.reap(&mut self.orphans.borrow_mut());
+    }
+
+    pub(crate) fn adopt(&self, ticket: Ticket, buffer: Box<dyn Send>) {
+        let orphans = &mut *self.orphans.borrow_mut();
+        orphans.list.push((ticket, buffer));
+        self.with(|core| core.requests.orphan(ticket.0));
+        if orphans.list.len() >= orphans.reap_at {
+            self.reap(orphans);
+        }
+    }
+
+    /// Frees the buffers of those that are done.
+    fn reap(&self, orphans: &mut Orphans) {
+        (orphans.list).retain(|&(ticket, _)| !self.with(|core| core.requests.reap(ticket.0)));
+        orphans.reap_at = 2 * orphans.list.len();
+    }
+}
+
+impl Drop for Device {
+    /// Leaks the buffers that a peer may still be copying to or from.
+    fn drop(&mut self) {
+        let mut orphans = self.orphans.take();
+        self.reap(&mut orphans);
+        orphans.list.into_iter().for_each(mem::forget);
+    }
+}
