@@ -2,6 +2,7 @@
 
 mod sides;
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{mem, panic, thread};
@@ -249,6 +250,45 @@ fn a_closed_peer_fails_waits_after_its_last_message() {
                     .len,
                 4
             );
+        },
+    );
+}
+
+#[test]
+fn a_link_that_ends_with_unsent_bytes_fails_them_and_still_delivers() {
+    static STEP: Barrier = Barrier::new(2);
+    between(
+        &[("fabrics", "tcp")],
+        |device, peer| {
+            drop(device.start_send_sync(peer, 1.into(), content(8)));
+            device.send(peer, 2.into(), &[]).unwrap();
+            STEP.wait();
+            STEP.wait();
+            drop(device);
+            STEP.wait();
+        },
+        |device, peer| {
+            device.receive(Filter::exactly(peer, 2), &mut []).unwrap();
+            STEP.wait();
+            let start = || device.start_active(peer, 0.into(), vec![0; 1000]).unwrap();
+            let mut stuck = start();
+            // Until the socket is full.
+            loop {
+                device.progress();
+                if !stuck.is_done() {
+                    break;
+                }
+                stuck = start();
+            }
+            STEP.wait();
+            // With no call here, no more leaves before the peer has closed.
+            STEP.wait();
+            assert!(matches!(stuck.wait().0, Err(Error::PeerLost { .. })));
+            let mut buffer = [0; 8];
+            device
+                .receive(Filter::exactly(peer, 1), &mut buffer)
+                .unwrap();
+            assert!(buffer[..] == content(8));
         },
     );
 }

@@ -42,6 +42,10 @@ impl<F: Fabric> Core<F> {
 
     #[inline(never)]
     fn finish_later(&mut self, link: Link, id: u32, end: u64) {
+        if self.remote(link).lost.is_some() {
+            // It is a receive of what had arrived whole, and this backlog never leaves.
+            return self.requests.complete(id);
+        }
         let queues = &mut self.leaving.0;
         if queues.len() <= link.index() {
             queues.resize_with(link.index() + 1, VecDeque::new);
