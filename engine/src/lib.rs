@@ -39,7 +39,6 @@ pub mod internal;
 mod live;
 mod matching;
 mod memory;
-mod orphans;
 mod protocol;
 pub mod raw;
 mod region;

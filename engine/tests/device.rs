@@ -182,6 +182,36 @@ fn a_scope_ends_only_when_its_buffers_are_free() {
 }
 
 #[test]
+fn a_scope_in_a_destructor_sends_during_a_panic() {
+    struct Farewell(ringway::Device, ringway::Peer);
+    impl Drop for Farewell {
+        fn drop(&mut self) {
+            let Farewell(device, peer) = self;
+            let payload = content(LONG);
+            device.scope(|scope| drop(scope.start_send(*peer, 1.into(), &payload)));
+        }
+    }
+    between(
+        &[],
+        |device, peer| {
+            let doomed = panic::AssertUnwindSafe(|| {
+                let _farewell = Farewell(device, peer);
+                panic::resume_unwind(Box::new(()))
+            });
+            assert!(panic::catch_unwind(doomed).is_err());
+        },
+        |device, peer| {
+            let filter = Filter::exactly(peer, 1);
+            device.probe(filter).unwrap();
+            // Time for a cancellation to arrive.
+            (0..1000).for_each(|_| device.progress());
+            let (status, buffer) = device.start_receive(filter, vec![0; LONG]).wait();
+            assert!(status.is_ok() && buffer == content(LONG));
+        },
+    );
+}
+
+#[test]
 fn a_scope_waits_for_the_rest_when_one_of_its_tickets_is_stale() {
     between(
         &[],

@@ -27,7 +27,7 @@ impl Device {
         self.reap(&mut self.orphans.borrow_mut());
     }
 
-    pub(crate) fn adopt(&self, ticket: Ticket, buffer: Box<dyn Send>) {
+    pub(super) fn adopt(&self, ticket: Ticket, buffer: Box<dyn Send>) {
         let orphans = &mut *self.orphans.borrow_mut();
         orphans.list.push((ticket, buffer));
         self.with(|core| core.requests.orphan(ticket.0));

@@ -1,12 +1,16 @@
 //! Nonblocking calls. A request owns its buffer or lives in a scope, so it is safe to drop or forget.
 
+mod orphans;
+mod scope;
+
 use std::cell::RefCell;
-use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::DerefMut;
 
 use crate::raw::Ticket;
 use crate::{Device, Error, Filter, Label, Memory, Peer, Status};
+pub(crate) use orphans::Orphans;
+pub use scope::Scope;
 
 /// Bytes that a request can own, and that stay where they are when their owner moves.
 pub trait Buffer: DerefMut<Target = [u8]> + Send + 'static + sealed::Sealed {}
@@ -134,21 +138,6 @@ impl Device {
         self.owning(State::Pending(ticket), buffer)
     }
 
-    /// Runs `work`, which may start requests on borrowed buffers. Before it returns, receives that
-    /// were not waited for are cancelled, and sends are waited for; or cancelled, after a panic.
-    pub fn scope<'env, T>(&'env self, work: impl for<'s> FnOnce(&'s Scope<'s, 'env>) -> T) -> T {
-        let tickets = RefCell::default();
-        let end = ScopeEnd {
-            device: self,
-            tickets,
-        };
-        work(&Scope {
-            device: self,
-            tickets: &end.tickets,
-            lifetimes: PhantomData,
-        })
-    }
-
     #[inline]
     unsafe fn send_state(&self, to: Peer, label: Label, payload: &[u8]) -> State {
         let len = payload.len();
@@ -170,99 +159,6 @@ impl Device {
             state,
             buffer: MaybeUninit::new(buffer),
             guardian,
-        }
-    }
-}
-
-/// Starts requests on buffers that outlive it. See [`Device::scope`].
-pub struct Scope<'s, 'env: 's> {
-    device: &'s Device,
-    tickets: &'s RefCell<Tickets>,
-    /// Invariant, so that a borrow cannot pass for one that lasts the whole scope.
-    lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
-}
-
-impl<'s> Scope<'s, '_> {
-    /// As [`Device::start_send`].
-    #[inline]
-    pub fn start_send(&self, to: Peer, label: Label, payload: &'s [u8]) -> Request<'s, &'s [u8]> {
-        // SAFETY: the borrow lasts until the scope has waited for the ticket.
-        let state = unsafe { self.device.send_state(to, label, payload) };
-        self.borrowing(state, MaybeUninit::new(payload))
-    }
-
-    /// As [`Device::start_send_sync`].
-    pub fn start_send_sync(
-        &self,
-        to: Peer,
-        label: Label,
-        payload: &'s [u8],
-    ) -> Request<'s, &'s [u8]> {
-        // SAFETY: as in `start_send`.
-        let ticket = unsafe {
-            self.device
-                .raw()
-                .post_send_sync(to, label, payload.as_ptr(), payload.len())
-        };
-        self.borrowing(State::Pending(ticket), MaybeUninit::new(payload))
-    }
-
-    /// As [`Device::start_receive`].
-    #[inline]
-    pub fn start_receive(&self, filter: Filter, buffer: &'s mut [u8]) -> Request<'s, &'s mut [u8]> {
-        let mut buffer = MaybeUninit::new(buffer);
-        // SAFETY: it was just initialised; otherwise as in `start_send`.
-        let ticket = unsafe {
-            let bytes = buffer.assume_init_mut();
-            self.device
-                .raw()
-                .post_receive(filter, bytes.as_mut_ptr(), bytes.len())
-        };
-        self.borrowing(State::Pending(ticket), buffer)
-    }
-
-    #[inline]
-    fn borrowing<B>(&self, state: State, buffer: MaybeUninit<B>) -> Request<'s, B> {
-        if let State::Pending(ticket) = state {
-            let (mut tickets, index) = (self.tickets.borrow_mut(), ticket.index() as usize);
-            if index >= tickets.len() {
-                tickets.resize((index + 1).next_multiple_of(64), None);
-            }
-            tickets[index] = Some(ticket);
-        }
-        Request {
-            device: self.device,
-            state,
-            buffer,
-            guardian: Guardian::Scope(self.tickets),
-        }
-    }
-}
-
-struct ScopeEnd<'a> {
-    device: &'a Device,
-    tickets: RefCell<Tickets>,
-}
-
-impl Drop for ScopeEnd<'_> {
-    fn drop(&mut self) {
-        let (raw, tickets) = (self.device.raw(), self.tickets.take());
-        for &ticket in tickets.iter().flatten() {
-            if !raw.is_send(ticket) || std::thread::panicking() {
-                raw.cancel(ticket);
-            }
-        }
-        for ticket in tickets.into_iter().flatten() {
-            // A panic here would let the other buffers go, and raw calls may have made it stale.
-            if self
-                .device
-                .with(|core| core.requests[ticket.0].is_pending())
-            {
-                self.device.await_request(ticket.0);
-            }
-            if raw.ticket(ticket.0).is_some() {
-                raw.detach(ticket);
-            }
         }
     }
 }
