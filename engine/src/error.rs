@@ -32,13 +32,13 @@ pub enum Error {
         /// How that is known.
         cause: String,
     },
-    /// An offset or a length is beyond what a window or an active message has.
+    /// An offset, a length or a key is beyond what a window, an active message or a region allows.
     #[error("{0}")]
     OutOfRange(String),
     /// A setting cannot be used.
     #[error(transparent)]
     Settings(#[from] SettingsError),
-    /// The address is damaged, or its device cannot be reached from this one.
+    /// The address or the window's key is damaged, or its device cannot be reached from this one.
     #[error("{0}")]
     Unreachable(String),
     /// The system would not give memory, a descriptor or the like.

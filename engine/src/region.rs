@@ -5,6 +5,17 @@ use ringway_fabrics::{Fabric, cpu};
 
 use crate::{Device, Error, Peer};
 
+/// Windows have the keys from here on.
+pub(crate) const WINDOW_KEYS: u64 = u64::MAX << 32;
+
+fn check_key(key: u64) -> Result<(), Error> {
+    (key < WINDOW_KEYS).then_some(()).ok_or_else(|| {
+        Error::OutOfRange(format!(
+            "a region's key is below {WINDOW_KEYS:#x}, and {key:#x} is not"
+        ))
+    })
+}
+
 /// Shared memory, zeroed at first. It lasts as long as any device has it.
 pub struct Region(Segment);
 
@@ -28,6 +39,7 @@ impl Device {
     /// to call [`Device::accept_region`]. The key tells it from others that they have yet to accept,
     /// and must not have all of its high 32 bits set.
     pub fn share_region(&self, len: usize, peers: &[Peer], key: u64) -> Result<Region, Error> {
+        check_key(key)?;
         if let Some(peer) = (peers.iter()).find(|it| !self.with(|core| core.fabric.is_near(it.0))) {
             return Err(Error::Unreachable(format!(
                 "{peer} is not reached through shared memory, so it cannot share a region"
@@ -49,6 +61,7 @@ impl Device {
 
     /// Takes the region of `len` bytes that a peer has shared under `key`.
     pub fn accept_region(&self, from: Peer, key: u64, len: usize) -> Result<Region, Error> {
+        check_key(key)?;
         Ok(Region(self.with(|core| {
             core.fabric.shm().accept_region(from.0, key, len)
         })?))

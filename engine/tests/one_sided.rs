@@ -158,6 +158,42 @@ fn what_is_outside_a_window_is_refused() {
 }
 
 #[test]
+fn a_key_is_refused_if_it_is_damaged_or_another_peers() {
+    let check: Side = |device, peer| {
+        let (me, mut buffer) = (device.add_peer(&device.address()).unwrap(), [0_u8; 8]);
+        // SAFETY: the buffer is left alone until the window is dropped.
+        let window = unsafe {
+            device
+                .raw()
+                .expose(NonNull::from(&mut buffer).cast(), 8, &[me])
+        };
+        let key = window.key_for(me).unwrap();
+        let is_refused = |peer, key: &[u8]| {
+            (device.attach(peer, key)).is_err_and(|it| it.to_string().contains("did not make"))
+        };
+        assert!(device.attach(me, &key).is_ok() && is_refused(peer, &key));
+        // The last bytes are the checksums.
+        for bit in 0..8 * (key.len() - 8) {
+            let mut damaged = key.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(is_refused(me, &damaged), "{bit}");
+        }
+        let is_reserved = |error| matches!(error, Error::OutOfRange(_));
+        assert!(
+            device
+                .share_region(8, &[me], u64::MAX)
+                .is_err_and(is_reserved)
+        );
+        assert!(
+            device
+                .accept_region(me, u64::MAX, 8)
+                .is_err_and(is_reserved)
+        );
+    };
+    on_each_fabric(check, |_, _| {});
+}
+
+#[test]
 fn a_handler_gets_active_messages_in_order_and_may_answer() {
     const LENGTHS: [usize; 6] = [0, 8, 300, 5000, 40_000, 64 << 10];
     on_each_fabric(

@@ -54,6 +54,16 @@ impl Router {
         (self.far.as_ref()).map_or(Some("shm"), |far| far.fabric_of(link))
     }
 
+    /// What tells the device at a link's other end from every other. It is no secret.
+    pub fn name_of(&self, link: Link) -> [u64; 2] {
+        self.shm.id_of(link)
+    }
+
+    /// What [`Router::name_of`] may give at a peer for this device. A channel has its own names.
+    pub fn own_names(&self) -> [[u64; 2]; 2] {
+        [self.address.id, bytemuck::cast(self.address.endpoint().0)]
+    }
+
     /// What to wait on between [`Router::fall_asleep`] and [`Router::wake_up`].
     pub fn lookout(&self) -> Result<Lookout, FabricError> {
         let far = self.far.as_ref().map(|far| far.events.as_fd());

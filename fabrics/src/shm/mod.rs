@@ -137,6 +137,10 @@ impl Shm {
         }
     }
 
+    pub(crate) fn id_of(&self, link: Link) -> DeviceId {
+        self.pairs[link.index()].id
+    }
+
     /// Allocates memory that peers can map.
     pub fn allocate(&self, len: usize) -> Result<Allocation, FabricError> {
         self.heap

@@ -1,0 +1,80 @@
+//! What a peer needs in order to reach a window.
+
+use bytemuck::{Pod, Zeroable};
+use ringway_fabrics::{Offer, Router};
+
+use crate::region::WINDOW_KEYS;
+use crate::{Error, Peer};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Key {
+    pub window: u32,
+    pub adapter_atomics: u32,
+    pub len: u64,
+    /// For an adapter.
+    pub offer: Offer,
+    /// For peers on the host, unless the window is a region.
+    pub buffer: Offer,
+}
+
+/// A key as it is handed over. Nothing checks a copy to the address in one, so it has a checksum
+/// under each name by which peers may know its owner. That catches mistakes, and not a hostile peer.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Sealed {
+    key: Key,
+    sums: [u32; 2],
+}
+
+const _: () = assert!(size_of::<Sealed>() <= 64);
+
+impl Key {
+    pub fn encode(self, fabric: &Router) -> Vec<u8> {
+        let sums = fabric.own_names().map(|name| self.sum(name));
+        bytemuck::bytes_of(&Sealed { key: self, sums }).to_vec()
+    }
+
+    pub fn decode(bytes: &[u8], owner: Peer, fabric: &Router) -> Result<Key, Error> {
+        let Sealed { key, sums } = bytemuck::try_pod_read_unaligned(bytes).map_err(|_| {
+            let (due, len) = (size_of::<Sealed>(), bytes.len());
+            Error::Unreachable(format!(
+                "a window's key has {due} bytes, not {len}; pass on all of it, unchanged"
+            ))
+        })?;
+        if !sums.contains(&key.sum(fabric.name_of(owner.0))) {
+            return Err(Error::Unreachable(format!(
+                "{owner} did not make this window's key; name the window's owner, and pass the key on unchanged"
+            )));
+        }
+        Ok(key)
+    }
+
+    /// The standard library's hash may differ between two builds of one release.
+    fn sum(self, owner: [u64; 2]) -> u32 {
+        let words = bytemuck::cast::<Key, [u64; 6]>(self)
+            .into_iter()
+            .chain(owner);
+        let mix = |sum: u64, word: u64| {
+            (sum ^ word)
+                .wrapping_mul(0x9E37_79B9_7F4A_7C15)
+                .rotate_left(32)
+        };
+        words.fold(0, mix) as u32
+    }
+
+    /// The key of the region that holds the window, if the device made its memory.
+    pub fn region(&self) -> u64 {
+        WINDOW_KEYS | u64::from(self.window)
+    }
+
+    pub fn check_range(&self, offset: usize, len: usize) -> Result<(), Error> {
+        match offset.checked_add(len) {
+            Some(end) if end as u64 <= self.len => Ok(()),
+            _ => Err(Error::OutOfRange(format!(
+                "{len} bytes at offset {offset} are not within the window's {}",
+                self.len
+            ))),
+        }
+    }
+}
