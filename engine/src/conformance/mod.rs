@@ -104,8 +104,8 @@ impl Check {
         for _ in 0..self.devices {
             match reports.recv_timeout(limit) {
                 Ok(Ok(())) => {}
-                Ok(Err(failure)) if failure.0.ends_with("closed its device") => {
-                    (limit, loss) = (Duration::from_secs(1), Some(failure));
+                Ok(Err(failure)) if failure.0.contains("closed its device") => {
+                    (limit, loss) = (Duration::from_secs(5), Some(failure));
                 }
                 Ok(Err(failure)) => return Err(failure),
                 Err(_) if loss.is_some() => break,
@@ -119,5 +119,47 @@ impl Check {
             }
         }
         loss.map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_reported_and_not_the_loss_that_follows_it() {
+        fn part(side: Side) -> Result<(), Failure> {
+            let (
+                other,
+                Side {
+                    device,
+                    me,
+                    barrier,
+                    ..
+                },
+            ) = (side.other()?, side);
+            if me == 0 {
+                drop(device);
+                barrier.wait();
+                thread::sleep(Duration::from_millis(20));
+                return Err(Failure("the cause".into()));
+            }
+            let lost = device.receive(crate::Filter::exactly(other, 0), &mut []);
+            barrier.wait();
+            Ok(lost.map(drop)?)
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let mut settings = Settings::default();
+        (settings.set("file.dir", folder.path().to_str().unwrap())).unwrap();
+        for fabric in ["shm", "file"] {
+            settings.set("fabrics", fabric).unwrap();
+            let check = Check {
+                name: "",
+                devices: 2,
+                part,
+                optional: false,
+            };
+            assert_eq!(check.run(&settings).unwrap_err().0, "the cause");
+        }
     }
 }
