@@ -1,11 +1,11 @@
-//! What only a link outside shared memory needs: its frames leave later than they are taken, its
-//! long payloads arrive in parts, and its peer's death goes unseen until it is connected.
+//! What only a link outside shared memory needs: its frames leave later than they are taken, and
+//! its long payloads arrive in parts.
 
 use std::collections::VecDeque;
 
 use ringway_fabrics::{Fabric, Frame, Link};
 
-use super::requests::{Purpose, Stage};
+use super::requests::Stage;
 use super::{Core, Nonsense, packet};
 
 /// For each link, the requests that are done but for frames in its backlog, and where those end.
@@ -16,6 +16,10 @@ impl Leaving {
     #[inline(always)]
     pub fn is_empty(&self, link: Link) -> bool {
         self.0.get(link.index()).is_none_or(VecDeque::is_empty)
+    }
+
+    pub fn forget(&mut self, link: Link) {
+        self.0.get_mut(link.index()).map(std::mem::take);
     }
 }
 
@@ -69,22 +73,6 @@ impl<F: Fabric> Core<F> {
         done != 0
     }
 
-    /// For a link that is lost: fails the sends whose frames never left.
-    pub(super) fn strand(&mut self, link: Link) {
-        self.settle(link);
-        if let Some(queue) = self.leaving.0.get_mut(link.index()) {
-            queue.clear();
-        }
-        let stranded = !self.fabric.backlog(link).is_empty();
-        for id in self.requests.ids().filter(|_| stranded) {
-            let request = &self.requests[id];
-            let sends = matches!(request.purpose, Purpose::Send | Purpose::Active);
-            if request.stage == Stage::Closing && sends && request.status.peer.0 == link {
-                self.requests.end(id, Stage::Lost);
-            }
-        }
-    }
-
     /// Reads more of a long frame into its receive's buffer. Returns whether it is whole.
     pub(super) fn on_long(&mut self, link: Link, frame: &Frame) -> Result<bool, Nonsense> {
         let (id, offset) = (frame.header.data, frame.header.tag as usize);
@@ -103,15 +91,5 @@ impl<F: Fabric> Core<F> {
             self.on_pushed(link, id, frame.len)?;
         }
         Ok(whole)
-    }
-
-    #[cold]
-    pub(super) fn watch_awaited(&mut self) {
-        for id in self.requests.ids() {
-            let request = &self.requests[id];
-            if request.is_pending() && request.stage != Stage::PostedForAny {
-                self.fabric.watch(request.status.peer.0);
-            }
-        }
     }
 }

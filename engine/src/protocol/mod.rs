@@ -8,11 +8,13 @@
 
 mod awaited;
 mod callback;
+mod control;
 pub mod explain;
 mod far;
 mod fetch;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod loss;
 mod overflow;
 mod packet;
 mod pull;
@@ -31,7 +33,7 @@ use std::time::Duration;
 use ringway_fabrics::{
     Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Tally,
 };
-use ringway_live::{Counter, Page};
+use ringway_live::Page;
 use ringway_tuning::{CopyMethod, Settings};
 
 use crate::matching::Posted;
@@ -321,52 +323,6 @@ impl<F: Fabric> Core<F> {
         moved
     }
 
-    /// Queues a control packet. The caller sees to [`Core::send_controls`].
-    fn queue(&mut self, link: Link, control: Control) {
-        if self.remote(link).lost.is_none() {
-            self.remote(link).controls.push_back(control);
-        }
-    }
-
-    /// Completes a request once the peer has been sent all that it needs to hear.
-    fn close(&mut self, link: Link, id: u32) {
-        if self.remote(link).controls.is_empty() {
-            self.finish(link, id);
-        } else {
-            self.requests[id].stage = Stage::Closing;
-            self.queue(link, Control::Complete(id));
-        }
-    }
-
-    /// Sends the control packets that have room. Returns whether any did.
-    fn send_controls(&mut self, link: Link) -> bool {
-        let mut moved = false;
-        while let Some(control) = self.remotes[link.index()].controls.front() {
-            let sent = match *control {
-                Control::Bare(header) => send_bytes(&mut self.fabric, link, header, &[]),
-                Control::Clear(send, clear) => {
-                    let header = Header {
-                        kind: packet::CLEAR,
-                        data: send,
-                        tag: 0,
-                    };
-                    send_bytes(&mut self.fabric, link, header, bytemuck::bytes_of(&clear))
-                }
-                Control::Complete(id) => {
-                    self.finish(link, id);
-                    true
-                }
-            };
-            if !sent {
-                self.mark_busy(link);
-                break;
-            }
-            self.remote(link).controls.pop_front();
-            moved = true;
-        }
-        moved
-    }
-
     /// Describes the first `len` bytes of a request's buffer, if it has one.
     fn offer(&mut self, link: Link, id: u32, len: usize) -> Offer {
         let request = &self.requests[id];
@@ -384,69 +340,6 @@ impl<F: Fabric> Core<F> {
             Reach::Mapped => (total / 2).clamp(8 << 10, 128 << 10),
             _ => (total / 2).max(16 << 10).min(self.kernel_chunk),
         }
-    }
-
-    /// Accepts new peers, and fails the requests of lost ones.
-    #[inline]
-    fn tend(&mut self) {
-        self.fabric.tend();
-        if self.fabric.is_curious() {
-            self.watch_awaited();
-        }
-        while let Some((link, cause)) = self.fabric.lost() {
-            self.meet_new_links();
-            self.lose(link, cause);
-        }
-    }
-
-    #[cold]
-    fn lose(&mut self, link: Link, cause: String) {
-        let remote = self.remote(link);
-        if remote.lost.is_some() {
-            return;
-        }
-        *remote = Remote {
-            busy: remote.busy,
-            lost: Some(cause.into()),
-            ..Remote::default()
-        };
-        self.fabric.abandon(link);
-        self.strand(link);
-        self.remote_memory.forget(link);
-        self.any_lost = true;
-        self.page().add(Counter::LostPeers, 1);
-        self.moves = self.moves.wrapping_add(1);
-        for id in self.requests.ids() {
-            let request = &self.requests[id];
-            match request.stage {
-                _ if request.status.peer.0 != link => {}
-                Stage::Posted => {
-                    self.posted.remove(id);
-                    self.requests.end(id, Stage::Lost);
-                }
-                Stage::Queued | Stage::Moving => self.requests.end(id, Stage::Lost),
-                Stage::Closing => self.requests.complete(id),
-                _ => {}
-            }
-        }
-    }
-
-    #[inline]
-    pub fn check_peer(&self, peer: Peer) -> Result<(), Error> {
-        if self.any_lost && self.remotes[peer.index()].lost.is_some() {
-            return Err(self.loss_of(peer));
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn loss_of(&self, peer: Peer) -> Error {
-        let cause = self.remotes[peer.index()]
-            .lost
-            .as_deref()
-            .unwrap_or_default()
-            .into();
-        Error::PeerLost { peer, cause }
     }
 
     /// The result of a request that is done.
