@@ -74,7 +74,7 @@ impl Device {
     /// The peer at an address, which may be this device's own. It is the same each time, and the
     /// same that messages from there name. Nothing is connected until the first send.
     pub fn add_peer(&self, address: &Address) -> Result<Peer, Error> {
-        Ok(self.with(|core| core.add_peer(&address.0))?)
+        (self.with(|core| core.add_peer(&address.0))).map_err(Error::of_fabric)
     }
 
     /// The name of the fabric that carries a peer's messages, as in the `fabrics` setting. Over a

@@ -25,7 +25,7 @@ impl Address {
 
     /// The address that [`Address::as_bytes`] gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Address, Error> {
-        Ok(Address(ringway_fabrics::Address::from_bytes(bytes)?))
+        (ringway_fabrics::Address::from_bytes(bytes).map(Address)).map_err(Error::of_fabric)
     }
 }
 

@@ -46,10 +46,9 @@ pub enum Error {
     System(String),
 }
 
-// For `?` within the crate. Users cannot name the type.
-#[doc(hidden)]
-impl From<FabricError> for Error {
-    fn from(error: FabricError) -> Error {
+impl Error {
+    /// Not a `From`, which would be a part of the API.
+    pub(crate) fn of_fabric(error: FabricError) -> Error {
         match error {
             FabricError::Refused(cause) => Error::Unreachable(cause),
             FabricError::System { .. } => Error::System(error.to_string()),

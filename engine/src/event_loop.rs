@@ -14,7 +14,9 @@ impl Device {
         if let Some(lookout) = self.lookout.get() {
             return Ok(lookout.as_fd());
         }
-        let lookout = self.with(|core| core.fabric.lookout())?;
+        let lookout = self
+            .with(|core| core.fabric.lookout())
+            .map_err(Error::of_fabric)?;
         Ok(self.lookout.get_or_init(|| lookout).as_fd())
     }
 

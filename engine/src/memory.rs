@@ -20,7 +20,9 @@ impl Device {
     /// After a `fork`, parent and child share it. A peer that has exchanged such a message, or has
     /// been shown a window in this memory, could read all that the device has allocated.
     pub fn allocate(&self, len: usize) -> Result<Memory, Error> {
-        let allocation = self.with(|core| core.fabric.shm().allocate(len))?;
+        let allocation = self
+            .with(|core| core.fabric.shm().allocate(len))
+            .map_err(Error::of_fabric)?;
         Ok(Memory { allocation, len })
     }
 }

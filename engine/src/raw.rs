@@ -305,24 +305,6 @@ impl Raw<'_> {
         self.0.with(|core| core.requests[ticket.0].is_done())
     }
 
-    /// Whether every request of the device is done.
-    #[inline(always)]
-    pub fn is_quiet(self) -> bool {
-        self.0.with(|core| core.requests.pending() == 0)
-    }
-
-    /// Whether it is a send.
-    #[inline(always)]
-    pub fn is_send(self, ticket: Ticket) -> bool {
-        self.0.with(|core| core.requests[ticket.0].is_send())
-    }
-
-    /// The message's tag, or the filter's until a receive has matched.
-    #[inline(always)]
-    pub fn tag(self, ticket: Ticket) -> u64 {
-        self.0.with(|core| core.requests[ticket.0].status.tag)
-    }
-
     /// The result, if it is done. The ticket stays good.
     #[inline(always)]
     pub fn peek(self, ticket: Ticket) -> Option<Result<Status, Error>> {

@@ -1,7 +1,7 @@
 //! Memory that the devices of one host share, for collectives and the like.
 
+use ringway_fabrics::Fabric;
 use ringway_fabrics::shm::{Grant, Segment, Shm};
-use ringway_fabrics::{Fabric, cpu};
 
 use crate::{Device, Error, Peer};
 
@@ -25,13 +25,6 @@ impl Region {
     pub fn as_ptr(&self) -> *mut u8 {
         self.0.base()
     }
-
-    /// Hints that this core is about to write the cache line at `offset`. Polling a line so, when
-    /// the answer goes in the same line, saves a trip between the cores.
-    #[inline(always)]
-    pub fn prefetch_for_write(&self, offset: usize) {
-        cpu::prefetch_for_write(self.as_ptr().wrapping_add(offset));
-    }
 }
 
 impl Device {
@@ -45,7 +38,7 @@ impl Device {
                 "{peer} is not reached through shared memory, so it cannot share a region"
             )));
         }
-        let (segment, grant) = Shm::make_region(len)?;
+        let (segment, grant) = Shm::make_region(len).map_err(Error::of_fabric)?;
         for peer in peers {
             self.grant(*peer, &grant, key)?;
         }
@@ -53,7 +46,10 @@ impl Device {
     }
 
     pub(crate) fn grant(&self, peer: Peer, grant: &Grant, key: u64) -> Result<(), Error> {
-        while !self.with(|core| core.fabric.shm().grant(peer.0, grant, key))? {
+        while !self
+            .with(|core| core.fabric.shm().grant(peer.0, grant, key))
+            .map_err(Error::of_fabric)?
+        {
             self.give_way();
         }
         Ok(())
@@ -62,9 +58,8 @@ impl Device {
     /// Takes the region of `len` bytes that a peer has shared under `key`.
     pub fn accept_region(&self, from: Peer, key: u64, len: usize) -> Result<Region, Error> {
         check_key(key)?;
-        Ok(Region(self.with(|core| {
-            core.fabric.shm().accept_region(from.0, key, len)
-        })?))
+        let segment = self.with(|core| core.fabric.shm().accept_region(from.0, key, len));
+        segment.map(Region).map_err(Error::of_fabric)
     }
 
     /// After a store to a region, makes a peer that waits in [`Device::wait_until`] look again. It

@@ -110,7 +110,7 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
     if crowded && placement::is_rationed(launcher) {
         settings.progress_spin = settings.progress_spin.min(RATIONED_SPIN);
     }
-    let mut fabric = Router::open(&settings, across_hosts)?;
+    let mut fabric = Router::open(&settings, across_hosts).map_err(Error::of_fabric)?;
     let page = Page::shown();
     fabric.count_in(&page);
     Ok(Device::new(Core::new(fabric, &settings, crowded, page)))

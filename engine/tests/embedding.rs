@@ -185,7 +185,7 @@ fn reported_requests_come_once_each_in_the_order_of_their_ends() {
         for tag in [2, 1, 0] {
             device.send(me, tag.into(), &[]).unwrap();
         }
-        device.wait_until(|| raw.is_quiet());
+        device.wait_until(|| tickets.iter().all(|&it| raw.is_done(it)));
         // Its number is used again, by a request that has not ended.
         raw.wait(tickets[1]).unwrap();
         raw.report(post(4));

@@ -51,10 +51,17 @@ impl Place {
 }
 
 /// More calls of a [`Raw`].
+#[expect(clippy::wrong_self_convention, reason = "`Raw` is one reference")]
 pub trait RawExt {
     /// [`Raw::ticket`] and [`Raw::wait`] in one step, for a request that has already succeeded.
     /// After `None`, nothing has happened.
     fn try_finish(self, index: u32) -> Option<Status>;
+
+    /// Whether every request of the device is done, and it has no chore.
+    fn is_quiet(self) -> bool;
+
+    /// The message's tag, or the filter's until a receive has matched.
+    fn tag(self, ticket: Ticket) -> u64;
 
     /// Takes back a send of which nothing has left, and gives up its ticket. After `false`,
     /// nothing has happened.
@@ -100,6 +107,16 @@ impl RawExt for Raw<'_> {
     #[inline(always)]
     fn try_finish(self, index: u32) -> Option<Status> {
         self.0.with(|core| core.requests.take_success(index))
+    }
+
+    #[inline(always)]
+    fn is_quiet(self) -> bool {
+        self.0.with(|core| core.requests.pending() == 0)
+    }
+
+    #[inline(always)]
+    fn tag(self, ticket: Ticket) -> u64 {
+        self.0.with(|core| core.requests[ticket.0].status.tag)
     }
 
     fn withdraw(self, ticket: Ticket) -> bool {

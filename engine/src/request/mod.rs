@@ -100,7 +100,7 @@ impl<B> Drop for Request<'_, B> {
         let State::Pending(ticket) = self.state else {
             return drop(take());
         };
-        if !self.device.raw().is_send(ticket) {
+        if !self.device.is_send(ticket) {
             self.device.raw().cancel(ticket);
         }
         // A scope's buffers are borrowed, and the scope waits.
@@ -136,6 +136,10 @@ impl Device {
         // SAFETY: as in `start_send`.
         let ticket = unsafe { self.raw().post_receive(filter, buffer.as_mut_ptr(), len) };
         self.owning(State::Pending(ticket), buffer)
+    }
+
+    fn is_send(&self, ticket: Ticket) -> bool {
+        self.with(|core| core.requests[ticket.0].is_send())
     }
 
     #[inline]

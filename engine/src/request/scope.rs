@@ -103,7 +103,7 @@ impl Drop for ScopeEnd<'_> {
     fn drop(&mut self) {
         let (raw, tickets) = (self.device.raw(), self.tickets.take());
         for &ticket in tickets.iter().flatten() {
-            if !raw.is_send(ticket) || !self.has_returned.get() {
+            if !self.device.is_send(ticket) || !self.has_returned.get() {
                 raw.cancel(ticket);
             }
         }

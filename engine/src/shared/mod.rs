@@ -14,6 +14,7 @@ use std::{fmt, io};
 
 use ringway_fabrics::spawn_deaf;
 
+use crate::internal::RawExt;
 use crate::live::Condition;
 use crate::{Device, Error};
 use room::{Room, Summons};
@@ -79,7 +80,11 @@ impl Shared {
     /// Messages longer than `background_from` call the progress thread, if there is to be one.
     pub(crate) fn new(device: Device, background_from: Option<usize>) -> Result<Shared, Error> {
         let threads = Threads {
-            room: Room::new(device.with(|core| core.fabric.lookout())?),
+            room: Room::new(
+                device
+                    .with(|core| core.fabric.lookout())
+                    .map_err(Error::of_fabric)?,
+            ),
             polling: Cell::new(0),
             has_long_work: Cell::new(false),
             is_closing: Cell::new(false),

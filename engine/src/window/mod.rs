@@ -45,7 +45,7 @@ pub struct Window<'device> {
 impl Device {
     /// Makes `len` zeroed bytes that peers can reach once they have a [`Window::key_for`] them.
     pub fn expose(&self, len: usize, atomics: Atomics) -> Result<Window<'_>, Error> {
-        let (segment, grant) = Shm::make_region(len)?;
+        let (segment, grant) = Shm::make_region(len).map_err(Error::of_fabric)?;
         // SAFETY: the window keeps the segment, and closes itself first.
         let (window, offer) = self.with(|core| unsafe {
             core.start_serving();

@@ -34,7 +34,7 @@ impl Device {
             device: self,
             peer,
             key,
-            mapping: mapping.transpose()?,
+            mapping: mapping.transpose().map_err(Error::of_fabric)?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use ringway::internal::RawExt;
 use ringway::raw::{Raw, Ticket};
 use ringway::{Filter, Label, Peer};
 

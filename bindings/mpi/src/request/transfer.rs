@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use ringway::Device;
-use ringway::internal::Account;
+use ringway::internal::{Account, RawExt};
 use ringway::raw::Ticket;
 
 use super::{Operation, Progress, detached};

@@ -24,6 +24,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ringway::internal::{RawExt, prefetch_for_write};
 use ringway::{Device, Peer, Region};
 
 use super::terms::{self, Terms};
@@ -226,7 +227,9 @@ impl Board {
         );
         for later in [call + 1, call + 2] {
             let slot = Board::slot(self.rank, later << CALL_SHIFT);
-            (0..end.div_ceil(LINE)).for_each(|it| self.region.prefetch_for_write(slot + it * LINE));
+            let start = self.region.as_ptr().wrapping_add(slot);
+            (0..end.div_ceil(LINE))
+                .for_each(|it| prefetch_for_write(start.wrapping_add(it * LINE)));
         }
     }
 
@@ -288,7 +291,8 @@ impl Board {
             self.wait(round.position, 0, || {
                 let is_absent = self.in_line(round).is_none();
                 if is_absent {
-                    self.region.prefetch_for_write(0);
+                    // The answer goes in the same line, so polling it so saves a trip between the cores.
+                    prefetch_for_write(self.region.as_ptr());
                 }
                 if is_absent { self.others } else { 0 }
             })?;
