@@ -166,7 +166,8 @@ impl Shm {
         theirs: u32,
         fences: bool,
     ) -> io::Result<()> {
-        if self.pairs[link.index()].inbound.is_some() {
+        let pair = &self.pairs[link.index()];
+        if pair.inbound.is_some() || matches!(pair.health, Health::Dead) {
             return Ok(());
         }
         let [ring, device] = files else {

@@ -95,9 +95,9 @@ impl Lane {
             limit: 0,
             dirty_until: 0,
             own_half: silence,
-            says: VALID,
-            // The duplex line looks taken until a frame arrives, by when both segments are known.
-            heard: ACK,
+            // The duplex line looks taken, whatever arrives: the peer would not yet look there.
+            says: VALID | TURN,
+            heard: 0,
             tail_at_turn: usize::MAX,
             tail_at_rest: 0,
             warm: 0,
@@ -115,6 +115,11 @@ impl Lane {
     pub fn open_outbound(&mut self, segment: Cell) {
         self.outbound = segment;
         self.limit = RING;
+        self.says &= !TURN;
+        if self.heard == 0 {
+            // It still looks taken until a frame arrives, by when both segments are known.
+            self.heard = ACK;
+        }
     }
 
     /// Starts receiving from the peer's segment. `rank` compares this device's id with the peer's.

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use super::Shm;
 use super::layout::PAIR_SIZE;
 use super::order::Step;
+use super::socket::{Delivery, Note};
 use crate::{Address, Fabric, Header, Link};
 
 const HEADER: Header = Header {
@@ -197,9 +198,7 @@ fn a_peer_that_does_not_read_cannot_stop_long_frames_to_another() {
 fn a_greeting_that_finds_the_queue_full_is_retried() {
     let [mut filler, mut busy] = pair(0);
     let id = busy.address().id;
-    while let super::socket::Delivery::Queued =
-        filler.socket.send(id, super::socket::Note::Wake, &[])
-    {}
+    while filler.socket.send(id, Note::Wake, &[]) == Delivery::Queued {}
     let link = filler.link(&filler.address()).unwrap();
     let mut late = Shm::open(0).unwrap();
     let to_busy = late.link(&busy.address()).unwrap();
@@ -214,6 +213,38 @@ fn a_greeting_that_finds_the_queue_full_is_retried() {
     assert_eq!(take(&mut busy, Link(1)), Some((HEADER, b"late".to_vec())));
     assert!(send(&mut filler, link, HEADER, b"self"));
     assert_eq!(take(&mut filler, link), Some((HEADER, b"self".to_vec())));
+}
+
+#[test]
+fn a_tiny_reply_is_not_taken_until_its_greeting_has_left() {
+    let [mut asker, mut replier, filler] = [(); 3].map(|()| Shm::open(0).unwrap());
+    let link = asker.link(&replier.address()).unwrap();
+    assert!(send(&mut asker, link, HEADER, b"ask"));
+    while filler.socket.send(asker.address.id, Note::Wake, &[]) == Delivery::Queued {}
+    replier.read_socket();
+    assert_eq!(take(&mut replier, link), Some((HEADER, b"ask".to_vec())));
+    // SAFETY: the payload is empty.
+    let reply = |by: &mut Shm| unsafe { by.try_send_tiny(link, HEADER, [].as_ptr(), 0) };
+    let taken_early = reply(&mut replier);
+    asker.read_socket();
+    // With a long queue, the filler runs out of room first, and the greeting leaves at once.
+    assert_eq!(taken_early, asker.pairs[0].inbound.is_some());
+    assert!(taken_early || replier.connect(link) && reply(&mut replier));
+    drop(replier);
+    asker.read_socket();
+    assert_eq!(take(&mut asker, link), Some((HEADER, vec![])));
+}
+
+#[test]
+fn a_greeting_brings_no_frame_once_its_sender_is_reported_lost() {
+    let [mut own, mut peer] = [(); 2].map(|()| Shm::open(0).unwrap());
+    let link = own.link(&peer.address()).unwrap();
+    own.abandon(link);
+    assert!(own.lost().is_some());
+    peer.link(&own.address()).unwrap();
+    assert!(send(&mut peer, link, HEADER, b"late"));
+    own.read_socket();
+    assert_eq!((own.active(), take(&mut own, link)), (0, None));
 }
 
 #[test]
