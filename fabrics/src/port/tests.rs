@@ -212,3 +212,23 @@ fn what_has_left_arrives_though_its_sender_closes_with_bytes_unread() {
     assert_eq!(tags, Vec::from_iter(0..left));
     closing.join().unwrap();
 }
+
+#[test]
+fn a_buffer_that_cannot_be_read_ends_the_link_at_both_ends() {
+    let (mut own, mut peer) = (open(), open());
+    let link = own.link(&peer.address()).unwrap();
+    deliver(&mut own, link, &mut peer);
+    let header = Header {
+        kind: 1,
+        data: 0,
+        tag: 0,
+    };
+    // SAFETY: only the kernel reads what is lent to TCP, and it checks the address.
+    assert!(unsafe { own.lend(link, header, std::ptr::dangling(), 100) });
+    for (end, cause) in [(&mut own, "Bad address"), (&mut peer, "exited or closed")] {
+        until(|| {
+            assert!(step(end).is_empty());
+            end.lost().is_some_and(|(_, why)| why.contains(cause))
+        });
+    }
+}

@@ -65,11 +65,13 @@ impl Connection {
 
     /// Notes the outcome of a read of up to `asked` bytes, and returns its length.
     fn note_read(&mut self, result: io::Result<usize>, asked: usize) -> usize {
-        let len = result.unwrap_or_else(|error| {
-            let error = self.broken.take().unwrap_or(error);
+        let len = *result.as_ref().unwrap_or(&0);
+        // A write can fail and leave the socket open, so that no end of the stream would come.
+        if len == 0
+            && let Some(error) = self.broken.take().or(result.err())
+        {
             self.end(&socket::explain(&error));
-            0
-        });
+        }
         self.readable = len == asked || self.hung_up && self.ended.is_none();
         self.drained = len != 0 && !self.readable;
         self.used |= len != 0;
