@@ -54,3 +54,27 @@ impl Channel for BuiltIn {
         self.channel.is_alive(peer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_named_almost_like_a_packet_hides_none() {
+        let [own, peer] = [(); 2].map(|()| Endpoint(crate::address::random().unwrap()));
+        let folder = std::env::temp_dir().join(format!("ringway-test-{own}"));
+        fs::create_dir(&folder).unwrap();
+        let [mut receiver, mut sender] = [own, peer].map(|it| BuiltIn::open(it, &folder).unwrap());
+        let upper = "A".repeat(32);
+        for name in [format!("{peer}.control.00"), format!("{upper}.control.0")] {
+            fs::write(folder.join(format!("ringway-{own}/{name}")), "stray").unwrap();
+        }
+        let before = receiver.control_waiting().unwrap();
+        assert!(sender.send_control(own, b"real").unwrap());
+        let after = receiver.control_waiting().unwrap();
+        fs::remove_dir_all(&folder).unwrap();
+        assert_eq!((before, after), (None, Some(peer)));
+    }
+}

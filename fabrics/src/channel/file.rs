@@ -89,11 +89,11 @@ impl Channel for FileChannel {
     fn control_waiting(&mut self) -> io::Result<Option<Endpoint>> {
         for entry in fs::read_dir(inbox(&self.folder, self.own))? {
             let name = entry?.file_name().into_string().unwrap_or_default();
-            if let Some((from, number)) = name.split_once(&format!(".{CONTROL}."))
-                && let Some(from) = endpoint(from)
-                && number.parse() == Ok(self.received.entry((from, CONTROL)).or_default().0)
-            {
-                return Ok(Some(from));
+            if let Some(from) = name.split('.').next().and_then(endpoint) {
+                let next = self.received.get(&(from, CONTROL)).map_or(0, |it| it.0);
+                if name == format!("{from}.{CONTROL}.{next}") {
+                    return Ok(Some(from));
+                }
             }
         }
         Ok(None)
