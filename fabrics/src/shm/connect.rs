@@ -243,7 +243,7 @@ impl Shm {
         let pair = &mut self.pairs[link.index()];
         if now - pair.seen_alive >= LIFE_INTERVAL {
             pair.seen_alive = now;
-            if !self.socket.is_alive(pair.id) {
+            if !self.socket.is_bound(pair.id) {
                 self.doom(link, GONE.into());
             }
         }
@@ -265,6 +265,17 @@ impl Shm {
         }
         self.life_cursor = (self.life_cursor + batch) % count.max(1);
         self.curious = count > batch;
+        self.check_owner();
+    }
+
+    /// Checks that the name of one peer, in turn, has not passed to another user.
+    fn check_owner(&mut self) {
+        self.owner_cursor = (self.owner_cursor + 1) % self.near.len().max(1);
+        if let Some(&link) = self.near.get(self.owner_cursor)
+            && !self.socket.is_alive(self.pairs[link.index()].id)
+        {
+            self.doom(link, GONE.into());
+        }
     }
 
     /// A dying link whose last frame has been consumed.

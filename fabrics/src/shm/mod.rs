@@ -18,6 +18,7 @@ mod model;
 mod order;
 mod pair;
 mod pool;
+mod prober;
 mod region;
 mod segment;
 mod shuttle;
@@ -76,6 +77,7 @@ pub struct Shm {
     dying: Vec<Link>,
     lease_cursor: usize,
     life_cursor: usize,
+    owner_cursor: usize,
     opened: Instant,
     tended: u64,
     swept: Duration,
@@ -121,6 +123,7 @@ impl Shm {
             dying: Vec::new(),
             lease_cursor: 0,
             life_cursor: 0,
+            owner_cursor: 0,
             opened: Instant::now(),
             tended: 0,
             swept: Duration::ZERO,

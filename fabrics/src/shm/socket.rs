@@ -16,6 +16,7 @@ use rustix::net::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::prober::Prober;
 use crate::address::{DeviceId, VERSION};
 use crate::guest::{Private, out_of_the_way};
 
@@ -102,8 +103,7 @@ pub(super) struct Socket {
     id: DeviceId,
     user: u32,
     socket: Private<OwnedFd>,
-    /// Connects to peers, to see whether they are there. That sends nothing.
-    prober: OwnedFd,
+    pub prober: Prober,
 }
 
 fn name(id: DeviceId) -> SocketAddrUnix {
@@ -131,11 +131,20 @@ impl Socket {
             id,
             user,
             socket: Private::new(socket),
-            prober,
+            prober: Prober::new(prober)?,
         })
     }
 
     pub fn send(&self, to: DeviceId, note: Note, files: &[BorrowedFd<'_>]) -> Delivery {
+        if !files.is_empty() && to != self.id {
+            // Memory goes to no other user. A full queue is seen first, since that is retried often.
+            let found = self.prober.find(&name(to));
+            if found && self.prober.is_full() {
+                return Delivery::TryLater;
+            } else if !found || self.prober.is_foreign(&name(to)) {
+                return Delivery::Gone;
+            }
+        }
         let (kind, words) = note.encode();
         let datagram = Datagram {
             version: VERSION,
@@ -240,8 +249,14 @@ impl Socket {
         }
     }
 
+    /// The quick sign of life, which another user can feign.
+    pub fn is_bound(&self, id: DeviceId) -> bool {
+        self.prober.find(&name(id))
+    }
+
+    /// The slow one, which none can.
     pub fn is_alive(&self, id: DeviceId) -> bool {
-        net::connect(&self.prober, &name(id)) != Err(Errno::CONNREFUSED)
+        id == self.id || self.is_bound(id) && !self.prober.is_foreign(&name(id))
     }
 
     /// It is readable while a datagram waits.

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::Shm;
 use super::layout::PAIR_SIZE;
 use super::order::Step;
-use super::socket::{Delivery, Note};
+use super::socket::{Delivery, Note, Socket};
 use crate::{Address, Fabric, Header, Link};
 
 const HEADER: Header = Header {
@@ -142,6 +142,24 @@ fn frames_outlive_their_sender_and_then_it_is_reported_lost() {
     let (link, cause) = eventually(|| (receiver.tend(), receiver.lost()).1);
     assert_eq!((link, cause.contains("exited")), (back, true));
     assert!(!send(&mut receiver, back, HEADER, &[]) && receiver.lost().is_none());
+}
+
+#[test]
+fn another_users_socket_under_a_closed_peers_name_hides_nothing_and_gets_nothing() {
+    for speaks in [false, true] {
+        let [mut own, peer] = [(); 2].map(|()| Shm::open(0).unwrap());
+        let address = peer.address();
+        let link = own.link(&address).unwrap();
+        drop(peer);
+        let heir = Socket::bind(address.id, address.user).unwrap();
+        assert!(own.socket.is_alive(address.id));
+        // From now on, this user's sockets look like another's.
+        own.socket.prober.owner ^= 1;
+        assert!(!(speaks && send(&mut own, link, HEADER, &[])));
+        let (lost, cause) = eventually(|| (own.tend(), own.lost()).1);
+        assert_eq!((lost, cause.contains("exited")), (link, true));
+        assert!(heir.receive().is_none());
+    }
 }
 
 #[test]
