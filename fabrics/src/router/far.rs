@@ -448,6 +448,10 @@ impl Far {
         let mut losses = Vec::from_iter(self.tcp.ended().map(|(link, why)| (link, why.into())));
         losses.extend(std::iter::from_fn(|| self.rdma.as_mut()?.lost()));
         losses.extend(self.channel.iter_mut().flat_map(|it| it.lost.drain(..)));
+        if let Some(rdma) = self.rdma.as_mut().filter(|_| !losses.is_empty()) {
+            // A lost peer's last packets may wait behind any number of other peers'.
+            rdma.reap_all();
+        }
         for (link, cause) in losses {
             self.doom(link, cause);
         }

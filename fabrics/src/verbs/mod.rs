@@ -29,7 +29,7 @@ pub(crate) use changes::Lasting;
 use pair::{Details, Pair, Service, State};
 pub(crate) use port::NOT_ACTIVE;
 use queues::{Hardware, Queues};
-use receive::{Arrival, REAP};
+use receive::Arrival;
 use registry::Registry;
 use send::{Batch, CHAIN, Hold};
 
@@ -181,7 +181,7 @@ impl Verbs {
                 self.take_events();
             }
             self.emptied = ptr::null_mut();
-            while self.reap() == REAP {}
+            self.reap_all();
         }
         let pair = *self.pairs[link.index()].take().expect("the link is open");
         self.occupied -= pair.occupied();
@@ -293,7 +293,7 @@ impl Verbs {
         }
         self.armed = true;
         // Completions from before make no event, so none may be left.
-        while self.reap() == REAP {}
+        self.reap_all();
     }
 
     /// Takes the events that have made a descriptor readable.

@@ -9,7 +9,7 @@ use super::{Verbs, pair_of};
 use crate::{Frame, Header, Link};
 
 /// How many completions are taken at a time.
-pub(super) const REAP: usize = 32;
+const REAP: usize = 32;
 
 pub(super) enum Arrival {
     /// A packet, of which the frames from `offset` on are still to be consumed.
@@ -59,6 +59,11 @@ impl Verbs {
             }
         }
         completions.len()
+    }
+
+    /// Handles every completion that waits.
+    pub fn reap_all(&mut self) {
+        while self.reap() == REAP {}
     }
 
     /// The completion's link, unless that has been closed since.
