@@ -55,7 +55,7 @@ pub struct Address {
     pub(crate) id: DeviceId,
 }
 
-pub(crate) fn random() -> io::Result<[u8; 16]> {
+pub(crate) fn random<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; _];
     getrandom(&mut bytes, GetRandomFlags::empty())?;
     Ok(bytes)

@@ -9,6 +9,9 @@ use bytemuck::{Pod, Zeroable};
 use crate::Address;
 use crate::shortage::remedy;
 
+/// The usual cause that [`Fabric::lost`] gives.
+pub(crate) const GONE: &str = "it has exited or closed its device";
+
 /// One peer of a fabric. Links are numbered densely from 0, and never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link(pub u32);

@@ -4,6 +4,7 @@
 //! `ringway`.
 
 mod address;
+mod allocator;
 pub mod channel;
 pub mod copy;
 pub mod cpu;
@@ -16,7 +17,7 @@ pub mod memcheck;
 mod port;
 mod router;
 pub mod shm;
-pub mod shortage;
+mod shortage;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod stream;
@@ -25,6 +26,7 @@ mod tcp;
 mod verbs;
 
 pub use address::Address;
+pub use allocator::{Allocator, try_reserve};
 pub use fabric::{
     Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };

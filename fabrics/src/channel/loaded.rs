@@ -3,9 +3,8 @@
 //! The entry point's name carries the version, and a table with that name never changes.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::io;
 use std::path::Path;
-use std::{io, ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_NOW};
 
@@ -14,20 +13,21 @@ use super::{Channel, Endpoint};
 const ENTRY: &str = "ringway_channel_open_v1";
 
 type Open = unsafe extern "C" fn(*mut Table, *mut Endpoint, *const c_char) -> c_int;
-type Transfer = unsafe extern "C" fn(*mut c_void, *const Endpoint, *mut u8, usize) -> isize;
+pub(super) type Transfer =
+    unsafe extern "C" fn(*mut c_void, *const Endpoint, *mut u8, usize) -> isize;
 
 /// `struct ringway_channel`. A negative result is an error number.
 #[repr(C)]
 pub struct Table {
-    state: *mut c_void,
-    control_waiting: Option<unsafe extern "C" fn(*mut c_void, *mut Endpoint) -> c_int>,
-    receive_control: Option<Transfer>,
-    send_control: Option<Transfer>,
-    send_bulk: Option<Transfer>,
-    receive_bulk: Option<Transfer>,
-    is_alive: Option<unsafe extern "C" fn(*mut c_void, *const Endpoint) -> c_int>,
-    close: Option<unsafe extern "C" fn(*mut c_void)>,
-    problem: [u8; 256],
+    pub(super) state: *mut c_void,
+    pub(super) control_waiting: Option<unsafe extern "C" fn(*mut c_void, *mut Endpoint) -> c_int>,
+    pub(super) receive_control: Option<Transfer>,
+    pub(super) send_control: Option<Transfer>,
+    pub(super) send_bulk: Option<Transfer>,
+    pub(super) receive_bulk: Option<Transfer>,
+    pub(super) is_alive: Option<unsafe extern "C" fn(*mut c_void, *const Endpoint) -> c_int>,
+    pub(super) close: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub(super) problem: [u8; 256],
 }
 
 /// The table stays at one address, since the library may keep that to write a problem later.
@@ -145,115 +145,5 @@ impl Drop for Loaded {
             close.inspect(|close| close(state));
             drop(Box::from_raw(self.0));
         }
-    }
-}
-
-/// The state behind a table that [`export`] has filled.
-struct Exported {
-    channel: Box<dyn Channel>,
-    table: *mut Table,
-}
-
-/// Turns an error or a panic into the table's problem, and a negative number.
-unsafe fn guard(table: *mut Table, work: impl FnOnce() -> io::Result<usize>) -> isize {
-    let text = match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Ok(count)) => return count.min(isize::MAX as usize) as isize,
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "the channel panicked".into(),
-    };
-    // SAFETY: the caller's: the table is alive, and nothing else uses it during a call.
-    let problem = unsafe { &mut (*table).problem };
-    let len = text.len().min(problem.len() - 1);
-    problem[..len].copy_from_slice(&text.as_bytes()[..len]);
-    problem[len] = 0;
-    -libc::EIO as isize
-}
-
-unsafe fn call(
-    state: *mut c_void,
-    work: impl FnOnce(&mut dyn Channel) -> io::Result<usize>,
-) -> isize {
-    // SAFETY: the caller's: it is the state that `export` made.
-    unsafe {
-        let exported = &mut *state.cast::<Exported>();
-        guard(exported.table, || work(&mut *exported.channel))
-    }
-}
-
-macro_rules! transfer {
-    ($method:ident, $slice:path) => {{
-        unsafe extern "C" fn function(
-            state: *mut c_void,
-            peer: *const Endpoint,
-            bytes: *mut u8,
-            len: usize,
-        ) -> isize {
-            // SAFETY: `Loaded` passes a slice.
-            unsafe {
-                call(state, |it| {
-                    it.$method(*peer, $slice(bytes, len)).map(usize::from)
-                })
-            }
-        }
-        Some(function)
-    }};
-}
-
-unsafe extern "C" fn control_waiting(state: *mut c_void, from: *mut Endpoint) -> c_int {
-    // SAFETY: `Loaded` passes its state, and a place for an endpoint.
-    unsafe {
-        call(state, |channel| {
-            let waiting = channel.control_waiting()?;
-            Ok(waiting.map(|it| from.write(it)).is_some().into())
-        }) as c_int
-    }
-}
-
-unsafe extern "C" fn is_alive(state: *mut c_void, peer: *const Endpoint) -> c_int {
-    // SAFETY: `Loaded` passes its state, and an endpoint.
-    unsafe { call(state, |channel| Ok(channel.is_alive(*peer).into())) as c_int }
-}
-
-unsafe extern "C" fn close(state: *mut c_void) {
-    // SAFETY: it is the box that `export` made, and this is the last call.
-    unsafe {
-        let exported = Box::from_raw(state.cast::<Exported>());
-        guard(exported.table, || {
-            drop(exported);
-            Ok(0)
-        });
-    }
-}
-
-/// The body of the entry point that `export_channel!` defines.
-///
-/// # Safety
-/// The arguments are those of the entry point.
-pub unsafe fn export<C: Channel + 'static>(
-    table: *mut Table,
-    own: *mut Endpoint,
-    options: *const c_char,
-    open: impl FnOnce(&mut Endpoint, &str) -> io::Result<C>,
-) -> c_int {
-    // SAFETY: the caller's.
-    unsafe {
-        guard(table, || {
-            let channel = Box::new(open(&mut *own, &CStr::from_ptr(options).to_string_lossy())?);
-            ptr::write(
-                table,
-                Table {
-                    state: Box::into_raw(Box::new(Exported { channel, table })).cast(),
-                    control_waiting: Some(control_waiting),
-                    receive_control: transfer!(receive_control, slice::from_raw_parts_mut),
-                    send_control: transfer!(send_control, slice::from_raw_parts),
-                    send_bulk: transfer!(send_bulk, slice::from_raw_parts),
-                    receive_bulk: transfer!(receive_bulk, slice::from_raw_parts_mut),
-                    is_alive: Some(is_alive),
-                    close: Some(close),
-                    problem: [0; _],
-                },
-            );
-            Ok(0)
-        }) as c_int
     }
 }

@@ -1,14 +1,18 @@
 //! The small interface for a back end that only has to move bytes.
 
 mod built_in;
+mod exported;
 mod file;
-pub mod loaded;
+mod loaded;
 mod streams;
 
 use std::{fmt, io};
 
 pub(crate) use built_in::BuiltIn as FileChannel;
+pub use exported::export;
 pub use file::tidy_folder;
+pub(crate) use loaded::Loaded;
+pub use loaded::Table;
 pub(crate) use streams::Streams;
 
 /// The most bytes in a control packet.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::{io, slice};
 
 use super::{Channel, Endpoint, MAX_PACKET, explain};
+use crate::fabric::GONE;
 use crate::stream::{Garbled, Inbox, Outbox};
 use crate::{Frame, Header, Link, memcheck};
 
@@ -107,7 +108,7 @@ impl Streams {
             "file" => "file.dir",
             _ => "channel.library or channel.options",
         };
-        format!("it has exited or closed its device, or has another {setting}")
+        format!("{GONE}, or has another {setting}")
     }
 
     fn blame(&mut self, link: Link, action: &str, error: io::Error) {

@@ -19,8 +19,9 @@ use ringway_tuning::Settings;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::address::DeviceId;
-use crate::router::{Events, Rdma, Source};
+use crate::router::{Events, Source};
 use crate::tcp::socket::{SILENT, Socket};
+use crate::verbs::Verbs;
 use crate::{Address, FabricError, Link};
 use handshake::{Handshake, Step};
 use interfaces::{Interface, LOOPBACK};
@@ -37,7 +38,7 @@ const REDIALS: u32 = 8;
 /// What the port needs of the router.
 pub(crate) struct Context<'a> {
     pub events: &'a Events,
-    pub rdma: Option<&'a mut Rdma>,
+    pub rdma: Option<&'a mut Verbs>,
     /// The link of a peer that has called, unless it is settled already.
     pub admit: &'a mut dyn FnMut(DeviceId) -> Option<Link>,
 }

@@ -6,8 +6,8 @@ use super::handshake::{LEN, Step, Stranger, Words};
 use super::{Attempt, Context, Outcome, Port, REDIALS, STRANGER_TIME};
 use crate::Link;
 use crate::address::{self, TCP, VERBS};
-use crate::router::Card;
 use crate::tcp::socket::explain;
+use crate::verbs::Card;
 
 /// Why an attempt is over.
 pub(super) enum Failure {

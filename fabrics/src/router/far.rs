@@ -1,19 +1,20 @@
-//! The links that are not in shared memory: which fabric carries each, from its start to its end.
+//! The links that are not in shared memory: each from its start to its end, on whichever fabric.
 
 use std::ops::Range;
 use std::slice;
 use std::time::{Duration, Instant};
 
-use ringway_live::{Counter, Page};
+use ringway_live::Page;
 use ringway_tuning::Settings;
 use rustix::event::epoll::EventFlags;
 
-use super::{Events, Rdma, Source};
-use crate::address::DeviceId;
-use crate::channel::{Endpoint, Streams};
+use super::routes::{Route, Routes};
+use super::{Events, Source};
+use crate::channel::Streams;
 use crate::port::{Context, Outcome, Port};
 use crate::shm::Shm;
 use crate::tcp::Tcp;
+use crate::verbs::Verbs;
 use crate::{Address, FabricError, Frame, Header, Link, Stream, cpu};
 
 /// Roughly 50 us. Asking for events takes a fraction of one.
@@ -25,70 +26,10 @@ const CHANNEL_NAP: Duration = Duration::from_millis(1);
 /// How often peers are checked for life.
 const LIFE_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
-enum Route {
-    /// In shared memory.
-    #[default]
-    Near,
-    /// Not yet used. Without an address, the peer has called and has not been added.
-    Unused(Option<Box<Address>>),
-    Calling,
-    Tcp,
-    /// Its connection stays with `tcp`, as the sign of life.
-    Verbs,
-    Channel,
-    /// Over, with its backlog at the end.
-    Closed(Range<u64>),
-}
-
-#[derive(Default)]
-struct Routes(Vec<Route>, Option<Page>);
-
-impl Routes {
-    #[inline(always)]
-    fn get(&self, link: Link) -> &Route {
-        self.0.get(link.index()).unwrap_or(&Route::Near)
-    }
-
-    fn set(&mut self, link: Link, route: Route) -> Route {
-        if self.0.len() <= link.index() {
-            self.0.resize_with(link.index() + 1, Route::default);
-        }
-        let counter = match route {
-            Route::Tcp => Some(Counter::TcpPeers),
-            Route::Verbs => Some(Counter::VerbsPeers),
-            Route::Channel => Some(Counter::ChannelPeers),
-            _ => None,
-        };
-        if let (Some(counter), Some(page)) = (counter, &self.1) {
-            page.add(counter, 1);
-        }
-        std::mem::replace(&mut self.0[link.index()], route)
-    }
-
-    /// The link of a device, which is a far one unless it was known before.
-    fn number(&mut self, shm: &mut Shm, id: DeviceId) -> Link {
-        let (link, new) = shm.link_elsewhere(id);
-        if new {
-            self.set(link, Route::Unused(None));
-        }
-        link
-    }
-
-    /// The same for a device on the channel, and whether that link is open.
-    fn endpoint(&mut self, shm: &mut Shm, endpoint: Endpoint) -> (Link, bool) {
-        let (link, new) = shm.link_elsewhere(bytemuck::cast(endpoint.0));
-        if new {
-            self.set(link, Route::Channel);
-        }
-        (link, matches!(self.get(link), Route::Channel))
-    }
-}
-
 /// The fields are dropped in order, so the adapter finishes its sends while peers see it alive.
 pub(super) struct Far {
     routes: Routes,
-    pub rdma: Option<Rdma>,
+    pub rdma: Option<Verbs>,
     pub channel: Option<Streams>,
     port: Option<Port>,
     tcp: Tcp,
@@ -133,7 +74,7 @@ impl Far {
     }
 
     pub fn count_in(&mut self, page: &Page) {
-        self.routes.1 = Some(page.clone());
+        self.routes.page = Some(page.clone());
     }
 
     /// Opens the port, and writes into `own` how it is reached.
@@ -184,7 +125,7 @@ impl Far {
 
     /// The adapter, if it carries a link.
     #[inline]
-    pub fn adapter(&mut self, link: Link) -> Option<&mut Rdma> {
+    pub fn adapter(&mut self, link: Link) -> Option<&mut Verbs> {
         let carries = matches!(self.routes.get(link), Route::Verbs);
         self.rdma.as_mut().filter(|_| carries)
     }

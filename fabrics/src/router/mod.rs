@@ -6,6 +6,7 @@
 mod events;
 mod far;
 mod open;
+mod routes;
 
 use std::ops::Range;
 use std::os::fd::AsFd;
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use crate::lookout::{Lookout, await_readable};
 use crate::shm::Shm;
-pub(crate) use crate::verbs::{Card, Verbs as Rdma};
+use crate::verbs::Verbs;
 use crate::{
     Access, Address, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };
@@ -97,7 +98,7 @@ impl Router {
     }
 
     #[inline]
-    fn adapter(&mut self, link: Link) -> Option<&mut Rdma> {
+    fn adapter(&mut self, link: Link) -> Option<&mut Verbs> {
         self.far.as_mut()?.adapter(link)
     }
 

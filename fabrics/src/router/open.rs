@@ -5,8 +5,7 @@ use ringway_tuning::{FabricName, Settings};
 
 use super::{Far, Router};
 use crate::address::{CHANNEL, SHM, TCP, VERBS};
-use crate::channel::loaded::Loaded;
-use crate::channel::{Channel, Endpoint, FileChannel, Streams, explain};
+use crate::channel::{Channel, Endpoint, FileChannel, Loaded, Streams, explain};
 use crate::guest::bar_standard_numbers;
 use crate::shm::Shm;
 use crate::verbs::Verbs;

@@ -13,6 +13,7 @@ pub(crate) mod fuzz;
 mod heap;
 mod lane;
 mod layout;
+mod loss;
 #[cfg(all(test, loom))]
 mod model;
 mod order;

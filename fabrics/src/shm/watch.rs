@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Shm;
 use super::bell::{self, Bell, PARKED, STARVED};
-use super::connect::LIFE_INTERVAL;
+use super::loss::LIFE_INTERVAL;
 use super::socket::Note;
 use crate::{Fabric, Link, cpu};
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
+use crate::fabric::GONE;
 use crate::guest::{Private, out_of_the_way};
 use crate::memcheck;
 use crate::stream::Part;
@@ -170,7 +171,7 @@ impl AsFd for Socket {
 pub(crate) fn explain(error: &io::Error) -> String {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof};
     match error.kind() {
-        UnexpectedEof | ConnectionReset | BrokenPipe => "it has exited or closed its device".into(),
+        UnexpectedEof | ConnectionReset | BrokenPipe => GONE.into(),
         TimedOut => SILENT.into(),
         _ => format!("the connection failed: {error}"),
     }

@@ -4,6 +4,7 @@
 //! of a long message. The router makes the handshake, and keeps its socket as the sign of life.
 
 mod changes;
+mod hardware;
 mod pair;
 mod plan;
 mod port;
@@ -26,9 +27,10 @@ use ringway_tuning::Settings;
 
 use crate::{Link, Tally};
 pub(crate) use changes::Lasting;
+use hardware::Hardware;
 use pair::{Details, Pair, Service, State};
 pub(crate) use port::NOT_ACTIVE;
-use queues::{Hardware, Queues};
+use queues::Queues;
 use receive::Arrival;
 use registry::Registry;
 use send::{Batch, CHAIN, Hold};

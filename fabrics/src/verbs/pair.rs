@@ -6,9 +6,10 @@ use std::io;
 use bytemuck::{Pod, Zeroable};
 use ringway_tuning::Settings;
 
+use super::hardware::Hardware;
 use super::plan::SLOT_MARGIN;
 use super::port::{Port, address_of};
-use super::queues::{Hardware, Queues};
+use super::queues::Queues;
 use super::receive::Arrival;
 use super::send::{CHAIN, Hold, Packet};
 use super::sys::{self, Owned, PairAttributes};
@@ -178,8 +179,7 @@ impl Pair {
             .into_iter()
             .fold(make(most), |made, size| made.or_else(|_| make(size)))?;
         // A late packet for an earlier queue pair of this number must not fit the sequence.
-        let mut random = [0; 4];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
+        let random = crate::address::random()?;
         let own = Details {
             // SAFETY: it was just made.
             number: unsafe { (*queue.raw).number },
@@ -288,20 +288,5 @@ impl Pair {
     #[inline]
     pub fn occupied(&self) -> u32 {
         self.posted.wrapping_sub(self.retired) + self.chain.len() as u32
-    }
-}
-
-impl Hardware {
-    /// All that a peer's adapter can do to memory here.
-    pub(super) fn remote_access(&self) -> u32 {
-        let atomics = self.port.limits.atomic_cap != sys::ATOMIC_NONE;
-        sys::ACCESS_LOCAL_WRITE
-            | sys::ACCESS_REMOTE_READ
-            | sys::ACCESS_REMOTE_WRITE
-            | if atomics {
-                sys::ACCESS_REMOTE_ATOMIC
-            } else {
-                0
-            }
     }
 }

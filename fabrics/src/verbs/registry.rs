@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::changes::Changes;
+use super::hardware::{Hardware, Registration};
 use super::plan::is_shortage;
-use super::queues::{Hardware, Registration};
 use super::sys;
 
 /// The most regions that are cached. Eviction and invalidation go through them all.

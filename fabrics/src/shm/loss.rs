@@ -1,0 +1,138 @@
+//! The end of a link: refusing a peer, finding that it has gone, and letting go of what it held.
+
+use std::io;
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+use super::Shm;
+use super::bell::Attention;
+use super::lane::Lane;
+use super::pair::{Greeting, Health};
+use super::socket::{Delivery, Note};
+use crate::fabric::GONE;
+use crate::{Fabric, FabricError, Link};
+
+/// How often peers are checked for life.
+pub(super) const LIFE_INTERVAL: Duration = Duration::from_millis(100);
+/// About how many checks all of a host's devices make in one go, and the fewest that one makes.
+const LIFE_CHECKS: usize = 64 * 64;
+const LEAST_BATCH: usize = 8;
+
+impl Shm {
+    /// Gives up on a link because of a failure at this end, and tells the peer.
+    #[cold]
+    pub(super) fn refuse(&mut self, link: Link, action: &'static str, error: io::Error) {
+        let errno = error.raw_os_error().unwrap_or(libc::EPROTO);
+        self.refusals.push((link, errno));
+        self.send_refusals();
+        self.doom(
+            link,
+            format!("this process {}", FabricError::system(action)(error)),
+        );
+    }
+
+    pub(super) fn send_refusals(&mut self) {
+        self.refusals.retain(|&(link, errno)| {
+            let id = self.pairs[link.index()].id;
+            matches!(
+                self.socket.send(id, Note::Refusal { errno }, &[]),
+                Delivery::TryLater
+            )
+        });
+    }
+
+    /// Gives up on a link whose frames make no sense.
+    #[cold]
+    pub(super) fn condemn(&mut self, link: Link) {
+        self.pairs[link.index()].lane = Lane::closed();
+        self.refuse(link, "read its frames", Errno::PROTO.into());
+    }
+
+    pub(super) fn doom(&mut self, link: Link, cause: String) {
+        let pair = &mut self.pairs[link.index()];
+        if pair.is_alive() {
+            pair.health = Health::Dying(cause);
+            self.dying.push(link);
+            self.ungreeted.retain(|&other| other != link);
+        }
+    }
+
+    /// Whether the peer was alive within the last [`LIFE_INTERVAL`].
+    pub(super) fn check_life(&mut self, link: Link) -> bool {
+        if !self.pairs[link.index()].is_alive() {
+            return false;
+        }
+        let now = self.now();
+        let pair = &mut self.pairs[link.index()];
+        if now - pair.seen_alive >= LIFE_INTERVAL {
+            pair.seen_alive = now;
+            if !self.socket.is_bound(pair.id) {
+                self.doom(link, GONE.into());
+            }
+        }
+        self.pairs[link.index()].is_alive()
+    }
+
+    /// Checks a batch of peers in turn, and as many again of those that are awaited.
+    pub(super) fn check_lives(&mut self) {
+        let count = self.near.len();
+        let batch = (LIFE_CHECKS / count.max(1)).max(LEAST_BATCH);
+        let mut favours = batch;
+        for nth in 0..count {
+            let link = self.near[(self.life_cursor + nth) % count];
+            let is_awaited = std::mem::take(&mut self.pairs[link.index()].awaited);
+            if nth < batch || is_awaited && favours != 0 {
+                favours -= usize::from(nth >= batch);
+                self.check_life(link);
+            }
+        }
+        self.life_cursor = (self.life_cursor + batch) % count.max(1);
+        self.curious = count > batch;
+        self.check_owner();
+    }
+
+    /// Checks that the name of one peer, in turn, has not passed to another user.
+    fn check_owner(&mut self) {
+        self.owner_cursor = (self.owner_cursor + 1) % self.near.len().max(1);
+        if let Some(&link) = self.near.get(self.owner_cursor)
+            && !self.socket.is_alive(self.pairs[link.index()].id)
+        {
+            self.doom(link, GONE.into());
+        }
+    }
+
+    /// A dying link whose last frame has been consumed.
+    #[cold]
+    pub(super) fn bury(&mut self) -> Option<(Link, String)> {
+        // A peer may have greeted, sent and gone since the socket was last read.
+        self.read_socket();
+        for nth in 0..self.dying.len() {
+            let link = self.dying[nth];
+            if self.pairs[link.index()].lane.peek().is_some() {
+                self.activate(link);
+                continue;
+            }
+            self.dying.swap_remove(nth);
+            let pair = &mut self.pairs[link.index()];
+            pair.lane = Lane::closed();
+            self.greeted -= usize::from(pair.is_greeted());
+            // A peer that was refused may still be reading what it was sent.
+            if !self.socket.is_alive(pair.id) {
+                pair.lease.end(&mut self.pool);
+                pair.shuttles.end(&mut self.pool);
+                // Nothing points into the segments now, and they would keep its whole pool.
+                pair.attention = Attention::nobody();
+                (pair.inbound, pair.outbound) = (None, None);
+                pair.greeting = Greeting::NotStarted;
+            }
+            pair.arenas.clear();
+            self.near.retain(|&other| other != link);
+            self.pool.share_among(self.greeted, self.near.len());
+            if let Health::Dying(cause) = std::mem::replace(&mut pair.health, Health::Dead) {
+                return Some((link, cause));
+            }
+        }
+        None
+    }
+}
