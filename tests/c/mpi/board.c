@@ -53,7 +53,7 @@ static void loans_last_as_long_as_they_are_read(void) {
 
 /* Two ranks' halves end on both sides of a tray's end, and one of them may need a tray more. */
 static void long_sums_are_whole(void) {
-    enum { TRAY = 8192, MOST = 20 * TRAY };
+    enum { TRAY = 16384, MOST = 20 * TRAY };
     static const int PAST[] = {-1, 0, 1, 31, 33};
     static uint32_t own[MOST], sum[MOST];
     for (int call = 0; call < 55; call++) {

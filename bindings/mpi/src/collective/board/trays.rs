@@ -2,17 +2,17 @@
 //!
 //! A rank puts a piece of its operand on one of its trays. The other reduces that with its own, and
 //! hands the result back on the same tray. So a line crosses only with data in it, and each rank
-//! writes lines that it has just read. By messages it takes a third longer, on an Intel Xeon.
+//! writes lines that it has just read.
 //!
 //! ```text
-//! tray     0 whose turn it is u64    128 payload
+//! trays    every 128 B, whose turn it is at a tray u64    from the next page, their payloads
 //! ```
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ringway::internal::written_elsewhere;
 
-use super::{Board, LINE};
+use super::{Board, LINE, PART, PARTS};
 use crate::collective::runner::Side;
 use crate::collective::terms;
 use crate::error::Result;
@@ -20,13 +20,16 @@ use crate::op::Kernel;
 use crate::span::Span;
 
 /// Long enough for the C library to copy with `rep movsb`, which writes without fetching first.
-const PIECE: usize = 32 << 10;
+/// Between far cores of an AMD EPYC, half as much takes a sixth longer.
+const PIECE: usize = 64 << 10;
 /// With two pieces on their way in each direction, neither rank waits for the other.
 const TRAYS: usize = 4;
-const TRAY: usize = 2 * LINE + PIECE;
+const TURNS: usize = PARTS + 2 * PART;
+/// Processors fetch ahead within a page, so no page has lines of two trays.
+const PAYLOADS: usize = (TURNS + 2 * TRAYS * 2 * LINE).next_multiple_of(4 << 10);
 
 /// What a board of two ranks has after their parts.
-pub(super) const ROOM: usize = 2 * TRAYS * TRAY;
+pub(super) const ROOM: usize = PAYLOADS + 2 * TRAYS * PIECE - TURNS;
 
 const OWNERS_TURN: u64 = 0;
 const OTHERS_TURN: u64 = 1;
@@ -74,7 +77,7 @@ impl Board {
         // A call that failed may have left a tray full.
         for number in 0..TRAYS.min(len.div_ceil(PIECE)) {
             // Relaxed: the offer publishes it.
-            (self.word(Board::tray(self.rank, number))).store(OWNERS_TURN, Ordering::Relaxed);
+            (self.turn_at(Board::tray(self.rank, number))).store(OWNERS_TURN, Ordering::Relaxed);
         }
         let (own, other) = ((len as u64).to_ne_bytes(), self.rank ^ 1);
         // SAFETY: the bytes outlive the copy.
@@ -93,18 +96,22 @@ impl Board {
 
     /// The tray that carries the piece `number` of its owner's operand.
     fn tray(owner: usize, number: usize) -> usize {
-        Board::part(2) + (owner * TRAYS + number % TRAYS) * TRAY
+        owner * TRAYS + number % TRAYS
+    }
+
+    fn turn_at(&self, tray: usize) -> &AtomicU64 {
+        self.word(TURNS + tray * 2 * LINE)
     }
 
     fn await_turn(&self, tray: usize, turn: u64, position: u64) -> Result {
         // Acquire `tray`.
-        let is_due = || self.word(tray).load(Ordering::Acquire) == turn;
+        let is_due = || self.turn_at(tray).load(Ordering::Acquire) == turn;
         self.wait(position, 0, || if is_due() { 0 } else { self.others })
     }
 
     fn payload_of(&self, tray: usize, len: usize) -> Span {
         // SAFETY: a tray has room for a piece, and only the rank whose turn it is uses it.
-        unsafe { Span::new(self.at(tray + 2 * LINE), PIECE) }.part(0..len)
+        unsafe { Span::new(self.at(PAYLOADS + tray * PIECE), PIECE) }.part(0..len)
     }
 
     fn take_from(&self, tray: usize, len: usize) -> Span {
@@ -117,7 +124,7 @@ impl Board {
     fn hand_over(&self, tray: usize, bytes: Span, turn: u64) {
         self.payload_of(tray, bytes.len()).copy_from(bytes);
         // Release `tray`: this rank's reads and writes of the payload come before.
-        self.word(tray).store(turn, Ordering::Release);
+        self.turn_at(tray).store(turn, Ordering::Release);
         self.wake_sleepers();
     }
 }
