@@ -227,13 +227,14 @@ impl<F: Fabric> Core<F> {
     /// Handles one frame of any kind. Returns what it counts for, or 0 if none was consumed.
     #[inline(never)]
     fn on_next(&mut self, link: Link, may_leave: bool) -> usize {
-        let Some(frame) = self.fabric.peek(link) else {
+        // Borrowed, since a copy would load fields in pairs that were just stored singly, and stall.
+        let Some(frame) = &self.fabric.peek(link) else {
             return 0;
         };
         let taken = if frame.header.kind == packet::EAGER {
-            self.on_eager(link, &frame, may_leave)
+            self.on_eager(link, frame, may_leave)
         } else {
-            self.on_other(link, &frame, may_leave)
+            self.on_other(link, frame, may_leave)
         };
         if taken { frame.len + OVERHEAD } else { 0 }
     }
