@@ -183,11 +183,12 @@ settings! {
     }
 
     /// How much of a long message goes over TCP at a time. Other messages to the same peer pass
-    /// between the chunks.
+    /// between the chunks. Just under a multiple of 64 KiB, a chunk and its header end with a full
+    /// packet.
     tcp_chunk_size: usize {
         key: "tcp.chunk_size",
         kind: Size(4 * KIB..=MIB),
-        default: 256 * KIB,
+        default: 1020 * KIB,
         memory: "none.",
     }
 

@@ -83,7 +83,7 @@ const SHM: &[Knob] = &[
 
 const TCP: &[Knob] = &[
     knob("tcp.eager_limit", LIMITS, AROUND_THE_LIMIT),
-    knob("tcp.chunk_size", &["64KiB", "1MiB"], LONG),
+    knob("tcp.chunk_size", &["60KiB", "252KiB"], LONG),
 ];
 
 const VERBS: &[Knob] = &[knob("verbs.eager_limit", LIMITS, AROUND_THE_LIMIT)];
