@@ -66,9 +66,14 @@ impl Shuttles {
         self.made.contains(&offset)
     }
 
+    /// The latest that is warm for `len` bytes, or else the latest. A long message ends in a short
+    /// piece, whose shuttle would be mostly cold for the first piece of the reply.
     #[inline]
-    pub fn take(&mut self) -> Option<Shuttle> {
-        self.here.pop()
+    pub fn take(&mut self, len: usize) -> Option<Shuttle> {
+        match self.here.iter().rposition(|shuttle| shuttle.warm >= len) {
+            Some(nth) if nth + 1 != self.here.len() => Some(self.here.remove(nth)),
+            _ => self.here.pop(),
+        }
     }
 
     /// Follows the consuming of a pooled frame.

@@ -80,7 +80,7 @@ impl Shm {
         len: usize,
     ) {
         let pair = &mut self.pairs[link.index()];
-        let (start, offset, is_warm, mut flags) = match pair.shuttles.take() {
+        let (start, offset, is_warm, mut flags) = match pair.shuttles.take(len) {
             Some(Shuttle {
                 start,
                 offset,
