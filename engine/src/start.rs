@@ -110,6 +110,7 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
     if crowded && placement::is_rationed(launcher) {
         settings.progress_spin = settings.progress_spin.min(RATIONED_SPIN);
     }
+    let _barred = ringway_fabrics::bar_standard_numbers();
     let mut fabric = Router::open(&settings, across_hosts).map_err(Error::of_fabric)?;
     let page = Page::shown();
     fabric.count_in(&page);

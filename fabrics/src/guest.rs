@@ -9,6 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::{io, ptr};
 
 use rustix::event::{EventfdFlags, eventfd};
+use rustix::fs::{self, Mode, OFlags};
 
 /// Starts a thread that has the caller's CPUs, and takes none of the program's signals.
 pub fn spawn_deaf(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
@@ -23,18 +24,29 @@ pub fn spawn_deaf(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result
     }
 }
 
-/// Moves a descriptor above the standard three, which a program may have closed and may still use.
+/// While the result lasts, no new descriptor gets the number of a standard stream. A program may have
+/// closed those, and any of its threads may still write to them; that goes on failing as before.
+#[must_use]
+pub fn bar_standard_numbers() -> Vec<OwnedFd> {
+    let filler = || fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
+    (std::iter::from_fn(filler).take_while(|it| it.as_raw_fd() < 3)).collect()
+}
+
+/// Opens a descriptor that never has a standard stream's number.
+pub(crate) fn open_aside(
+    open: impl FnOnce() -> rustix::io::Result<OwnedFd>,
+) -> io::Result<OwnedFd> {
+    let _barred = bar_standard_numbers();
+    // Another thread may lift a bar of its own meanwhile.
+    out_of_the_way(open()?)
+}
+
+/// Moves a descriptor above the standard three.
 pub(crate) fn out_of_the_way(descriptor: OwnedFd) -> io::Result<OwnedFd> {
     match descriptor.as_raw_fd() {
         3.. => Ok(descriptor),
         _ => Ok(rustix::io::fcntl_dupfd_cloexec(descriptor, 3)?),
     }
-}
-
-/// The same for the descriptors that other libraries open while the result lasts.
-pub(crate) fn bar_standard_numbers() -> Vec<OwnedFd> {
-    let fillers = std::iter::from_fn(|| eventfd(0, EventfdFlags::CLOEXEC).ok());
-    fillers.take_while(|it| it.as_raw_fd() < 3).collect()
 }
 
 /// A bit for each [`Private`] descriptor, up to the kernel's usual limit, and how many words have

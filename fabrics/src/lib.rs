@@ -30,6 +30,6 @@ pub use allocator::{Allocator, try_reserve};
 pub use fabric::{
     Access, Fabric, FabricError, Frame, Glance, Header, Link, Offer, Reach, Stream, Tally,
 };
-pub use guest::spawn_deaf;
+pub use guest::{bar_standard_numbers, spawn_deaf};
 pub use lookout::Lookout;
 pub use router::Router;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 
-use crate::guest::out_of_the_way;
+use crate::guest::open_aside;
 
 /// Waits until one of `descriptors` is readable, for a signal, or for `longest`.
 pub(crate) fn await_readable<const N: usize>(descriptors: [BorrowedFd<'_>; N], longest: Duration) {
@@ -27,8 +27,8 @@ pub struct Lookout {
 
 impl Lookout {
     pub(crate) fn new<'a>(watched: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Lookout> {
-        let set = out_of_the_way(epoll::create(CreateFlags::CLOEXEC)?)?;
-        let alarm = out_of_the_way(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?)?;
+        let set = open_aside(|| epoll::create(CreateFlags::CLOEXEC))?;
+        let alarm = open_aside(|| eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK))?;
         let add = |it: BorrowedFd<'_>| epoll::add(&set, it, EventData::new_u64(0), EventFlags::IN);
         add(alarm.as_fd())?;
         watched.into_iter().try_for_each(add)?;

@@ -7,8 +7,8 @@ use std::ptr;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-pub use ringway::internal::try_turn;
-use ringway::internal::{DeviceExt, Phase, RawExt};
+use ringway::internal::bar_standard_numbers;
+use ringway::internal::{DeviceExt, Phase, RawExt, bar_standard_numbers};
 use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
 
@@ -125,6 +125,7 @@ fn start<A: Abi>(wanted: ThreadLevel) -> Result {
         RUNNING => return Err(error!(Other, "MPI is already initialised")),
         _ => return Err(not_running()),
     }
+    let _barred = bar_standard_numbers();
     // Joined first, so that any later failure ends the whole job with one message.
     let mut job = job();
     let job = job.insert(Job::join()?);
@@ -273,6 +274,8 @@ fn job() -> MutexGuard<'static, Option<Job>> {
 fn part<A: Abi>() -> Result {
     communicator::delete_predefined_attributes::<A>()?;
     device()?.page().enter(Phase::Finishing);
+    // Tools write their reports.
+    let _barred = bar_standard_numbers();
     tools::part()?;
     // The first barrier serves peers until each has what it needs, freed sends included.
     // The launcher's keeps this device open until all have read the first one's messages.

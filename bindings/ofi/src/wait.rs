@@ -50,6 +50,7 @@ pub struct Inside<'a>(&'a Lock, Option<MutexGuard<'a, Waiters>>);
 
 impl Lock {
     pub fn new() -> Outcome<Lock> {
+        let _barred = ringway::internal::bar_standard_numbers();
         Ok(Lock {
             waiters: Mutex::default(),
             ended: Condvar::new(),

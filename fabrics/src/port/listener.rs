@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketFlags, sockopt};
 
 use super::interfaces::LOOPBACK;
-use crate::guest::{Private, out_of_the_way};
+use crate::guest::{Private, bar_standard_numbers, out_of_the_way};
 use crate::tcp::socket;
 
 pub(super) struct Listener {
@@ -51,6 +51,7 @@ impl Listener {
 
     pub fn accept(&mut self) -> Option<(OwnedFd, SocketAddr)> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        let _barred = bar_standard_numbers();
         match net::acceptfrom_with(&self.socket, flags) {
             Ok((socket, from)) => Some((out_of_the_way(socket).ok()?, from?.try_into().ok()?)),
             Err(Errno::MFILE | Errno::NFILE) => {

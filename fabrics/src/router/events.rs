@@ -8,7 +8,7 @@ use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 
 use crate::Link;
-use crate::guest::out_of_the_way;
+use crate::guest::open_aside;
 
 /// Whose descriptor it is.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ pub(crate) struct Events(OwnedFd);
 
 impl Events {
     pub fn new() -> io::Result<Events> {
-        out_of_the_way(epoll::create(CreateFlags::CLOEXEC)?).map(Events)
+        open_aside(|| epoll::create(CreateFlags::CLOEXEC)).map(Events)
     }
 
     pub fn add(&self, descriptor: impl AsFd, source: Source) -> io::Result<()> {

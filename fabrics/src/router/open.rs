@@ -6,7 +6,6 @@ use ringway_tuning::{FabricName, Settings};
 use super::{Far, Router};
 use crate::address::{CHANNEL, SHM, TCP, VERBS};
 use crate::channel::{Channel, Endpoint, FileChannel, Loaded, Streams, explain};
-use crate::guest::bar_standard_numbers;
 use crate::shm::Shm;
 use crate::verbs::Verbs;
 use crate::{Address, Fabric, FabricError};
@@ -16,7 +15,6 @@ impl Router {
     /// a job that is known to be `across_hosts`, the network's. A job that is known not to be
     /// listens only on loopback.
     pub fn open(settings: &Settings, across_hosts: Option<bool>) -> Result<Router, FabricError> {
-        let _barred = bar_standard_numbers();
         let shm = Shm::open(settings.shm_pool_size)?;
         let mut address = shm.address();
         let automatic = settings.fabrics.is_empty();

@@ -13,7 +13,7 @@ use rustix::net::{
     self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType, netlink,
 };
 
-use crate::guest::out_of_the_way;
+use crate::guest::open_aside;
 
 /// From `linux/sock_diag.h` and `linux/unix_diag.h`: the request, the sizes of it and of the fixed
 /// part of its reply, and for each attribute its number and the bit that asks for it.
@@ -68,8 +68,9 @@ impl Prober {
 
     fn owner_of(&self, name: &SocketAddrUnix) -> Option<u32> {
         let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
-        let kernel = net::socket_with(family, SocketType::DGRAM, flags, Some(netlink::SOCK_DIAG));
-        let kernel = out_of_the_way(kernel.ok()?).ok()?;
+        let protocol = Some(netlink::SOCK_DIAG);
+        let kernel =
+            open_aside(|| net::socket_with(family, SocketType::DGRAM, flags, protocol)).ok()?;
         let number = |bytes: &[u8]| bytes.try_into().ok().map(u32::from_ne_bytes);
         let own = ask(&kernel, self.inode, PEER.1);
         self.kernel_tells.set(own.is_some());

@@ -8,7 +8,7 @@ use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags, SeekFrom};
 use rustix::io::Errno;
 
 use super::cell::Cell;
-use crate::guest::out_of_the_way;
+use crate::guest::open_aside;
 use crate::shortage::{check_file_size, check_memory};
 
 /// Memory that can be handed to another process.
@@ -18,12 +18,13 @@ impl Memfd {
     /// `len` zero bytes, which take no memory until they are used or reserved.
     pub fn new(name: &str, len: usize) -> io::Result<Memfd> {
         check_file_size(len)?;
-        let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+        let file = open_aside(|| fs::memfd_create(name, flags))?;
         fs::ftruncate(&file, len as u64)?;
         fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
         // A peer may get it under the number of a closed standard stream. A stray write then fails.
         fs::seek(&file, SeekFrom::End(0))?;
-        Ok(Memfd(out_of_the_way(file)?))
+        Ok(Memfd(file))
     }
 
     /// Gets the pages now, so that a shortage is an error here and not a signal later.

@@ -18,7 +18,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::prober::Prober;
 use crate::address::{DeviceId, VERSION};
-use crate::guest::{Private, out_of_the_way};
+use crate::guest::{Private, open_aside, out_of_the_way};
 
 /// What a datagram says.
 #[derive(Clone, Copy, Debug)]
@@ -115,12 +115,7 @@ impl Socket {
     pub fn bind(id: DeviceId, user: u32) -> io::Result<Socket> {
         let open = || {
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-            out_of_the_way(net::socket_with(
-                AddressFamily::UNIX,
-                SocketType::DGRAM,
-                flags,
-                None,
-            )?)
+            open_aside(|| net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, flags, None))
         };
         let (socket, prober) = (open()?, open()?);
         net::sockopt::set_socket_passcred(&socket, true)?;

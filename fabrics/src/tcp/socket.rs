@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 
 use crate::fabric::GONE;
-use crate::guest::{Private, out_of_the_way};
+use crate::guest::{Private, open_aside};
 use crate::memcheck;
 use crate::stream::Part;
 
@@ -23,7 +23,7 @@ pub(crate) struct Socket(Private<TcpStream>);
 
 pub(crate) fn open(family: AddressFamily) -> io::Result<OwnedFd> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    out_of_the_way(net::socket_with(family, SocketType::STREAM, flags, None)?)
+    open_aside(|| net::socket_with(family, SocketType::STREAM, flags, None))
 }
 
 /// A count of bytes, where "try again" is none.

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -65,9 +66,24 @@ static void meddle(int round) {
         CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 7);
         if (round % 4 == 0) CHECK(WEXITSTATUS(system("exit 3")) == 3);
     }
-    for (int stream = 0; stream < 3 && does("closed"); stream++)
-        /* The library's threads have descriptors too, but a write must never reach one that lasts. */
-        CHECK(write(stream, "stray", 5) == -1);
+}
+
+static _Atomic int logging = 1, landed;
+
+/* A thread that does not know that its streams are closed. None of its writes may reach anything. */
+static void *log_blindly(void *unused) {
+    for (int nth = 0; logging; nth++) {
+        landed += write(nth % 3, "a stray line\n", 13) != -1;
+        if (nth % 300 == 0) usleep(1);
+    }
+    return NULL;
+}
+
+/* A thread of the library's may hold a number for a moment. */
+static int is_left_closed(int stream) {
+    for (int tries = 0; tries < 5000; tries++, usleep(1000))
+        if (fcntl(stream, F_GETFD) == -1) return 1;
+    return 0;
 }
 
 int main(int argc, char **argv) {
@@ -84,6 +100,8 @@ int main(int argc, char **argv) {
     if (does("timer")) setitimer(ITIMER_REAL, &(struct itimerval){often, often}, NULL);
     int out = dup(1), err = dup(2);
     for (int stream = 0; stream < 3 && does("closed"); stream++) close(stream);
+    pthread_t logger;
+    if (does("closed")) CHECK(!pthread_create(&logger, NULL, log_blindly, NULL));
     Host before = host();
 
     start();
@@ -121,13 +139,16 @@ int main(int argc, char **argv) {
     for (double end = MPI_Wtime() + 0.02; rank == 0 && MPI_Wtime() < end;) usleep(1000);
     MPI_Barrier(WORLD);
     check_host(&before);
-    for (int stream = 0; stream < 3 && does("closed"); stream++) CHECK(fcntl(stream, F_GETFD) == -1);
+    for (int stream = 0; stream < 3 && does("closed"); stream++) CHECK(is_left_closed(stream));
     CHECK(MPI_Finalize() == MPI_SUCCESS);
 
     check_host(&before);
     CHECK(does("timer") == (ticks > 0));
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    logging = 0;
+    if (does("closed")) pthread_join(logger, NULL);
     CHECK(dup2(out, 1) == 1 && dup2(err, 2) == 2);
+    CHECK(landed == 0);
     printf("rank %d of %d passed\n", rank, size);
     return 0;
 }

@@ -32,6 +32,11 @@ fn buffers_may_be_unmapped_and_mapped_again() {
 #[test]
 fn closed_standard_streams_stay_closed() {
     bears("closed");
+    let reports = tempfile::tempdir().unwrap();
+    Job::new("shm", 3, "limits/guest closed")
+        .set("RINGWAY_TOOLS", "trace,profile")
+        .set("RINGWAY_REPORT_DIR", reports.path().to_str().unwrap())
+        .passes();
 }
 
 #[test]
