@@ -18,5 +18,5 @@ async def main() -> None:
 
 if __name__ == "__main__":
     asyncio.run(main())
-    # The library's own threads outlive the work, and can crash an interpreter that is shutting down.
+    # The library's threads outlive the work, and can crash an interpreter that is shutting down.
     os._exit(0)

@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use ringway::internal::bar_standard_numbers;
+pub use ringway::internal::try_turn;
 use ringway::internal::{DeviceExt, Phase, RawExt, bar_standard_numbers};
 use ringway::{Address, Device, Prepared, Shared, ThreadLevel};
 use ringway_launch::Job;
