@@ -56,6 +56,10 @@ pub struct Sim {
     /// The links whose loss has not been reported.
     open: Vec<Link>,
     devices: usize,
+    /// What [`Fabric::favours_kernel`] says.
+    pub favours_kernel: bool,
+    /// How many direct writes it has tried.
+    pub writes: usize,
 }
 
 impl Sim {
@@ -78,6 +82,8 @@ impl Sim {
                 network: network.clone(),
                 open: links().collect(),
                 devices,
+                favours_kernel: conditions.seed >> me.0 & 1 == 1,
+                writes: 0,
             })
             .collect()
     }
@@ -222,6 +228,10 @@ impl Fabric for Sim {
         }
     }
 
+    fn favours_kernel(&self, _: usize) -> bool {
+        self.favours_kernel
+    }
+
     fn reach(&mut self, _: Link, offer: Offer, _: usize) -> Reach {
         match self.network.borrow().conditions.reach {
             _ if offer.address == 0 => Reach::Frames,
@@ -304,6 +314,7 @@ impl Fabric for Sim {
         from: *const u8,
         len: usize,
     ) -> bool {
+        self.writes += 1;
         // SAFETY: the caller's.
         unsafe {
             self.copy(

@@ -1,8 +1,8 @@
 //! Control packets. Each peer has a queue of them, which goes ahead of its messages.
 
-use ringway_fabrics::{Fabric, Header, Link};
+use ringway_fabrics::{Fabric, Link};
 
-use super::packet::{self, Control};
+use super::packet::Control;
 use super::requests::Stage;
 use super::{Core, send_bytes};
 
@@ -30,12 +30,7 @@ impl<F: Fabric> Core<F> {
         while let Some(control) = self.remotes[link.index()].controls.front() {
             let sent = match *control {
                 Control::Bare(header) => send_bytes(&mut self.fabric, link, header, &[]),
-                Control::Clear(send, clear) => {
-                    let header = Header {
-                        kind: packet::CLEAR,
-                        data: send,
-                        tag: 0,
-                    };
+                Control::Clear(header, clear) => {
                     send_bytes(&mut self.fabric, link, header, bytemuck::bytes_of(&clear))
                 }
                 Control::Complete(id) => {

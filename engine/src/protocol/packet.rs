@@ -5,7 +5,7 @@
 //! | Eager | the label | the whole message |
 //! | Start | the label | [`Start`], without the offer if the head is the whole message |
 //! | More | | the next piece of the head of the last Start |
-//! | Clear | the send, | [`Clear`], or nothing if no more than the head is wanted |
+//! | Clear | the send, whether to write by the kernel | [`Clear`], or nothing if no more than the head is wanted |
 //! | Data | the receive, an offset | a piece of the message |
 //! | Pushed | the receive, a count | none: the sender has written that many bytes directly |
 //! | Pulled | the send, an offset | none: the receiver has read all from there on, and reads no more |
@@ -95,7 +95,7 @@ pub(super) fn decode<T: Pod>(frame: &Frame) -> T {
 /// What waits for room on a link, ahead of all messages.
 pub(super) enum Control {
     Bare(Header),
-    Clear(u32, Clear),
+    Clear(Header, Clear),
     /// No packet: this request is complete once those before it have left. Otherwise its owner
     /// could stop calling, and the peer would wait for them.
     Complete(u32),

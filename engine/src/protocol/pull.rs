@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ringway_fabrics::{Fabric, Link, Reach, Tally};
+use ringway_fabrics::{Fabric, Header, Link, Reach, Tally};
 use ringway_tuning::CopyMethod;
 
 use super::Core;
@@ -74,7 +74,13 @@ impl<F: Fabric> Core<F> {
             tally: incoming.tally,
             offer,
         };
-        self.queue(link, Control::Clear(incoming.send, clear));
+        // The receiver judges for both: ends that disagree run at half the speed of either way.
+        let header = Header {
+            kind: packet::CLEAR,
+            data: incoming.send,
+            tag: self.fabric.favours_kernel(incoming.end).into(),
+        };
+        self.queue(link, Control::Clear(header, clear));
     }
 
     /// Copies one piece, if it is time to. Returns whether there is any to wait for.

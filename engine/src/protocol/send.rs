@@ -317,7 +317,7 @@ impl<F: Fabric> Core<F> {
         let may_write = end > outgoing.claimed
             && !self.requests[id].has_callback
             && self.copy != CopyMethod::Pipeline;
-        let by_kernel = self.copy == CopyMethod::Kernel || self.fabric.favours_kernel(end);
+        let by_kernel = self.copy == CopyMethod::Kernel || frame.header.tag != 0;
         let outgoing = &mut self.outgoing[id];
         let reach = match may_write.then(|| self.fabric.reach(link, offer, end)) {
             Some(Reach::Mapped) => Reach::Mapped,

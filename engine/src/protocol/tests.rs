@@ -555,6 +555,20 @@ fn long_messages_arrive_while_their_sender_is_away() {
 }
 
 #[test]
+fn the_receiver_decides_whether_both_ends_copy_by_the_kernel() {
+    for (sender, receiver) in [(false, false), (false, true), (true, false), (true, true)] {
+        let mut world = World::new(PLAIN, &vec![Settings::default(); DEVICES], false);
+        world.core(0).fabric.favours_kernel = sender;
+        world.core(1).fabric.favours_kernel = receiver;
+        world.send(0, 1, 0, 8 << 20, false);
+        world.receive(1, Filter::any(), 8 << 20, 0);
+        world.finish();
+        world.check_matches();
+        assert_eq!(world.core(0).fabric.writes != 0, receiver, "{sender}");
+    }
+}
+
+#[test]
 fn a_synchronous_send_waits_for_its_receive() {
     let mut world = World::new(PLAIN, &vec![Settings::default(); DEVICES], false);
     world.send(0, 1, 0, 0, true);

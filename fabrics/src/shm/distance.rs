@@ -29,11 +29,12 @@ struct Costs {
 /// meshes so does any other; but their streaming stores are slow, and must be beaten too.
 static COSTS: LazyLock<Option<Costs>> = LazyLock::new(|| {
     let (cached, memory) = cpu::memory_latency()?;
-    let like_memory = memory.saturating_sub(cached) * 7 / 10;
+    let from_memory = memory.saturating_sub(cached);
     let like_streaming = LINES_IN_FLIGHT * ticks_to_stream_a_line();
     Some(Costs {
-        far: cached + like_memory.max(like_streaming),
-        streams_slowly: like_streaming > like_memory,
+        far: cached + like_streaming.max(from_memory * 7 / 10),
+        // AMD's cores stream that many lines in about half the time of one load from memory.
+        streams_slowly: like_streaming > from_memory,
     })
 });
 
@@ -51,7 +52,8 @@ fn ticks_to_stream_a_line() -> u64 {
         unsafe { copy::streaming(from.as_ptr(), to.as_mut_ptr(), from.len()) };
         cpu::ticks().wrapping_sub(start)
     };
-    (0..4).map(sample).min().unwrap_or_default() / LINES as u64
+    // The first several take up to three times as long.
+    (0..32).map(sample).min().unwrap_or_default() / LINES as u64
 }
 
 #[derive(Default)]
