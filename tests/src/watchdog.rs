@@ -39,9 +39,13 @@ impl Watched for Command {
         // A group of its own lets the watchdog kill what the command started, and nothing else.
         // It also hides the command from whoever kills this test, hence the death signal.
         self.process_group(0);
-        // SAFETY: the closure makes one system call, and does not allocate.
+        // SAFETY: the closure only makes system calls, and does not allocate.
         unsafe {
             self.pre_exec(|| {
+                // Tests that run in a script's background, or under nohup, inherit these as ignored.
+                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
                 Ok(process::set_parent_process_death_signal(Some(
                     Signal::KILL,
                 ))?)
