@@ -31,6 +31,13 @@ fn random_collectives_give_the_serial_result_on_1_to_9_ranks() {
     }
 }
 
+/// Two ranks have ways of their own, and some need a rare mix, such as an empty share in place under
+/// an operation that does not commute.
+#[test]
+fn very_many_short_ones_do_on_two_ranks() {
+    assert_passes(2, &mut random(2, "", 30, 40_000, 20_000));
+}
+
 #[test]
 fn random_collectives_do_across_hosts() {
     let hosts = Hosts::new(&["a", "b", "c"]);
@@ -45,6 +52,9 @@ fn random_collectives_do_across_hosts() {
 fn random_collectives_do_for_many_seeds_and_long_vectors() {
     for (seed, ranks) in (1..=9).chain([2, 3, 12, 17]).enumerate() {
         assert_passes(ranks, &mut random(ranks, "", 100 + seed, 1500, 6 << 20));
+    }
+    for ranks in 3..=6 {
+        assert_passes(ranks, &mut random(ranks, "", 30, 40_000, 20_000));
     }
     assert_passes(35, &mut random(35, "", 1, 400, 200_000));
     let hosts = Hosts::new(&["a", "b", "c"]);

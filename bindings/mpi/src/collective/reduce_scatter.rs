@@ -36,6 +36,7 @@ pub(super) fn run(
         schedule.copy(input, output);
         return Ok(());
     } else if size == 2 && !is_whole && input.start() != output.start() {
+        // The other rank may be in place all the same. It then halves, which sends what this does.
         let (other, side) = (rank ^ 1, if rank == 0 { Side::Right } else { Side::Left });
         schedule.send(other, input.part(pieces.one(other)));
         return schedule.receive_and_reduce(
@@ -49,7 +50,7 @@ pub(super) fn run(
     if is_whole {
         allreduce::run(schedule, op, input, sum)?;
         schedule.wait()?;
-    } else if !op.is_commutative() {
+    } else if !op.is_commutative() && size > 2 {
         reduce::run(schedule, op, (input, sum), 0)?;
         schedule.wait()?;
         tree::descend(schedule, &sum.into(), pieces, 0)?;
