@@ -132,6 +132,10 @@ impl<F: Fabric> Core<F> {
         let status = Status::of(to, label, len);
         if self.remote(to.0).allowance < self.head_of(to.0, len) + OVERHEAD {
             self.moves = self.moves.wrapping_add(1);
+            if !self.fabric.is_near(to.0) {
+                // Nothing arrives on such a link until its fabric has been asked.
+                self.fabric.tend();
+            }
             self.drain(to.0);
             self.remote(to.0).allowance = ALLOWANCE;
         }

@@ -27,14 +27,14 @@ fn keeps_to_a_small_budget(fabric: &str, count: usize, most: u64) {
 fn the_budget_holds_for_either_kind_of_sender() {
     keeps_to_a_small_budget("shm", 60_000, 10_000);
     keeps_to_a_small_budget("tcp", 60_000, 10_000);
+    keeps_to_a_small_budget("file", 15_000, 3000);
 }
 
 #[test]
 #[ignore = "takes half a minute"]
-fn so_it_does_for_a_blocking_sender_and_over_the_other_fabrics() {
+fn so_it_does_for_a_blocking_sender_and_over_tcp() {
     flood("shm", "blocking 5000000 8");
     flood("tcp", "nonblocking 2000000 100");
-    keeps_to_a_small_budget("file", 15_000, 3000);
 }
 
 /// A search from the front would make each of ten times as many cost ten times as much.
