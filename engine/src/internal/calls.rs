@@ -74,6 +74,9 @@ pub trait RawExt {
     /// been slow. [`Device::wait_until`] then serves better.
     fn give_way(self) -> bool;
 
+    /// Whether [`Device::check_peer`] fails for any peer.
+    fn has_lost_any(self) -> bool;
+
     /// Runs `work` while other threads may use a [`Shared`](crate::Shared) device. It is for a
     /// program's callbacks, which may block on a lock of their own.
     ///
@@ -129,6 +132,10 @@ impl RawExt for Raw<'_> {
 
     fn give_way(self) -> bool {
         self.0.with(|core| core.give_way())
+    }
+
+    fn has_lost_any(self) -> bool {
+        self.0.with(|core| core.has_lost_any())
     }
 
     #[inline]

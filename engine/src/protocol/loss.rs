@@ -53,6 +53,10 @@ impl<F: Fabric> Core<F> {
         }
     }
 
+    pub fn has_lost_any(&self) -> bool {
+        self.any_lost
+    }
+
     #[inline]
     pub fn check_peer(&self, peer: Peer) -> Result<(), Error> {
         if self.any_lost && self.remotes[peer.index()].lost.is_some() {

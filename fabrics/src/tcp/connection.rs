@@ -26,6 +26,8 @@ pub(super) struct Connection {
     pub ended: Option<String>,
     /// Why a write failed. What the peer sent before is still to be read.
     broken: Option<io::Error>,
+    /// At the last look, the peer's host was not answering.
+    pub doubted: bool,
     pub hot: bool,
     /// Whether bytes have passed since the last sweep.
     pub used: bool,
@@ -46,6 +48,7 @@ impl Connection {
             drained: false,
             ended: None,
             broken: None,
+            doubted: false,
             hot: false,
             used: false,
             last_send: (0, 0),
@@ -70,7 +73,11 @@ impl Connection {
         if len == 0
             && let Some(error) = self.broken.take().or(result.err())
         {
-            self.end(&socket::explain(&error));
+            // Where only one way is cut, the peer may give up first, and its farewell gets through.
+            match self.doubted {
+                true => self.end(socket::SILENT),
+                false => self.end(&socket::explain(&error)),
+            }
         }
         self.readable = len == asked || self.hung_up && self.ended.is_none();
         self.drained = len != 0 && !self.readable;

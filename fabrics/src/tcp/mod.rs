@@ -203,7 +203,12 @@ impl Tcp {
         let timeout = self.timeout;
         for link in (0..self.connections.len() as u32).map(Link) {
             // What has arrived is read first.
-            if (self.get(link)).is_some_and(|it| !it.readable && it.socket.is_silent(timeout))
+            let Some(connection) = self.get(link).filter(|it| !it.readable) else {
+                continue;
+            };
+            connection.doubted = connection.socket.unanswered().0 >= 2;
+            if connection.doubted
+                && connection.socket.is_silent(timeout)
                 && let Some(connection) = self.heat(link)
             {
                 connection.end(socket::SILENT);

@@ -139,6 +139,12 @@ impl Socket {
     /// Whether the peer's host has left the kernel's questions unanswered for `timeout`. It answers
     /// them whatever the peer's process is doing.
     pub fn is_silent(&self, timeout: Duration) -> bool {
+        let (questions, silence) = self.unanswered();
+        questions >= 3 && silence >= timeout
+    }
+
+    /// How many questions in a row the peer's host has not answered, and since when it is silent.
+    pub(super) fn unanswered(&self) -> (u8, Duration) {
         // SAFETY: zeros are a `tcp_info`, and the kernel writes no more than its length.
         let info = unsafe {
             let (mut info, mut len): (libc::tcp_info, _) =
@@ -148,8 +154,8 @@ impl Socket {
             info
         };
         let silence = info.tcpi_last_ack_recv.min(info.tcpi_last_data_recv);
-        info.tcpi_probes.max(info.tcpi_retransmits) >= 3
-            && Duration::from_millis(silence.into()) >= timeout
+        let questions = info.tcpi_probes.max(info.tcpi_retransmits);
+        (questions, Duration::from_millis(silence.into()))
     }
 
     /// How many bytes the peer's host has yet to acknowledge.

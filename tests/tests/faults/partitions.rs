@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ringway_tests::{Hosts, Mpi, Running, Watched};
 
-use crate::{assert_passed, assert_says, endure, number_after};
+use crate::{assert_passed, assert_says, endure, number_after, program};
 
 /// Leaves the remote shell alone, so that the library is on its own.
 const NOT_SSH: &str = "tcp dport != 2222";
@@ -71,6 +71,7 @@ fn a_lasting_partition_is_named_to_every_rank_once_the_timeout_has_passed() {
         assert_says(&stdout, &["stopped answering", "tcp.timeout"]);
         assert_eq!(stdout.matches("lost rank 2 ").count(), 2, "{stdout}");
         assert_eq!(stdout.matches("lost rank").count(), 3, "{stdout}");
+        assert!(!stdout.contains("exited"), "{stdout}");
         let delay = Duration::from_micros(number_after("after", &stdout) as u64);
         assert!((4..60).contains(&delay.as_secs()), "{stdout}");
     }
@@ -82,4 +83,14 @@ fn a_connection_that_a_firewall_resets_is_named_without_a_wait() {
     let job = working(&hosts, "writes", "3600s");
     filter(&hosts, "b", &format!("{NOT_SSH} reject with tcp reset"));
     job.await_stdout(|it| it.contains("lost rank 2 of MPI_COMM_WORLD: at 10.77.0.3"));
+}
+
+#[test]
+fn a_collective_that_waits_for_a_neighbour_fails_over_a_loss_on_another_host() {
+    let (hosts, mut job) = (Hosts::new(&["a", "b"]), Mpi::ringway().mpiexec(3));
+    job.args(["--hosts", "a:2,b"]).arg(program("bystander"));
+    let job = hosts.at_head(job.env("RINGWAY_TCP_TIMEOUT", "5s")).start();
+    job.await_stdout(|it| it.contains("waiting"));
+    filter(&hosts, "b", &format!("{NOT_SSH} reject with tcp reset"));
+    job.await_stdout(|it| it.contains("MPI_Allreduce: lost rank 2 of MPI_COMM_WORLD"));
 }

@@ -32,7 +32,9 @@ pub(super) fn check(
     context: Context,
     mut members: impl Iterator<Item = Peer>,
 ) -> Result {
-    members.try_for_each(|peer| device.check_peer(peer))?;
+    if device.raw().has_lost_any() {
+        members.try_for_each(|peer| device.check_peer(peer))?;
+    }
     let Some(notice) = notice(device.raw(), context) else {
         return Ok(());
     };

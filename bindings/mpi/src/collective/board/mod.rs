@@ -31,6 +31,7 @@ use super::terms::{self, Terms};
 use crate::communicator::Context;
 use crate::datatype::Data;
 use crate::error::Result;
+use crate::group::Group;
 use crate::span::Span;
 
 /// Beyond this, reading every rank's slot costs more than a schedule's logarithmic steps.
@@ -69,6 +70,8 @@ pub(super) struct Board {
     peers: Box<[Peer]>,
     /// Their ranks in the communicator, for messages.
     names: Box<[usize]>,
+    /// The communicator's peers, on all hosts.
+    members: Group,
     rank: usize,
     /// A bit for each of the other ranks.
     others: u32,

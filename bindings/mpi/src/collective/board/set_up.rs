@@ -54,6 +54,7 @@ impl Board {
                 context: comm.context,
                 peers: peers.into(),
                 names,
+                members: comm.peers.clone(),
                 rank,
                 others: u32::MAX >> (32 - peers.len()) ^ 1 << rank,
                 terms: Cell::new(Terms(0)),

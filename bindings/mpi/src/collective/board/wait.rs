@@ -193,6 +193,7 @@ impl Board {
         } else if self.reached(rank) > position {
             return Err(terms::left(self.names[rank]));
         }
-        loss::check(self.device, self.context, self.peers.iter().copied())
+        // It may be held up by the loss of a rank on another host.
+        loss::check(self.device, self.context, self.members.iter().copied())
     }
 }
