@@ -8,7 +8,7 @@ use ringway_live::Page;
 use crate::chore::Chore;
 use crate::live::{Account, Narrator};
 use crate::raw::{Raw, Ticket};
-use crate::{Device, Filter, Peer, Status};
+use crate::{Device, Error, Filter, Peer, Status};
 
 /// More calls of a [`Device`].
 pub trait DeviceExt {
@@ -74,8 +74,8 @@ pub trait RawExt {
     /// been slow. [`Device::wait_until`] then serves better.
     fn give_way(self) -> bool;
 
-    /// Whether [`Device::check_peer`] fails for any peer.
-    fn has_lost_any(self) -> bool;
+    /// [`Device::check_peer`] for each of `peers`. It looks at none while no peer is lost.
+    fn check_peers(self, peers: impl Iterator<Item = Peer>) -> Result<(), Error>;
 
     /// Runs `work` while other threads may use a [`Shared`](crate::Shared) device. It is for a
     /// program's callbacks, which may block on a lock of their own.
@@ -134,8 +134,8 @@ impl RawExt for Raw<'_> {
         self.0.with(|core| core.give_way())
     }
 
-    fn has_lost_any(self) -> bool {
-        self.0.with(|core| core.has_lost_any())
+    fn check_peers(self, peers: impl Iterator<Item = Peer>) -> Result<(), Error> {
+        self.0.with(|core| core.check_peers(peers))
     }
 
     #[inline]

@@ -30,11 +30,9 @@ fn notice(raw: Raw<'_>, context: Context) -> Option<ringway::Status> {
 pub(super) fn check(
     device: &Device,
     context: Context,
-    mut members: impl Iterator<Item = Peer>,
+    members: impl Iterator<Item = Peer>,
 ) -> Result {
-    if device.raw().has_lost_any() {
-        members.try_for_each(|peer| device.check_peer(peer))?;
-    }
+    device.raw().check_peers(members)?;
     let Some(notice) = notice(device.raw(), context) else {
         return Ok(());
     };

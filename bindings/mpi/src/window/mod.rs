@@ -25,7 +25,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use ringway::internal::{Account, DeviceExt};
+use ringway::internal::{Account, DeviceExt, RawExt};
 use ringway::{Device, Filter, Memory, Peer, RemoteWindow};
 
 use crate::abi::{Abi, GroupHandle, InfoHandle, Integer, Kind, Out, WinHandle};
@@ -192,7 +192,7 @@ impl Window {
                 self.tell(account, awaiting);
             }
             done() || {
-                result = peers.iter().try_for_each(|&peer| device.check_peer(peer));
+                result = device.raw().check_peers(peers.iter().copied());
                 result.is_err()
             }
         });
