@@ -132,8 +132,9 @@ impl<F: Fabric> Core<F> {
         let status = Status::of(to, label, len);
         if self.remote(to.0).allowance < self.head_of(to.0, len) + OVERHEAD {
             self.moves = self.moves.wrapping_add(1);
-            if !self.fabric.is_near(to.0) {
-                // Nothing arrives on such a link until its fabric has been asked.
+            if self.fabric.stream(to.0).is_some() {
+                // Nothing arrives on a stream until its fabric has been asked. A lane or an adapter
+                // is read where it is, and their sends must make no system call.
                 self.fabric.tend();
             }
             self.drain(to.0);

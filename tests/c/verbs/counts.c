@@ -3,11 +3,12 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <signal.h>
 #include <sys/prctl.h>
 
 #include "../mpi/check.h"
 
-enum { STREAM = 2048, BURST = 64, LARGE = 9 << 20, REUSED = 256 << 10 };
+enum { STREAM = 2048, BURST = 64, LARGE = 9 << 20, REUSED = 256 << 10, STALLED = 256, PACKET = 6000 };
 
 static struct {
     long doorbells, requests, inlined, signalled, sent_bytes, reads, read_in_place, registrations;
@@ -18,7 +19,7 @@ static unsigned char *buffer;
 /* Polls are counted from this time on. */
 static double asleep_from;
 
-/* While this is BLOCK, a system call kills the process. The provider's own are let through. */
+/* While this is BLOCK, a system call ends the process. The provider's own are let through. */
 static volatile char calls = SYSCALL_DISPATCH_FILTER_ALLOW;
 #define PROVIDER(call)                                                                          \
     char before = calls;                                                                        \
@@ -130,17 +131,45 @@ static void stream(void) {
     SHOW("stream.signalled", seen.signalled);
 }
 
-static void lone(void) {
-    begin();
+static void on_call(int signal, siginfo_t *call, void *context) {
+    (void)signal, (void)context;
+    calls = SYSCALL_DISPATCH_FILTER_ALLOW;
+    fprintf(stderr, "an 8-byte send made system call %d\n", call->si_syscall);
+    _exit(1);
+}
+
+/* Leaves rank 0 with nothing in flight, and with a last send that had to wait for credits. */
+static void stall(void) {
+    static char bytes[PACKET];
+    MPI_Request requests[STALLED];
+    MPI_Status statuses[STALLED];
+    int found;
+    if (rank == 1) {
+        usleep(200000);
+        for (int nth = 0; nth < STALLED; nth++) pass(bytes, PACKET);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 9, WORLD);
+        return;
+    }
+    for (int nth = 0; nth < STALLED; nth++) MPI_Isend(bytes, PACKET, MPI_BYTE, 1, 0, WORLD, requests + nth);
+    MPI_Waitall(STALLED, requests, statuses);
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, 9, WORLD, MPI_STATUS_IGNORE);
+    MPI_Iprobe(1, 9, WORLD, &found, MPI_STATUS_IGNORE);
+    memset(&seen, 0, sizeof seen);
+}
+
+/* The pause makes all housekeeping due, so that a send that did any would be caught every time. */
+static void lone(const char *name) {
+    usleep(10000);
+    sigaction(SIGSYS, &(struct sigaction){.sa_sigaction = on_call, .sa_flags = SA_SIGINFO}, NULL);
     CHECK(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &calls));
     if (rank == 0) calls = SYSCALL_DISPATCH_FILTER_BLOCK;
     pass_number(42);
     calls = SYSCALL_DISPATCH_FILTER_ALLOW;
     CHECK(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0));
     if (rank == 1) return;
-    SHOW("lone.allocations", seen.allocations);
-    SHOW("lone.requests", seen.requests);
-    SHOW("lone.inlined", seen.inlined);
+    printf("%s.allocations %ld\n", name, seen.allocations);
+    printf("%s.requests %ld\n", name, seen.requests);
+    printf("%s.inlined %ld\n", name, seen.inlined);
 }
 
 static void burst(void) {
@@ -202,7 +231,10 @@ int main(void) {
     if (rank < 2) {
         if (rank == 0) SHOW("start.pairs", pairs);
         stream();
-        lone();
+        begin();
+        lone("lone");
+        stall();
+        lone("after_stall");
         burst();
         large();
         reuse("malloc", malloc(REUSED));

@@ -21,11 +21,14 @@ fn count(name: &str) -> u64 {
     COUNTS[name]
 }
 
-/// A system call would have killed the program.
+/// A system call would have ended the program.
 #[test]
 fn an_8_byte_send_is_one_inline_work_request_with_no_system_call_or_allocation() {
-    let counts = ["lone.requests", "lone.inlined", "lone.allocations"];
-    assert_eq!(counts.map(count), [1, 1, 0]);
+    for when in ["lone", "after_stall"] {
+        let counts = ["requests", "inlined", "allocations"];
+        let counts = counts.map(|what| count(&format!("{when}.{what}")));
+        assert_eq!(counts, [1, 1, 0], "{when}");
+    }
 }
 
 #[test]
