@@ -7,7 +7,6 @@ mod address;
 mod allocator;
 pub mod channel;
 pub mod copy;
-pub mod cpu;
 mod fabric;
 #[cfg(any(fuzzing, all(test, not(loom))))]
 pub mod fuzz;
@@ -24,6 +23,8 @@ mod stream;
 pub mod survey;
 mod tcp;
 mod verbs;
+
+use ringway_cpu as cpu;
 
 pub use address::Address;
 pub use allocator::{Allocator, try_reserve};

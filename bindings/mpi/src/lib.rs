@@ -54,7 +54,6 @@ pub mod variables;
 #[doc(hidden)]
 pub mod window;
 
-mod cpu;
 mod error;
 mod hint;
 mod live;
@@ -62,3 +61,6 @@ mod routes;
 mod scratch;
 mod serial;
 mod span;
+
+#[doc(hidden)]
+pub use ringway_cpu::export_symbol;

@@ -4,7 +4,6 @@
 mod calls;
 
 pub use ringway_fabrics::channel::{Table as ChannelTable, export as export_channel};
-pub use ringway_fabrics::cpu::prefetch_for_write;
 pub use ringway_fabrics::memcheck::written_elsewhere;
 pub use ringway_fabrics::{Allocator, bar_standard_numbers, try_reserve};
 pub use ringway_live::{Class, Counter, Counts, Identity, Need, Page, Phase, Tag, Whom};

@@ -73,9 +73,7 @@ int main(void) {
     LOCATED(short, int, MPI_SHORT_INT) LOCATED(int, int, MPI_2INT) LOCATED(long, int, MPI_LONG_INT)
     LOCATED(float, int, MPI_FLOAT_INT) LOCATED(double, int, MPI_DOUBLE_INT)
     LOCATED(float, float, MPI_2REAL) LOCATED(double, double, MPI_2DOUBLE_PRECISION)
-#ifdef __x86_64__
     REAL(long double, MPI_LONG_DOUBLE) COMPLEX(long double complex, MPI_C_LONG_DOUBLE_COMPLEX)
     LOCATED(long double, int, MPI_LONG_DOUBLE_INT)
-#endif
     return finish();
 }

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-use ringway_tests::{Ended, Mpi, Watched, programs, repository, target_dir};
+use ringway_tests::{Ended, Mpi, Watched, repository, target_dir};
 
 use crate::{BENCH, assert_measured, bash};
 
-fn home() -> PathBuf {
+pub fn home() -> PathBuf {
     target_dir().join("outside")
 }
 
@@ -42,7 +42,7 @@ fn url() -> String {
     )
 }
 
-fn cargo(folder: &Path) -> Command {
+pub fn cargo(folder: &Path) -> Command {
     let mut cargo = Mpi::ringway().tool(env!("CARGO"));
     cargo.env("CARGO_TARGET_DIR", home().join("target"));
     cargo.env("CARGO_INCREMENTAL", "0").current_dir(folder);
@@ -50,7 +50,7 @@ fn cargo(folder: &Path) -> Command {
 }
 
 #[track_caller]
-fn finish(command: &mut Command) -> Ended {
+pub fn finish(command: &mut Command) -> Ended {
     command.run_within(Duration::from_secs(1800)).succeeded()
 }
 
@@ -113,17 +113,4 @@ fn the_public_crates_package_with_their_licence_and_readme() {
             assert_eq!(text(&home().join(&unpacked)), text(&SNAPSHOT), "{name}");
         }
     }
-}
-
-#[test]
-#[ignore = "fetches a compiler, and checks every crate"]
-fn the_workspace_passes_cargo_check_for_aarch64() {
-    let mut check = cargo(repository());
-    check.args(["check", "--locked", "--workspace"]);
-    check.args(["--target", "aarch64-unknown-linux-gnu"]);
-    check.env("RUSTC", programs("rust").join("bin/rustc"));
-    // Nothing is linked, so the one file of C may as well be compiled for this machine.
-    check.env("CC_aarch64_unknown_linux_gnu", "cc");
-    let said = finish(&mut check).stderr;
-    assert!(!said.contains("warning"), "{said}");
 }

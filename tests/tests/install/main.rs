@@ -1,5 +1,6 @@
 //! Installing: the tree, its archive, build systems, Cargo, and the program's own help.
 
+mod aarch64;
 mod build_systems;
 mod cargo;
 mod help;

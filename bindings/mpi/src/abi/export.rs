@@ -162,9 +162,9 @@ macro_rules! export_function {
                 if needs_lock(NAME) { guarded as _ } else { alone as _ },
             );
 
-            $crate::export_symbol!(concat!($prefix, stringify!($name)), 0, ($($parameter: $type),*) $returns);
+            $crate::export_symbol!(concat!($prefix, stringify!($name)), FUNCTION[0], FUNCTION.target::<A>(0), ($($parameter: $type),*) $returns);
             $crate::twin!($prefix
-                $crate::export_symbol!(concat!("P", $prefix, stringify!($name)), 1, ($($parameter: $type),*) $returns);
+                $crate::export_symbol!(concat!("P", $prefix, stringify!($name)), FUNCTION[1], FUNCTION.target::<A>(1), ($($parameter: $type),*) $returns);
             );
         };
     };

@@ -29,7 +29,7 @@ impl Form {
                 signed: builtin == Long,
             },
             LongDouble | CLongDoubleComplex | CxxLongDoubleComplex
-                if crate::cpu::LONG_DOUBLE_IS_EXTENDED =>
+                if ringway_cpu::LONG_DOUBLE_IS_EXTENDED =>
             {
                 Form::Extended
             }

@@ -6,9 +6,10 @@
 use std::ops::Range;
 use std::ptr;
 
+use ringway_cpu as cpu;
+
 use super::plan::Plan;
 use super::walk::{self, Visitor, step};
-use crate::cpu::{self, fetch};
 
 /// An item with no more runs than this is copied a run at a time, across many items.
 const FEW_RUNS: usize = 16;
@@ -93,6 +94,11 @@ macro_rules! by_length {
             _ => $copy::<PACK, 0, true> $arguments,
         }
     };
+}
+
+#[inline(always)]
+fn fetch(address: isize) {
+    cpu::prefetch(ptr::without_provenance(address as usize));
 }
 
 /// As [`many`], and asks now and then for the memory that is `ahead` of a run.

@@ -4,10 +4,13 @@ use std::mem::MaybeUninit;
 use std::ops::{Add, Mul, Sub};
 use std::sync::atomic::{Ordering, compiler_fence};
 
+use ringway_cpu as cpu;
+
 use super::Op;
 use super::soft_float::{Half, Quad};
-use crate::cpu::{self, LongDouble};
 use crate::datatype::builtin::Scalar;
+
+type LongDouble = cpu::long_double!(Quad);
 
 /// `out[i] = a[i] op b[i]` for `count` packed elements, which need no alignment.
 /// `out` may be `a` or `b`.

@@ -7,8 +7,9 @@ use std::ffi::c_int;
 use std::hint::black_box;
 use std::mem::MaybeUninit;
 
-use super::function::{Code, Function};
-use super::machine::Carried;
+use ringway_cpu::jump::{Carried, Code};
+
+use super::function::Function;
 use super::watch::{Around, Call, MOST_HOOKS, Pointers, Watched};
 
 pub(super) const MOST_ARGUMENTS: usize = 13;

@@ -4,11 +4,11 @@ use std::ffi::c_int;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ringway::Settings;
+use ringway_cpu::jump::Code;
 
 use super::adaptor::{Adaptors, Interceptor};
-use super::function::{Code, Function, Slot};
+use super::function::{Function, Slot, take_thunk};
 use super::load::{BuiltIn, Tool};
-use super::machine::Thunk;
 use super::traffic::{Reader, Shape};
 use super::watch::{Hook, Hooks, MOST_HOOKS, Watched};
 use super::{Refusal, profile, qmpi, rebind, trace};
@@ -88,7 +88,7 @@ impl Chain {
             return Ok(function.guarded);
         };
         let (adaptors, thunk) = (Adaptors::of(function), || {
-            Thunk::take(function.returns_double())
+            take_thunk(function.returns_double())
         });
         let entry = match (stage.entry, stage.work) {
             (Some(code), _) | (_, Work::Wrap(code)) => code,

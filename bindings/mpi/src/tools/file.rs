@@ -8,9 +8,10 @@ use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use ringway_cpu::jump::Code;
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::function::{Code, Function};
+use super::function::Function;
 use super::object::Object;
 use super::order::Declared;
 use super::watch::Hooks;

@@ -1,30 +1,13 @@
 //! What the library knows of each of its functions at run time.
 
 use std::ffi::c_char;
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::machine;
+use ringway_cpu::jump::{self, Code, FirstCall, Thunk};
+
+use super::Refusal;
 use crate::abi::Abi;
-
-/// The address of a function.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Code(pub(super) *const ());
-
-// SAFETY: it is only ever called, and code does not change.
-unsafe impl Send for Code {}
-// SAFETY: as above.
-unsafe impl Sync for Code {}
-
-impl Code {
-    /// # Safety
-    /// `F` must be a function pointer by which it can be called.
-    #[inline(always)]
-    pub unsafe fn cast<F>(self) -> F {
-        // SAFETY: passed on to the caller.
-        unsafe { std::mem::transmute_copy(&self.0) }
-    }
-}
 
 /// Where some call goes next. A release here publishes the chain.
 #[repr(transparent)]
@@ -62,6 +45,28 @@ pub struct Function {
     arity: u8,
     /// A bit for each parameter that fills only the low half of its word.
     narrow: u16,
+}
+
+/// Takes the first call of a library with that ABI.
+struct Opener<A>(PhantomData<A>);
+
+impl<A: Abi> FirstCall for Opener<A> {
+    type Row = Function;
+
+    #[cold]
+    extern "C" fn first_call(function: &'static Function) -> Code {
+        super::first_call::<A>(function)
+    }
+}
+
+pub(super) fn take_thunk(returns_double: bool) -> Result<Thunk, Refusal> {
+    Thunk::take(returns_double).ok_or_else(|| {
+        format!(
+            "the tools need more than {} links between them, which is the limit; list fewer of \
+             those that take every function",
+            jump::THUNKS
+        )
+    })
 }
 
 /// Makes the section exist in a program that has no skin, as the unit tests are.
@@ -103,7 +108,7 @@ impl Function {
             narrow |= ((sizes[index] == 4) as u16) << index;
             index += 1;
         }
-        let first = Code(machine::unopened::<A>());
+        let first = jump::unopened::<Opener<A>>();
         Function {
             top: Slot::new(first),
             bottom: Slot::new(first),
@@ -191,7 +196,7 @@ impl Function {
     #[inline(always)]
     pub fn target<A: Abi>(&'static self, slot: usize) -> Code {
         match [&self.top, &self.bottom][slot].code() {
-            code if code.0 == machine::unopened::<A>() => super::first_call::<A>(self),
+            code if code == jump::unopened::<Opener<A>>() => Opener::<A>::first_call(self),
             code => code,
         }
     }

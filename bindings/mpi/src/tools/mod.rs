@@ -2,7 +2,7 @@
 //!
 //! | Part | Modules |
 //! |---|---|
-//! | Each function's symbols, and where they jump | `function`, `machine` |
+//! | Each function's symbols, and where they jump | `function` |
 //! | From the `tools` setting to an ordered list | `load`, `file`, `order` |
 //! | From that list to code | `chain`, `adaptor`, and `rebind` and `object` for PMPI tools |
 //! | What tools call | [`qmpi`], `interface`, `watch`, `traffic` and its shortcut `glance` |
@@ -18,7 +18,6 @@ mod function;
 mod glance;
 mod interface;
 mod load;
-mod machine;
 mod object;
 mod order;
 mod profile;
@@ -33,13 +32,13 @@ use std::cell::Cell;
 use std::ffi::{CString, c_char};
 use std::sync::OnceLock;
 
+use ringway_cpu::jump::Code;
 use serde_json::json;
 
 use crate::abi::Abi;
 use crate::communicator;
 use crate::error::{Result, error};
 use crate::variables::control;
-use function::Code;
 pub use function::Function;
 pub(crate) use function::guard_every_function;
 use load::Strangers;
@@ -52,7 +51,7 @@ static OUTCOME: OnceLock<Result<(), Refusal>> = OnceLock::new();
 
 /// Makes the chain if this is the first call, and returns where the call is to go.
 #[cold]
-extern "C" fn first_call<A: Abi>(function: &'static Function) -> Code {
+fn first_call<A: Abi>(function: &'static Function) -> Code {
     thread_local!(static IS_MAKING: Cell<bool> = const { Cell::new(false) });
     // A tool may call MPI as it loads or starts.
     if IS_MAKING.replace(true) {

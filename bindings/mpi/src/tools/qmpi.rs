@@ -5,11 +5,12 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
 
+use ringway_cpu::jump::{Code, Thunk};
+
 use super::Refusal;
 use super::adaptor::{Adaptors, Interceptor};
 use super::chain::{self, Place, Work};
-use super::function::{Code, Function};
-use super::machine::Thunk;
+use super::function::Function;
 use super::object::Object;
 use super::order::MOST_TOOLS;
 use crate::serial;
@@ -152,7 +153,7 @@ fn find_next(
             id: 0,
         });
     };
-    let (place, thunk) = (id as Place, || Thunk::take(function.returns_double()).ok());
+    let (place, thunk) = (id as Place, || Thunk::take(function.returns_double()));
     if INSIDERS.get().is_none() {
         // Until `close`, a call of it goes straight to the library.
         let thunk = thunk()?;

@@ -7,11 +7,12 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::{Arc, LazyLock};
 
+use ringway_cpu::jump::{Carried, Code};
+
 use super::Refusal;
 use super::chain::{self, Place};
 use super::file::{Library, look_up, own_handle};
-use super::function::{Code, Function};
-use super::machine::{Carried, Thunk};
+use super::function::{Function, take_thunk};
 use super::object::Object;
 
 /// The function that a symbol is for, and whether the symbol is the `PMPI_` one.
@@ -49,7 +50,7 @@ pub(super) fn tool(library: &Arc<Library>, place: Place) -> Result<(), Refusal> 
                 },
                 None if symbol == c"dlsym" => {
                     let asker = Box::into_raw(Box::new((library.clone(), place)));
-                    Thunk::take(false)?.aim(Code(dlsym_for_a_tool as _), asker)
+                    take_thunk(false)?.aim(Code(dlsym_for_a_tool as _), asker)
                 }
                 None => continue,
             };

@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 
-use super::function::{Code, Function, Slot};
+use ringway_cpu::jump::Code;
+
+use super::function::{Function, Slot};
 use super::traffic::{Shape, StatusRoom};
 
 /// How many hooks in a row share one frame.

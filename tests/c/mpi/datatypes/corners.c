@@ -161,7 +161,7 @@ static void attributes_and_contents(void) {
     CHECK(!strcmp(text, "MPI_DATATYPE_NULL"));
 }
 
-static long double imported(__float128 value) {
+static long double imported(_Float128 value) {
     unsigned char bytes[16];
     long double result;
     for (int i = 0; i < 16; i++) bytes[i] = ((unsigned char *)&value)[15 - i];
@@ -176,11 +176,11 @@ static void external32(void) {
     uint64_t seed = 0;
     for (int i = 0; i < 5000; i++) {
         long double value = i < COUNT_OF(edges) ? edges[i] : -(long double)scramble(++seed) / scramble(i) * LDBL_MIN;
-        __float128 wide = value;
+        _Float128 wide = value;
         MPI_Pack_external("external32", &value, 1, MPI_LONG_DOUBLE, bytes, 16, &(MPI_Aint){0});
         for (int at = 0; at < 16; at++) CHECK(bytes[at] == ((unsigned char *)&wide)[15 - at]);
         for (uint64_t quarters = 0; quarters < 4 && isfinite(value); quarters++) {
-            __float128 between = wide;
+            _Float128 between = wide;
             uint64_t low;
             memcpy(&low, &wide, 8), low |= quarters << 47, memcpy(&between, &low, 8);
             long double ours = imported(between), theirs = between;

@@ -24,8 +24,9 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ringway::internal::{RawExt, prefetch_for_write};
+use ringway::internal::RawExt;
 use ringway::{Device, Peer, Region};
+use ringway_cpu::prefetch_for_write;
 
 use super::terms::{self, Terms};
 use crate::communicator::Context;

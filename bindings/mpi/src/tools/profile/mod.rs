@@ -12,12 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use ringway::Settings;
+use ringway_cpu::ticks;
 
 use super::Refusal;
 use super::adaptor::Adaptors;
 use super::function::Function;
 use super::glance::{self, Glance};
-use super::machine::ticks;
 use super::team::{self, Folder, Team};
 use super::traffic::{Flow, Shape, StatusRoom, Traffic};
 use super::watch::{Around, Call, Hook, Hooks, Notes};

@@ -4,10 +4,21 @@ use std::arch::asm;
 use std::cmp::Ordering;
 use std::ops::{Add, Mul, Sub};
 
+/// Whether a `long double` has x87's 80 bits, and not IEEE's 128.
+pub const LONG_DOUBLE_IS_EXTENDED: bool = true;
+
+/// The type of a `long double`, given the caller's type for IEEE's 128 bits.
+#[macro_export]
+macro_rules! long_double {
+    ($quad:ty) => {
+        $crate::Extended
+    };
+}
+
 /// An 80-bit x87 number, and six bytes of padding.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct LongDouble([u8; 16]);
+pub struct Extended([u8; 16]);
 
 /// Runs `$code` with `$a` on top of the x87 stack and `$b` below it. It must pop both.
 macro_rules! x87 {
@@ -31,9 +42,10 @@ macro_rules! x87 {
 
 macro_rules! arithmetic {
     ($trait:ident $method:ident $instruction:literal) => {
-        impl $trait for LongDouble {
+        impl $trait for Extended {
             type Output = Self;
 
+            #[inline]
             fn $method(self, other: Self) -> Self {
                 let mut result = [0; 16];
                 x87!(
@@ -42,7 +54,7 @@ macro_rules! arithmetic {
                     [$instruction, "fstp tbyte ptr [{result}]", "fstp st(0)"],
                     result = in(reg) result.as_mut_ptr()
                 );
-                LongDouble(result)
+                Extended(result)
             }
         }
     };
@@ -51,7 +63,8 @@ arithmetic!(Add add "fadd st, st(1)");
 arithmetic!(Sub sub "fsub st, st(1)");
 arithmetic!(Mul mul "fmul st, st(1)");
 
-impl PartialOrd for LongDouble {
+impl PartialOrd for Extended {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         let (above, below, unordered): (u8, u8, u8);
         x87!(
@@ -66,7 +79,7 @@ impl PartialOrd for LongDouble {
     }
 }
 
-impl PartialEq for LongDouble {
+impl PartialEq for Extended {
     fn eq(&self, other: &Self) -> bool {
         self.partial_cmp(other) == Some(Ordering::Equal)
     }

@@ -2,16 +2,17 @@
 
 use std::arch::naked_asm;
 
-use crate::abi::Abi;
+use crate::jump::{Code, FirstCall, TARGETS};
 
+/// How many there are.
 pub const THUNKS: usize = 16384;
 const THUNK_BYTES: usize = 16;
 
-/// Defines a symbol, which jumps through one of the two slots of the `FUNCTION` in scope.
-#[doc(hidden)]
+/// Defines a symbol, which goes where word number `$slot` of the static `$row` says. `$target` must
+/// give the same place, after it has made the first call if that is due; only the twin uses it.
 #[macro_export]
 macro_rules! export_symbol {
-    ($name:expr, $slot:literal, $parameters:tt $returns:ty) => {
+    ($name:expr, $row:ident[$slot:literal], $target:expr, $parameters:tt $returns:ty) => {
         const _: () = {
             // The compiler makes no tail call with arguments on the stack, and most calls have some.
             // SAFETY: whatever is in the slot takes the function's arguments, and no call keeps r11.
@@ -21,7 +22,7 @@ macro_rules! export_symbol {
                 ::std::arch::naked_asm!(
                     "lea r11, [rip + {function}]",
                     "jmp qword ptr [r11 + {offset}]",
-                    function = sym FUNCTION,
+                    function = sym $row,
                     offset = const $slot * 8,
                 )
             }
@@ -30,11 +31,11 @@ macro_rules! export_symbol {
 }
 
 /// What the slots hold until the first call.
-pub const fn unopened<A: Abi>() -> *const () {
+pub const fn unopened<F: FirstCall>() -> Code {
     // SAFETY: it restores every register that holds an argument, and seven words keep the stack
-    // aligned for the call. A symbol has put its function in r11.
+    // aligned for the call. A symbol has put its row in r11.
     #[unsafe(naked)]
-    extern "C" fn detour<A: Abi>() {
+    extern "C" fn detour<F: FirstCall>() {
         naked_asm!(
             "push rdi; push rsi; push rdx; push rcx; push r8; push r9; push rax",
             "mov rdi, r11",
@@ -42,13 +43,13 @@ pub const fn unopened<A: Abi>() -> *const () {
             "mov r11, rax",
             "pop rax; pop r9; pop r8; pop rcx; pop rdx; pop rsi; pop rdi",
             "jmp r11",
-            first_call = sym crate::tools::first_call::<A>,
+            first_call = sym F::first_call,
         )
     }
-    detour::<A> as _
+    Code(detour::<F> as _)
 }
 
-pub fn thunk(index: usize, _returns_double: bool) -> *const () {
+pub fn thunk(index: usize, _returns_double: bool) -> Code {
     // SAFETY: each piece is 16 bytes, and is entered only once its target has been set.
     #[unsafe(naked)]
     extern "C" fn stock() {
@@ -61,16 +62,9 @@ pub fn thunk(index: usize, _returns_double: bool) -> *const () {
             ".set .Lringway_target, .Lringway_target+16",
             ".endr",
             thunks = const THUNKS,
-            targets = sym super::TARGETS,
+            targets = sym TARGETS,
             options(att_syntax),
         )
     }
-    (stock as *const ()).wrapping_byte_add(index * THUNK_BYTES)
-}
-
-/// A steady count, at a rate that the caller must measure.
-#[inline(always)]
-pub fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has the instruction.
-    unsafe { std::arch::x86_64::_rdtsc() }
+    Code((stock as *const ()).wrapping_byte_add(index * THUNK_BYTES))
 }

@@ -1,42 +1,35 @@
 //! Plain calls, for any 64-bit processor whose caller removes the arguments and passes floating-point
 //! ones in registers of their own.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
-use super::{Carried, TARGETS};
-use crate::abi::Abi;
-use crate::tools::function::Code;
+use crate::jump::{Carried, Code, FirstCall, TARGETS};
 
 /// Fewer than in assembly, since the compiler makes each one.
 pub const THUNKS: usize = 16 * 16 * 8;
 
-/// Defines a symbol, which calls through one of the two slots of the `FUNCTION` in scope.
-#[doc(hidden)]
 #[macro_export]
 macro_rules! export_symbol {
     // `MPI_Pcontrol`, whose optional arguments tools read.
-    ($name:expr, $slot:literal, (level: $type:ty) $returns:ty) => {
-        $crate::export_symbol!($name, $slot, (a: $type, b: usize, c: usize, d: usize, e: usize, f: usize) $returns);
+    ($name:expr, $row:ident[$slot:literal], $target:expr, (level: $type:ty) $returns:ty) => {
+        $crate::export_symbol!($name, $row[$slot], $target, (a: $type, b: usize, c: usize, d: usize, e: usize, f: usize) $returns);
     };
-    ($name:expr, $slot:literal, ($($parameter:ident: $type:ty),*) $returns:ty) => {
+    ($name:expr, $row:ident[$slot:literal], $target:expr, ($($parameter:ident: $type:ty),*) $returns:ty) => {
         const _: () = {
             #[unsafe(export_name = $name)]
             extern "C" fn symbol($($parameter: $type),*) -> $returns {
+                let target: $crate::jump::Code = $target;
                 // SAFETY: whatever is in the slot takes the function's arguments.
-                let code: extern "C" fn($($type),*) -> $returns =
-                    unsafe { FUNCTION.target::<A>($slot).cast() };
+                let code: extern "C" fn($($type),*) -> $returns = unsafe { target.cast() };
                 code($($parameter),*)
             }
         };
     };
 }
 
-/// What the slots hold until the first call.
 #[allow(clippy::extra_unused_type_parameters, reason = "its twin has it")]
-pub const fn unopened<A: Abi>() -> *const () {
-    std::ptr::null()
+pub const fn unopened<F: FirstCall>() -> Code {
+    Code(std::ptr::null())
 }
 
 /// Passes on as many words as any function has, and the two that QMPI adds. Those beyond the
@@ -86,14 +79,10 @@ macro_rules! stock {
     };
 }
 
-pub fn thunk(index: usize, returns_double: bool) -> *const () {
-    static STOCK: [[[[Code; 2]; 16]; 16]; 8] = stock!([] [0 1 2 3 4 5 6 7]
+/// Inline, and with a constant, so that only a crate that calls it compiles the stock.
+#[inline]
+pub fn thunk(index: usize, returns_double: bool) -> Code {
+    const STOCK: &[[[[Code; 2]; 16]; 16]; 8] = &stock!([] [0 1 2 3 4 5 6 7]
         [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15] [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]);
-    STOCK[index >> 8][index >> 4 & 15][index & 15][usize::from(returns_double)].0
-}
-
-/// A steady count, at a rate that the caller must measure.
-pub fn ticks() -> u64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
+    STOCK[index >> 8][index >> 4 & 15][index & 15][usize::from(returns_double)]
 }

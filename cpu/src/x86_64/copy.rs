@@ -1,0 +1,67 @@
+//! The loop that copies long payloads.
+
+use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
+use std::ptr;
+
+use super::has_256_bits;
+use crate::LINE;
+
+/// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
+/// cache at about half the speed of a vector loop.
+///
+/// # Safety
+/// Both ranges must be valid for `len` bytes, and must not overlap.
+#[inline(never)]
+pub unsafe fn bulk<const STREAM: bool, const LANES: usize>(
+    from: *const u8,
+    to: *mut u8,
+    len: usize,
+) {
+    if len >= 128 && has_256_bits() {
+        // SAFETY: the caller's, and the processor has the feature.
+        return unsafe { avx2::<STREAM, LANES>(from, to, len) };
+    }
+    // SAFETY: the caller's.
+    unsafe { ptr::copy_nonoverlapping(from, to, len) }
+}
+
+/// Needs at least a line. Whole lines of `to` take aligned stores. Wider vectors measure no faster.
+#[target_feature(enable = "avx2")]
+unsafe fn avx2<const STREAM: bool, const LANES: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every move is a whole line within `len`, and `at` keeps `to` aligned.
+    unsafe {
+        let line = |at: usize| {
+            for at in [at, at + LINE / 2] {
+                let value = from.add(at).cast::<__m256i>().read_unaligned();
+                if STREAM {
+                    _mm256_stream_si256(to.add(at).cast(), value);
+                } else {
+                    // Volatile, or the compiler makes the loop a call to memcpy.
+                    to.add(at).cast::<__m256i>().write_volatile(value);
+                }
+            }
+        };
+        let mut at = to.addr().wrapping_neg() % LINE;
+        if at != 0 {
+            ptr::copy_nonoverlapping(from, to, LINE);
+        }
+        if LANES > 1 {
+            let lane = (len - at) / (LANES * LINE) * LINE;
+            for at in (at..at + lane).step_by(LINE) {
+                (0..LANES).for_each(|nth| line(at + nth * lane));
+            }
+            at += LANES * lane;
+        }
+        while at + LINE <= len {
+            line(at);
+            at += LINE;
+        }
+        if STREAM {
+            // A release store does not order streaming stores.
+            _mm_sfence();
+        }
+        if at != len {
+            ptr::copy_nonoverlapping(from.add(len - LINE), to.add(len - LINE), LINE);
+        }
+    }
+}
