@@ -1,7 +1,8 @@
 /* Usage: flood blocking|nonblocking COUNT BYTES
  * Rank 1 sends that many messages to rank 0, which only probes for another tag. A nonblocking sender
  * sends that tag behind the flood. A blocking one may be held up, so there the probing ends once the
- * sender's count, in shared memory, stands still. Rank 0 then takes them all, and prints its growth. */
+ * sender's count, in shared memory, stands still. Rank 0 then takes them all, and prints its growth.
+ * Any other ranks get one message first, so that the sender has more connections in use. */
 #include "usage.h"
 
 enum { TAGS = 1000, OTHER = TAGS };
@@ -46,8 +47,11 @@ int main(int argc, char **argv) {
         }
         if (!found) MPI_Recv(NULL, 0, MPI_BYTE, 1, OTHER, WORLD, MPI_STATUS_IGNORE);
         printf("growth %ld\n", kib_of("status", "VmHWM:") - before);
+    } else if (rank > 1) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, OTHER, WORLD, MPI_STATUS_IGNORE);
     } else {
         MPI_Request *requests = malloc(count * sizeof *requests);
+        for (int other = 2; other < size; other++) MPI_Send(NULL, 0, MPI_BYTE, other, OTHER, WORLD);
         for (long i = 0; i < count; *sent = ++i) {
             unsigned char *message = bytes + (blocks ? 0 : i * len);
             fill(message, len, i);

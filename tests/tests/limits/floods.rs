@@ -13,9 +13,9 @@ fn a_receiver_that_probes_past_millions_of_messages_grows_by_under_100_mb() {
 }
 
 /// `most` is in KiB. It allows for the sender's overshoot, and is less than all the payloads.
-fn keeps_to_a_small_budget(fabric: &str, count: usize, most: u64) {
+fn keeps_to_a_small_budget(fabric: &str, ranks: usize, count: usize, most: u64) {
     for sender in ["blocking", "nonblocking"] {
-        let job = Job::new(fabric, 2, &format!("limits/flood {sender} {count} 250"));
+        let job = Job::new(fabric, ranks, &format!("limits/flood {sender} {count} 250"));
         let growth = job
             .set("RINGWAY_UNEXPECTED_BUDGET", "256KiB")
             .figure("growth");
@@ -25,9 +25,11 @@ fn keeps_to_a_small_budget(fabric: &str, count: usize, most: u64) {
 
 #[test]
 fn the_budget_holds_for_either_kind_of_sender() {
-    keeps_to_a_small_budget("shm", 60_000, 10_000);
-    keeps_to_a_small_budget("tcp", 60_000, 10_000);
-    keeps_to_a_small_budget("file", 15_000, 3000);
+    keeps_to_a_small_budget("shm", 2, 60_000, 10_000);
+    keeps_to_a_small_budget("tcp", 2, 60_000, 10_000);
+    // With more than two connections in use, a rank reads only those that its events name.
+    keeps_to_a_small_budget("tcp", 5, 60_000, 10_000);
+    keeps_to_a_small_budget("file", 2, 15_000, 3000);
 }
 
 #[test]

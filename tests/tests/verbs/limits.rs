@@ -1,6 +1,8 @@
-//! Some of the situations of docs/reliability.md, over verbs.
+//! Some of the situations of docs/reliability.md, over verbs or with a kernel that a test may set.
 
-use crate::hosts::Hosts;
+use ringway_tests::Mpi;
+
+use crate::hosts::{Hosts, Outcome, quoted};
 use crate::{passes, program};
 
 #[test]
@@ -16,7 +18,6 @@ fn a_timer_closed_streams_a_flood_and_an_early_finalize_lose_nothing() {
     passes([1, 1], &flood, 1000);
 }
 
-/// The lab's hosts are the only ones whose kernels a test may set.
 #[test]
 #[ignore = "repeats a test of shortages"]
 fn under_strict_accounting_memory_that_is_not_there_is_an_error_and_no_bus_error() {
@@ -31,4 +32,31 @@ fn under_strict_accounting_memory_that_is_not_there_is_an_error_and_no_bus_error
         "{}",
         outcome.stderr
     );
+}
+
+/// Runs a job on the lab's first host, two levels below a cgroup whose `file` holds `limit`.
+fn under_a_cgroup(file: &str, limit: &str, job: &str) -> Outcome {
+    let mpiexec = quoted(&Mpi::ringway().prefix().join("bin/mpiexec"));
+    Hosts::lab().run(&format!(
+        "cd /sys/fs/cgroup; mountpoint -q . || mount -t cgroup2 none .; cd /sys/fs/cgroup
+        echo +cpu +memory >cgroup.subtree_control; mkdir -p $$/step; echo {limit} >$$/{file}
+        echo $$ >$$/step/cgroup.procs; RINGWAY_PROGRESS_SPIN=10s exec {mpiexec} -n 2 {job}"
+    ))
+}
+
+#[test]
+#[ignore = "repeats tests of containers, with limits that a kernel enforces"]
+fn a_real_cgroups_quota_is_not_spun_away_and_its_memory_is_not_overrun() {
+    let share = |quota| {
+        let job = format!("{} recv", program("mpi/idle"));
+        let said = under_a_cgroup("cpu.max", quota, &job).exited_with(0).stdout;
+        said.trim().parse::<f64>().unwrap()
+    };
+    let (free, rationed) = (share("max"), share("50000 100000"));
+    assert!(free > 0.25 && rationed < 0.1, "{free} and {rationed}");
+
+    let window = |mib| format!("{} window {mib}", program("limits/shortage"));
+    under_a_cgroup("memory.max", "200M", &window(10)).exited_with(0);
+    let said = under_a_cgroup("memory.max", "200M", &window(201)).stderr;
+    assert!(said.contains("memory limit"), "{said}");
 }

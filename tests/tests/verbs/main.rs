@@ -19,10 +19,11 @@ use ringway_tests::Mpi;
 /// A program under `tests/c`, quoted for the shell. All are built at the first call.
 fn program(name: &str) -> &'static str {
     static BUILT: LazyLock<BTreeMap<&str, String>> = LazyLock::new(|| {
-        let programs: [(_, &[_]); 15] = [
+        let programs: [(_, &[_]); 16] = [
             ("faults/endure", &[]),
             ("mpi/traffic", &[]),
             ("mpi/hello", &[]),
+            ("mpi/idle", &[]),
             ("limits/farewell", &[]),
             ("limits/guest", &[]),
             ("limits/reverse", &[]),
