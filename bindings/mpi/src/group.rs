@@ -101,11 +101,16 @@ pub fn translate_ranks<A: Abi>(
     let (from, to) = (find("group1", from)?, find("group2", to)?);
     let n = datatype::count("n", n)?;
     let (ranks, results) = (ranks.check("ranks1", n)?, results.check("ranks2", n)?);
-    let ranks_in_to: HashMap<Peer, c_int> = to.iter().copied().zip(0..).collect();
+    // Tools translate one rank for each message, and a table costs as much as dozens of searches.
+    let table: Option<HashMap<&Peer, usize>> = (n > 32).then(|| to.iter().zip(0..).collect());
+    let rank_in_to = |peer: &Peer| match &table {
+        Some(table) => table.get(peer).copied(),
+        None => to.iter().position(|it| it == peer),
+    };
     for (index, (rank, result)) in ranks.iter().zip(results).enumerate() {
         let (rank, size) = (rank.get(), from.len());
         result.set(match from.get(rank as usize) {
-            Some(peer) => ranks_in_to.get(peer).copied().unwrap_or(A::UNDEFINED),
+            Some(peer) => rank_in_to(peer).map_or(A::UNDEFINED, |it| it as c_int),
             None if rank == A::PROC_NULL => rank,
             None => {
                 return Err(error!(

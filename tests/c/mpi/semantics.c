@@ -213,6 +213,10 @@ static void communicators(void) {
         CHECK(number == 1);
         MPI_Group_translate_ranks(world_group, 1, &first, odd_group, &number);
         CHECK(number == MPI_UNDEFINED);
+        int many[100], found[100];
+        for (int i = 0; i < 100; i++) many[i] = i % size;
+        MPI_Group_translate_ranks(world_group, 100, many, odd_group, found);
+        for (int i = 0; i < 100; i++) CHECK(found[i] == (many[i] % 2 ? many[i] / 2 : MPI_UNDEFINED));
         MPI_Group_free(&world_group), MPI_Group_free(&odd_group);
         /* Now the ranks have made different numbers of communicators. */
         MPI_Comm_dup(odd, &extra);
