@@ -63,6 +63,14 @@ arithmetic!(Add add "fadd st, st(1)");
 arithmetic!(Sub sub "fsub st, st(1)");
 arithmetic!(Mul mul "fmul st, st(1)");
 
+impl From<bool> for Extended {
+    #[inline]
+    fn from(truth: bool) -> Self {
+        const ONE: u128 = 0x3fff_8000_0000_0000_0000;
+        Extended((ONE * u128::from(truth)).to_le_bytes())
+    }
+}
+
 impl PartialOrd for Extended {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {

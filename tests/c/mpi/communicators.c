@@ -139,6 +139,8 @@ static void subsets(uint64_t *state) {
     last_joins(made, &list, NULL);
     MPI_Comm_split(WORLD, member ? 7 : MPI_UNDEFINED, own - 5, &made);
     last_joins(made, &list, NULL);
+    MPI_Comm_split(WORLD, member ? -1 : MPI_UNDEFINED, own, &made);
+    last_joins(made, &list, NULL);
     MPI_Comm_split_type(WORLD, member ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, own, MPI_INFO_NULL,
                         &made);
     List alone = {member, {rank}};

@@ -123,7 +123,6 @@ static void made_up_handles(void) {
 }
 
 static void collectives(void) {
-    MPI_Comm comm;
     double real = 0, sum;
     FAILS(ROOT, "root is 3", MPI_Bcast(&word, 1, MPI_INT, 3, WORLD));
     FAILS(ROOT, "root is -1", MPI_Gather(&word, 1, MPI_INT, words, 1, MPI_INT, -1, WORLD));
@@ -136,7 +135,6 @@ static void collectives(void) {
     FAILS(COUNT, "recvcount", MPI_Allgather(&word, 1, MPI_INT, words, -1, MPI_INT, WORLD));
     FAILS(TRUNCATE, "recvcount", MPI_Allgather(words, 2, MPI_INT, words + 2, 1, MPI_INT, WORLD));
     FAILS(TYPE, "sendtype", MPI_Alltoall(words, 1, 0, words + 4, 1, MPI_INT, WORLD));
-    FAILS(ARG, "color", MPI_Comm_split(WORLD, -4, 0, &comm));
     FAILS(ARG, "newcomm", MPI_Comm_dup(WORLD, NULL));
     FAILS(ARG, "rank", MPI_Comm_rank(WORLD, NULL));
     FAILS(KEYVAL, "the key is", MPI_Comm_get_attr(WORLD, 5, &sum, &flag));

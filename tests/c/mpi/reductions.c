@@ -37,7 +37,7 @@ static int value(int who, int i) { return (int)(scramble(who * 65536 + i + 1) % 
 #define ORDER(T, type) PLAIN(T, type, MPI_MAX, a > b ? a : b) PLAIN(T, type, MPI_MIN, a < b ? a : b)
 #define LOGIC(T, type) PLAIN(T, type, MPI_LAND, a && b) PLAIN(T, type, MPI_LOR, a || b) PLAIN(T, type, MPI_LXOR, !a != !b)
 #define BITS(T, type) PLAIN(T, type, MPI_BAND, a & b) PLAIN(T, type, MPI_BOR, a | b) PLAIN(T, type, MPI_BXOR, a ^ b)
-#define REAL(T, type) ORDER(T, type) PLAIN(T, type, MPI_SUM, a + b) PLAIN(T, type, MPI_PROD, a * b)
+#define REAL(T, type) ORDER(T, type) LOGIC(T, type) PLAIN(T, type, MPI_SUM, a + b) PLAIN(T, type, MPI_PROD, a * b)
 #define INTEGER(T, type) \
     ORDER(T, type) LOGIC(T, type) BITS(T, type) PLAIN(T, type, MPI_SUM, a + b) PLAIN(T, type, MPI_PROD, 1u * a * b)
 
@@ -67,6 +67,7 @@ int main(void) {
     ALIAS(unsigned long, MPI_UNSIGNED_LONG) ALIAS(long long, MPI_LONG_LONG) ALIAS(unsigned long long, MPI_UNSIGNED_LONG_LONG)
     ALIAS(MPI_Aint, MPI_AINT) ALIAS(MPI_Count, MPI_COUNT) ALIAS(MPI_Offset, MPI_OFFSET) ALIAS(int, MPI_INTEGER)
     ALIAS(__int128, MPI_INTEGER16) ALIAS(float, MPI_REAL) ALIAS(double, MPI_DOUBLE_PRECISION)
+    ALIAS(signed char, MPI_CHARACTER) LOGIC(_Float128, MPI_REAL16)
     LOGIC(bool, MPI_C_BOOL) BITS(unsigned char, MPI_BYTE)
     REAL(float, MPI_FLOAT) REAL(double, MPI_DOUBLE)
     COMPLEX(float complex, MPI_C_FLOAT_COMPLEX) COMPLEX(double complex, MPI_C_DOUBLE_COMPLEX)

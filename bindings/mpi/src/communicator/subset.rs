@@ -18,6 +18,9 @@ use crate::group::{self, Group};
 use crate::info::{self, Info};
 use crate::library;
 
+/// `MPI_UNDEFINED`. Other negative colours count as any other, as they do in MPICH.
+const NO_COLOR: c_int = -32766;
+
 impl Communicator {
     /// The communicator of the ranks that have this rank's colour, in the order of their keys.
     pub(crate) fn split(&self, color: Option<c_int>, key: c_int) -> Result<Option<Communicator>> {
@@ -32,7 +35,7 @@ impl Communicator {
         alike: impl Fn(Peer) -> bool,
     ) -> Result<Option<Communicator>> {
         let (assembly, proposal) = (Assembly::of(self), Proposal::new());
-        let wishes = assembly.gather([color.unwrap_or(-1), key, proposal.number])?;
+        let wishes = assembly.gather([color.unwrap_or(NO_COLOR), key, proposal.number])?;
         let context = proposal.settle(wishes.iter().fold(0, |most, it| most.max(it[2])))?;
         let chosen = |places: Range<usize>| -> Group {
             let mut places: Vec<usize> = places.collect();
@@ -80,13 +83,8 @@ pub fn split<A: Abi>(
     new: Out<CommHandle<A>>,
 ) -> Result {
     with(comm, |comm| {
-        if color < 0 && color != A::UNDEFINED {
-            return Err(error!(
-                Arg,
-                "color is {color}, but must be MPI_UNDEFINED or at least 0"
-            ));
-        }
-        let (new, color) = (new.check("newcomm")?, (color >= 0).then_some(color));
+        const { assert!(A::UNDEFINED == NO_COLOR) };
+        let (new, color) = (new.check("newcomm")?, (color != NO_COLOR).then_some(color));
         new.set(adopt(comm, comm.split(color, key)?));
         Ok(())
     })

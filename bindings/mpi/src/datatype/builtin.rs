@@ -131,7 +131,7 @@ builtins! {
     FloatInt "FLOAT_INT" 8 8 PairF32,
     DoubleInt "DOUBLE_INT" 12 16 PairF64,
     LongDoubleInt "LONG_DOUBLE_INT" 20 32 PairLongDouble,
-    Character "CHARACTER" 1 1 Opaque,
+    Character "CHARACTER" 1 1 I8,
     Integer "INTEGER" 4 4 I32,
     Integer1 "INTEGER1" 1 1 I8,
     Integer2 "INTEGER2" 2 2 I16,

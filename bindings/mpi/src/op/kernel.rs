@@ -127,6 +127,22 @@ macro_rules! field {
     };
 }
 
+/// MPI has no logical operations on reals, but programs built for Intel MPI may use them.
+macro_rules! real {
+    ($op:ident, $type:ty) => {{
+        #[inline(always)]
+        fn truth(value: $type) -> bool {
+            value != <$type>::from(false)
+        }
+        match $op {
+            Op::Land => kernel!($type, |a, b| (truth(a) & truth(b)).into()),
+            Op::Lor => kernel!($type, |a, b| (truth(a) | truth(b)).into()),
+            Op::Lxor => kernel!($type, |a, b| (truth(a) ^ truth(b)).into()),
+            _ => ordered!($op, $type, field!($op, $type)),
+        }
+    }};
+}
+
 macro_rules! located {
     ($op:ident, $type:ty, $index:ty) => {
         match $op {
@@ -159,7 +175,7 @@ macro_rules! ring {
 }
 ring!(ring8 u8, ring16 u16, ring32 u32, ring64 u64, ring128 u128);
 
-/// The kernel of `op` on `scalar`, if MPI defines one.
+/// The kernel of `op` on `scalar`, if there is one.
 pub(super) fn find(op: Op, scalar: Scalar) -> Option<Loop> {
     let logical = matches!(op, Op::Land | Op::Lor | Op::Lxor);
     match scalar {
@@ -172,8 +188,8 @@ pub(super) fn find(op: Op, scalar: Scalar) -> Option<Loop> {
         Scalar::U16 => ordered!(op, u16, ring16(op)),
         Scalar::U32 => ordered!(op, u32, ring32(op)),
         Scalar::U64 => ordered!(op, u64, ring64(op)),
-        Scalar::F32 => ordered!(op, f32, field!(op, f32)),
-        Scalar::F64 => ordered!(op, f64, field!(op, f64)),
+        Scalar::F32 => real!(op, f32),
+        Scalar::F64 => real!(op, f64),
         Scalar::ComplexF32 => field!(op, Complex<f32>),
         Scalar::ComplexF64 => field!(op, Complex<f64>),
         Scalar::Logical8 if logical => ring8(op),
@@ -189,11 +205,11 @@ pub(super) fn find(op: Op, scalar: Scalar) -> Option<Loop> {
         Scalar::PairF64 => located!(op, f64, i32),
         Scalar::TwoF32 => located!(op, f32, f32),
         Scalar::TwoF64 => located!(op, f64, f64),
-        Scalar::F16 => ordered!(op, Half, field!(op, Half)),
-        Scalar::F128 => ordered!(op, Quad, field!(op, Quad)),
+        Scalar::F16 => real!(op, Half),
+        Scalar::F128 => real!(op, Quad),
         Scalar::ComplexF16 => field!(op, Complex<Half>),
         Scalar::ComplexF128 => field!(op, Complex<Quad>),
-        Scalar::LongDouble => ordered!(op, LongDouble, field!(op, LongDouble)),
+        Scalar::LongDouble => real!(op, LongDouble),
         Scalar::ComplexLongDouble => field!(op, Complex<LongDouble>),
         Scalar::PairLongDouble => located!(op, LongDouble, i32),
         _ => None,

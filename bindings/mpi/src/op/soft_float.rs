@@ -32,6 +32,12 @@ macro_rules! soft_float {
 
         arithmetic!($name: Add add, Sub sub, Mul mul);
 
+        impl From<bool> for $name {
+            fn from(truth: bool) -> Self {
+                $name(ieee::$name::from_u128(truth.into()).value.to_bits() as _)
+            }
+        }
+
         impl PartialOrd for $name {
             #[inline(never)]
             fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
