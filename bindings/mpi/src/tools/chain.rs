@@ -10,7 +10,7 @@ use super::adaptor::{Adaptors, Interceptor};
 use super::function::{Function, Slot, take_thunk};
 use super::load::{BuiltIn, Tool};
 use super::traffic::{Reader, Shape};
-use super::watch::{Hook, Hooks, MOST_HOOKS, Watched};
+use super::watch::{Hook, Hooks, Lone, MOST_HOOKS, Watched};
 use super::{Refusal, profile, qmpi, rebind, trace};
 use crate::abi::Abi;
 use crate::serial;
@@ -115,9 +115,12 @@ impl Chain {
                         ))),
                     },
                     hooks,
-                    state: first.state,
+                    first,
                 };
-                let adaptor = first.adaptor.unwrap_or(adaptors.watched);
+                let adaptor = first.adaptor.unwrap_or(match watched.hooks.len() {
+                    1 => Adaptors::with::<Lone>(function).watched,
+                    _ => adaptors.watched,
+                });
                 thunk()?.aim(adaptor, Box::into_raw(Box::new(watched)))
             }
         };

@@ -52,8 +52,8 @@ pub(super) struct Watched {
     pub function: &'static Function,
     pub shape: Shape,
     pub hooks: Box<[Hook]>,
-    /// That of the first, one load nearer.
-    pub state: *mut c_void,
+    /// The first again, one load nearer.
+    pub first: Hook,
     pub next: &'static Slot,
 }
 
@@ -93,6 +93,25 @@ impl Around for Pointers {
     }
 }
 
+/// The same for a row of one, which is the usual case, with no loop.
+pub(super) struct Lone;
+
+impl Around for Lone {
+    #[inline(always)]
+    fn before(call: &Call, notes: &mut Notes) {
+        let Hook { before, state, .. } = call.link.first;
+        notes[0].write(before.map_or(0, |before| before(state, call)));
+    }
+
+    #[inline(always)]
+    unsafe fn after(call: &Call, notes: &Notes) {
+        if let Some(after) = call.link.first.after {
+            // SAFETY: `before` has written it.
+            after(call.state(), call, unsafe { notes[0].assume_init() });
+        }
+    }
+}
+
 /// A call under way: `ringway_tool_call`.
 #[derive(Clone)]
 pub(super) struct Call<'a> {
@@ -119,7 +138,7 @@ impl<'a> Call<'a> {
     /// What the first of its hooks was registered with.
     #[inline(always)]
     pub fn state(&self) -> *mut c_void {
-        self.link.state
+        self.link.first.state
     }
 
     /// The register or slot of an argument. Only the low half of an `int`'s means anything.
