@@ -56,8 +56,9 @@ pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Like [`cached`], where one side is in another core's cache. That is bound by how
-/// many lines are on their way at once, and working on four quarters together makes that more.
+/// Like [`cached`], where one side is in another core's cache. That is bound by how many lines are on
+/// their way at once, and working on three thirds together makes that more. Quarters of the usual
+/// lengths would be whole pages apart, and compete for one set of the nearest cache.
 ///
 /// # Safety
 /// See the module.
@@ -68,7 +69,7 @@ pub unsafe fn crossing(from: *const u8, to: *mut u8, len: usize) {
         if len < 8 << 10 {
             cached(from, to, len);
         } else {
-            bulk::<false, 4>(from, to, len);
+            bulk::<false, 3>(from, to, len);
         }
     }
 }

@@ -30,6 +30,9 @@ const ALWAYS_STREAM_FROM: usize = 4 << 10;
 /// Processors fetch ahead as far as the end of a page, once they have read a few lines in a row.
 const PAGE: usize = 4 << 10;
 const READ_AHEAD_FROM: usize = 256;
+/// How many long shuttles count as one block between samples of the distance. They need no credits,
+/// so each sample is a stall that nothing else would cause.
+const SHUTTLES_PER_BLOCK: u8 = 8;
 /// The bytes that are warmed from one poll to the next.
 pub(super) const WARM_STEP: usize = 4 << 10;
 
@@ -153,6 +156,7 @@ pub(super) struct Lease {
     consumed: u64,
     blocks: VecDeque<Block>,
     distance: Distance,
+    long_shuttles: u8,
     /// The blocks that have been entered since the peer last sent a pooled frame.
     one_way_blocks: usize,
     /// The length of the last payload, until there has been time to prepare for another like it.
@@ -266,8 +270,11 @@ impl Lease {
 
     /// Keeps the distance up to date while long payloads go by shuttle.
     pub fn after_long_shuttle(&mut self, lane: &Lane) {
-        self.sample_distance(lane);
-        self.distance.count_block();
+        self.long_shuttles = self.long_shuttles.wrapping_add(1);
+        if self.long_shuttles.is_multiple_of(SHUTTLES_PER_BLOCK) {
+            self.sample_distance(lane);
+            self.distance.count_block();
+        }
     }
 
     /// Counts a pooled frame that takes nothing from the lease.
