@@ -61,6 +61,7 @@ impl<F: Fabric> Core<F> {
                     .backlog
                     .floods_cache()
             {
+                // Its fence costs 7%, but cannot wait for the last piece: another thread may take that.
                 copy::streaming(piece, request.buffer.wrapping_add(offset), len);
             } else if len < request.status.len {
                 copy::crossing(piece, request.buffer.wrapping_add(offset), len);
