@@ -49,10 +49,13 @@ pub const fn unopened<F: FirstCall>() -> Code {
     Code(detour::<F> as _)
 }
 
+/// Inline, and with a generic stock, so that only a crate that calls it compiles that. A Rust
+/// `dylib` would export `TARGETS`, and the stock's references to it would then not link.
+#[inline]
 pub fn thunk(index: usize, _returns_double: bool) -> Code {
     // SAFETY: each piece is 16 bytes, and is entered only once its target has been set.
     #[unsafe(naked)]
-    extern "C" fn stock() {
+    extern "C" fn stock<const COUNT: usize>() {
         naked_asm!(
             ".set .Lringway_target, 0",
             ".rept {thunks}",
@@ -61,10 +64,10 @@ pub fn thunk(index: usize, _returns_double: bool) -> Code {
             "ud2",
             ".set .Lringway_target, .Lringway_target+16",
             ".endr",
-            thunks = const THUNKS,
+            thunks = const COUNT,
             targets = sym TARGETS,
             options(att_syntax),
         )
     }
-    Code((stock as *const ()).wrapping_byte_add(index * THUNK_BYTES))
+    Code((stock::<THUNKS> as *const ()).wrapping_byte_add(index * THUNK_BYTES))
 }

@@ -90,6 +90,10 @@ fn a_new_crate_depends_on_ringway_by_its_url_and_runs_the_readmes_example() {
         let due = example.split_once("// Prints: ").unwrap().1.lines().next();
         assert_eq!(Some(said.trim_end()), due);
     }
+
+    // This kind of library exports even what its dependencies only inline.
+    fs::write(project.join("src/lib.rs"), "pub use ringway::Device;").unwrap();
+    finish(cargo(&project).args(["rustc", "--lib", "--crate-type", "dylib"]));
 }
 
 #[test]
