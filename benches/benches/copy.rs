@@ -8,9 +8,10 @@ use ringway_fabrics::copy;
 
 type CopyLoop = unsafe fn(*const u8, *mut u8, usize);
 
-const LOOPS: [(&str, CopyLoop); 3] = [
+const LOOPS: [(&str, CopyLoop); 4] = [
     ("memcpy", std::ptr::copy_nonoverlapping),
     ("cached", copy::cached),
+    ("crossing", copy::crossing),
     ("streaming", copy::streaming),
 ];
 

@@ -1,4 +1,4 @@
-//! All that differs from one processor to the next: hints, timers, the copy loop, vector widths,
+//! All that differs from one processor to the next: hints, timers, the copy loops, vector widths,
 //! `long double`, and jumps. `x86_64` and its twin `portable` define the same items.
 //!
 //! This crate is a part of `ringway`, and its items may change in any release. Programs depend on
@@ -13,3 +13,14 @@ pub use processor::*;
 
 /// The unit in which cores exchange memory.
 pub const LINE: usize = 64;
+
+/// The fastest way to copy a long payload into or out of another core's cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Crossing {
+    /// [`bulk`], from one end to the other.
+    Plain,
+    /// [`bulk`] in several lanes, which has more lines on their way at once.
+    Lanes,
+    /// [`string_move`], which overwrites whole lines without first fetching them.
+    StringMove,
+}

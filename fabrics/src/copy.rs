@@ -1,6 +1,6 @@
 //! The copy loops. Each takes ranges that are valid for `len` bytes and do not overlap.
 
-use crate::cpu::{self, bulk};
+use crate::cpu::{self, Crossing, bulk};
 
 /// The most that [`tiny`] copies.
 pub const TINY: usize = 16;
@@ -56,20 +56,55 @@ pub unsafe fn cached(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Like [`cached`], where one side is in another core's cache. That is bound by how many lines are on
-/// their way at once, and working on three thirds together makes that more. Quarters of the usual
-/// lengths would be whole pages apart, and compete for one set of the nearest cache.
+#[inline(always)]
+fn crossing_for(len: usize) -> Crossing {
+    if len < 8 << 10 {
+        Crossing::Plain
+    } else {
+        cpu::best_crossing()
+    }
+}
+
+/// Whether [`crossing`] overwrites lines without fetching them, as [`streaming`] does.
+#[inline(always)]
+pub fn crosses_without_fetching(len: usize) -> bool {
+    crossing_for(len) == Crossing::StringMove
+}
+
+/// Like [`cached`], where one side is in another core's cache.
 ///
 /// # Safety
 /// See the module.
 #[inline(always)]
 pub unsafe fn crossing(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's.
+    unsafe { cross_by(crossing_for(len), from, to, len) }
+}
+
+/// Like [`crossing`], between two programs' buffers, which are too long for a core's own cache.
+///
+/// # Safety
+/// See the module.
+#[inline]
+pub unsafe fn direct(from: *const u8, to: *mut u8, len: usize) {
+    let way = match crossing_for(len) {
+        Crossing::Lanes => Crossing::Plain,
+        other => other,
+    };
+    // SAFETY: the caller's.
+    unsafe { cross_by(way, from, to, len) }
+}
+
+#[inline(always)]
+unsafe fn cross_by(way: Crossing, from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's.
     unsafe {
-        if len < 8 << 10 {
-            cached(from, to, len);
-        } else {
-            bulk::<false, 3>(from, to, len);
+        match way {
+            Crossing::Plain => cached(from, to, len),
+            // Quarters of the usual lengths would be whole pages apart, and compete for one set of
+            // the nearest cache.
+            Crossing::Lanes => bulk::<false, 3>(from, to, len),
+            Crossing::StringMove => cpu::string_move(from, to, len),
         }
     }
 }
@@ -98,6 +133,8 @@ pub fn fetch(start: *const u8, len: usize) {
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use super::{Crossing, cross_by};
+
     type Copy = unsafe fn(*const u8, *mut u8, usize);
 
     fn check(copy: Copy, lengths: impl Iterator<Item = usize>) {
@@ -117,7 +154,21 @@ mod tests {
     #[test]
     fn every_loop_copies_exactly_its_range_at_any_alignment() {
         check(super::cached, (0..1400).chain(4090..4200));
-        check(super::crossing, (8180..8500).chain([20_000]));
         check(super::streaming, (0..1400).chain(4090..4200));
+    }
+
+    #[test]
+    fn so_does_every_way_of_crossing_whichever_suits_this_processor() {
+        let ways: [Copy; 4] = [
+            super::crossing,
+            super::direct,
+            // SAFETY: `check` gives valid ranges.
+            |from, to, len| unsafe { cross_by(Crossing::Lanes, from, to, len) },
+            // SAFETY: as above.
+            |from, to, len| unsafe { cross_by(Crossing::StringMove, from, to, len) },
+        ];
+        for way in ways {
+            check(way, (8180..8500).chain([20_000]));
+        }
     }
 }

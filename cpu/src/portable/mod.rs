@@ -4,8 +4,11 @@
 
 pub(crate) mod jumps;
 
+pub use std::ptr::copy_nonoverlapping as string_move;
 use std::sync::LazyLock;
 use std::time::Instant;
+
+use crate::Crossing;
 
 #[inline(always)]
 pub fn prefetch(_address: *const u8) {}
@@ -32,6 +35,11 @@ pub fn time_load<T>(load: impl FnOnce() -> T) -> (T, u64) {
 
 pub fn memory_latency() -> Option<(u64, u64)> {
     None
+}
+
+#[inline(always)]
+pub fn best_crossing() -> Crossing {
+    Crossing::Plain
 }
 
 /// # Safety

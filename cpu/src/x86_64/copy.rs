@@ -1,13 +1,51 @@
-//! The loop that copies long payloads.
+//! The loops that copy long payloads, and which of them suits this processor.
 
-use std::arch::x86_64::{__m256i, _mm_sfence, _mm256_stream_si256};
+use std::arch::asm;
+use std::arch::x86_64::{__cpuid, __m256i, _mm_sfence, _mm256_stream_si256};
 use std::ptr;
+use std::sync::LazyLock;
 
-use super::has_256_bits;
-use crate::LINE;
+use super::{has_256_bits, has_512_bits};
+use crate::{Crossing, LINE};
 
-/// The C library's copy turns to `rep movsb` from a few KiB, which reads lines from another core's
-/// cache at about half the speed of a vector loop.
+/// Goes by the processor's generation, since timing the choice would take a second core. Each
+/// loop that wins on one generation loses by up to half on another.
+#[inline]
+pub fn best_crossing() -> Crossing {
+    static BEST: LazyLock<Crossing> = LazyLock::new(|| {
+        #[allow(unused_unsafe, reason = "the oldest supported compiler needs it")]
+        // SAFETY: every x86-64 processor has the instruction, and these two leaves.
+        let (vendor, signature) = unsafe { (__cpuid(0).ebx, __cpuid(1).eax) };
+        let is_amd = vendor.to_le_bytes() == *b"Auth";
+        match (signature >> 8 & 0xf) + (signature >> 20 & 0xff) {
+            // Zen 3. Zen 4 is of the same family, and has the wider vectors.
+            0x19 if is_amd && !has_512_bits() => Crossing::Lanes,
+            // Zen 5 and later.
+            0x1a.. if is_amd => Crossing::StringMove,
+            _ => Crossing::Plain,
+        }
+    });
+    *BEST
+}
+
+/// Copies by `rep movsb`. Its stores may pass each other, but no later store passes them.
+///
+/// # Safety
+/// Both ranges must be valid for `len` bytes, and must not overlap.
+#[inline(always)]
+pub unsafe fn string_move(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's, and the direction flag is clear in all Rust code.
+    unsafe {
+        asm!(
+            "rep movsb",
+            inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+            options(nostack, preserves_flags)
+        );
+    }
+}
+
+/// The C library's copy turns to `rep movsb` from a few KiB, which before Zen 5 reads lines from
+/// another core's cache at about half the speed of a vector loop.
 ///
 /// # Safety
 /// Both ranges must be valid for `len` bytes, and must not overlap.

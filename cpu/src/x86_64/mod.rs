@@ -7,7 +7,7 @@ mod long_double;
 use std::arch::asm;
 use std::arch::x86_64::{_MM_HINT_T0, _mm_clflush, _mm_lfence, _mm_mfence, _mm_prefetch, _rdtsc};
 
-pub use copy::bulk;
+pub use copy::{best_crossing, bulk, string_move};
 pub use long_double::{Extended, LONG_DOUBLE_IS_EXTENDED};
 
 /// Makes a client request of valgrind: its code, and five arguments.

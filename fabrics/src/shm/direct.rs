@@ -153,8 +153,8 @@ impl Shm {
             // SAFETY: the caller's, and `mapped` checked the peer's range.
             unsafe {
                 match direction {
-                    Direction::Read => copy::cached(remote, local, len),
-                    Direction::Write => copy::cached(local, remote, len),
+                    Direction::Read => copy::direct(remote, local, len),
+                    Direction::Write => copy::direct(local, remote, len),
                 }
             }
             return true;

@@ -9,7 +9,7 @@ use crate::{Frame, Header, Link, copy, memcheck};
 /// How many other leases are asked for a block before a frame gives up.
 const LEASES_ASKED: usize = 8;
 /// To a far peer, payloads from this length on are written past the caches, unless their lines are
-/// warm here.
+/// warm here or need not be fetched.
 const STREAM_FROM: usize = 320;
 
 /// A pooled frame's payload, which says where the real one is.
@@ -107,9 +107,10 @@ impl Shm {
                 )
             }
         };
+        let is_costly_to_fetch = !is_warm && len >= STREAM_FROM && pair.lease.is_far();
         // SAFETY: the caller's, and the place is this end's until the frame is published.
         unsafe {
-            if !is_warm && len >= STREAM_FROM && pair.lease.is_far() {
+            if is_costly_to_fetch && !copy::crosses_without_fetching(len) {
                 flags |= STREAMED;
                 copy::streaming(payload, start, len);
             } else {
