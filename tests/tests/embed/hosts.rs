@@ -109,14 +109,9 @@ fn mpich_passes_the_point_to_point_and_collective_parts_of_mpi4pys_suite() {
         let mut job = job("mpich", fabric, 2, home.join("bin/python"));
         job.arg(home.join("test/main.py")).args(["-i", parts]);
         let ended = job.run_within(limit).succeeded();
-        let counts = ended.stderr.split("\nRan ").skip(1);
-        let counts = counts.map(|it| it.split(' ').next().unwrap().parse::<usize>().unwrap());
-        assert_eq!(
-            counts.filter(|&it| it == tests).count(),
-            2,
-            "{}",
-            ended.stderr
-        );
+        // MPICH's launcher mixes the ranks' unfinished lines, so this may start anywhere in one.
+        let ran = ended.stderr.matches(&format!("Ran {tests} tests ")).count();
+        assert_eq!(ran, 2, "{}", ended.stderr);
         assert_carried(&ended, fabric, 2, 500_000);
     }
 }
