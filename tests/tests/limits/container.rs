@@ -48,9 +48,10 @@ fn ranks_that_wait_do_not_spin_a_cpu_quota_away() {
     let quota = "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir cpu
         echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us";
     for fabric in FABRICS {
-        // A waiter that polled would double the 3 ms of work in each turn.
-        let job = Job::confined(quota, fabric, 2, "limits/turns 60 3000");
-        let used = job.set("RINGWAY_PROGRESS_SPIN", "5ms").figure("cpu");
-        assert!(used < 5200, "{used} us a turn over {fabric}");
+        // A waiter that polled would be busy throughout. Other programs' load lengthens the waits,
+        // so only their share is a fair measure.
+        let job = Job::confined(quota, fabric, 2, "limits/turns 12 30000");
+        let busy = job.set("RINGWAY_PROGRESS_SPIN", "10s").figure("busy");
+        assert!(busy < 40, "busy for {busy}% of the waits over {fabric}");
     }
 }
