@@ -49,8 +49,8 @@ fn ranks_that_wait_do_not_spin_a_cpu_quota_away() {
         echo 100000 100000 >cpu.max; echo 100000 | tee cpu/cpu.cfs_quota_us >cpu/cpu.cfs_period_us";
     for fabric in FABRICS {
         // A waiter that polled would be busy throughout. Other programs' load lengthens the waits,
-        // so only their share is a fair measure.
-        let job = Job::confined(quota, fabric, 2, "limits/turns 12 30000");
+        // so only their share is a fair measure. The bound is 2 ms of each turn.
+        let job = Job::confined(quota, fabric, 2, "limits/turns 60 5000");
         let busy = job.set("RINGWAY_PROGRESS_SPIN", "10s").figure("busy");
         assert!(busy < 40, "busy for {busy}% of the waits over {fabric}");
     }
