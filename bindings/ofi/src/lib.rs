@@ -1,4 +1,4 @@
-//! Ringway as a libfabric provider, which stock MPICH and Open MPI load. See `docs/embedding.md`.
+//! Ringway as a libfabric provider, which stock MPICH and Open MPI load. See `docs/libfabric.md`.
 //!
 //! `api` has libfabric's objects and their entry points. A `domain` locks a set of `endpoint`s, each
 //! of which is one device. An endpoint turns calls into requests, finds their peers in `addresses`,
