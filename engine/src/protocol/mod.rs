@@ -6,6 +6,7 @@
 //! pushes the rest from its front, and the receiver, if it can reach the buffer, pulls from its back.
 //! `packet` lists the frames, and `table` chooses by length.
 
+mod active;
 mod awaited;
 mod budget;
 mod callback;
@@ -45,13 +46,15 @@ use ringway_tuning::Settings;
 
 use crate::matching::Posted;
 use crate::{Error, LossKind, Peer, Status};
+pub(crate) use active::LONGEST_ACTIVE;
+use active::{Active, ActiveLink};
 use budget::{BudgetClass, ByClass};
 pub(crate) use callback::Callback;
 use callback::Callbacks;
 use departures::Departures;
 use inbound::{InboundBytes, Incoming, Reassembly};
 use observed::Observed;
-pub(crate) use one_sided::{LONGEST_ACTIVE, apply};
+pub(crate) use one_sided::apply;
 use one_sided::{OneSided, OneSidedLink};
 use packet::Control;
 use pull::Pulls;
@@ -106,6 +109,7 @@ struct LinkState {
     /// This end has said the same to the peer.
     throttling: ByClass<bool>,
     one_sided: OneSidedLink,
+    active: ActiveLink,
 }
 
 #[derive(Default)]
@@ -135,6 +139,7 @@ pub(crate) struct Core<F> {
     incoming: SideTable<Incoming>,
     callbacks: Callbacks,
     one_sided: OneSided,
+    active: Active,
     /// The links that have something to send or to pull.
     busy: Vec<Link>,
     any_lost: bool,
@@ -172,6 +177,7 @@ impl<F: Fabric> Core<F> {
             incoming: SideTable::default(),
             callbacks: Callbacks::default(),
             one_sided: OneSided::default(),
+            active: Active::default(),
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
@@ -312,6 +318,7 @@ impl<F: Fabric> Core<F> {
                 other => other.map(drop),
             },
             packet::ACTIVE if self.respond(link, frame) => return true,
+            packet::ACTIVE | packet::ACTIVE_PART => self.on_active(link, frame),
             packet::RTS => return self.on_rts(link, frame, may_leave),
             Header::COMPLETION if self.on_accessed(link, id, tag != 0) => Ok(()),
             Header::COMPLETION => self.on_rdma_read(link, id, tag != 0),
@@ -368,10 +375,12 @@ impl<F: Fabric> Core<F> {
         let (mut moved, mut nth) = (false, 0);
         while let Some(&link) = self.busy.get(nth) {
             moved |= self.send_controls(link) | self.send_or_defer_starts(link) | self.push(link);
-            moved |= self.pull(link) | self.send_outbound(link) | self.complete_sent(link);
+            moved |= self.pull(link) | self.send_outbound(link) | self.send_active(link);
+            moved |= self.complete_sent(link);
             let state = self.links.of(link);
             state.is_busy = !(state.closing.is_empty()
                 && state.one_sided.is_idle()
+                && state.active.is_idle()
                 && state.controls.is_empty()
                 && state.starts.is_empty()
                 && state.pushes.is_empty()

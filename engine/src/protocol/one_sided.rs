@@ -1,10 +1,9 @@
-//! Active messages, and the one-sided operations that the target's engine carries out.
+//! The one-sided operations that the target's engine carries out.
 //!
 //! An operation is a receive that is already in flight: Data frames bring what it gets, a FIN
 //! confirms what it puts, and a Refused ends it.
 
 use std::collections::{HashMap, VecDeque};
-use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
@@ -16,13 +15,9 @@ use ringway_fabrics::{
 use super::inbound::Incoming;
 use super::packet::{self, Control, header};
 use super::requests::{Purpose, SideTable, Stage};
-use super::respond::Responder;
 use super::table::Rendezvous;
 use super::{Core, OVERHEAD, PASS_BYTES, ProtocolError, network, send_bytes};
-use crate::{Label, Peer, Status};
-
-/// The longest payload of an active message. It is held whole until its handler has run.
-pub(crate) const LONGEST_ACTIVE: usize = 64 << 10;
+use crate::{Peer, Status};
 
 /// Carries out an access between `target`, a range of a window, and `local`, which is as long. An
 /// atomic needs an aligned word.
@@ -102,13 +97,6 @@ impl RmaRequest {
 /// Frames that wait for space on a link. `id` is a request of the origin.
 #[derive(Clone, Copy)]
 enum Outbound {
-    Active {
-        id: u32,
-        label: Label,
-        payload: Buf<'static>,
-    },
-    /// A responder's reply, whose payload is the first of the link's `replies`.
-    Reply(Label),
     Put {
         request: RmaRequest,
         payload: Buf<'static>,
@@ -134,20 +122,12 @@ pub(super) struct OneSidedLink {
     outbound: VecDeque<Outbound>,
     /// How many bytes of the first have left.
     sent: usize,
-    replies: VecDeque<Vec<u8>>,
-    /// The start of an active message that is arriving.
-    partial: Vec<u8>,
 }
 
 impl OneSidedLink {
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.outbound.is_empty()
-    }
-
-    #[inline(always)]
-    pub fn is_reassembling(&self) -> bool {
-        !self.partial.is_empty()
     }
 }
 
@@ -157,21 +137,11 @@ pub(super) struct OneSided {
     windows_opened: u32,
     /// By request: the access that an adapter was given, and its local buffer.
     with_adapter: SideTable<Option<(RmaRequest, BufMut<'static>)>>,
-    arrived: VecDeque<(Status, Vec<u8>)>,
-    /// Whether the handler has taken a message, and has not come back for the next.
-    is_handling: bool,
-    pub responder: Option<Rc<dyn Responder>>,
     /// Counts the handler and the windows that peers may need this end to serve.
     pub services: usize,
 }
 
 impl OneSided {
-    /// Whether the handler is done with every message so far.
-    #[inline(always)]
-    pub fn is_handler_idle(&self) -> bool {
-        self.arrived.is_empty() && !self.is_handling
-    }
-
     /// A range of a window, if all of it is exposed.
     fn range(&self, window: u32, offset: u64, len: u64) -> Option<BufMut<'static>> {
         let window = self.windows.get(&window)?;
@@ -205,19 +175,6 @@ impl<F: Fabric> Core<F> {
         self.one_sided.windows.remove(&window);
     }
 
-    #[inline(always)]
-    pub fn has_active(&self) -> bool {
-        !self.one_sided.arrived.is_empty()
-    }
-
-    pub fn next_active(&mut self) -> Option<(Status, Vec<u8>)> {
-        // A handler may change what a waiter waits for.
-        self.note_move();
-        let next = self.one_sided.arrived.pop_front();
-        self.one_sided.is_handling = next.is_some();
-        next
-    }
-
     /// A request that is done once the peer has sent, or confirmed, `missing` bytes.
     fn open_operation(
         &mut self,
@@ -238,19 +195,6 @@ impl<F: Fabric> Core<F> {
         if self.check_peer(status.peer).is_err() {
             self.requests.end(id, Stage::Lost);
         }
-        id
-    }
-
-    pub fn post_active(&mut self, to: Peer, label: Label, payload: Buf<'static>) -> u32 {
-        let status = Status::of(to, label, payload.len());
-        let id = self.open_operation(Purpose::Active, status, BufMut::EMPTY, 0);
-        // The request has no buffer, but its whole length counts as sent.
-        self.requests[id].use_callback(payload.len());
-        if self.requests[id].is_pending() {
-            // No packet names a request at this stage.
-            self.requests[id].stage = Stage::Queued;
-        }
-        self.queue_outbound(to.0, Outbound::Active { id, label, payload });
         id
     }
 
@@ -343,12 +287,6 @@ impl<F: Fabric> Core<F> {
         true
     }
 
-    #[cold]
-    pub(super) fn queue_reply(&mut self, link: Link, label: Label, payload: Vec<u8>) {
-        self.links.of(link).one_sided.replies.push_back(payload);
-        self.queue_outbound(link, Outbound::Reply(label));
-    }
-
     fn queue_outbound(&mut self, link: Link, outbound: Outbound) {
         let state = self.links.of(link);
         if state.lost.is_none() {
@@ -371,11 +309,8 @@ impl<F: Fabric> Core<F> {
             queue.sent += len;
             if is_last {
                 queue.sent = 0;
-                match queue.outbound.pop_front() {
-                    Some(Outbound::Active { id, .. }) => self.complete_after_backlog(link, id),
-                    Some(Outbound::Reply(_)) => drop(queue.replies.pop_front()),
-                    Some(Outbound::Request { id, .. }) => self.incoming[id].unrequested = 0,
-                    _ => {}
+                if let Some(Outbound::Request { id, .. }) = queue.outbound.pop_front() {
+                    self.incoming[id].unrequested = 0;
                 }
             }
         }
@@ -392,7 +327,7 @@ impl<F: Fabric> Core<F> {
         let mut whole = |kind, id, payload: &[u8]| {
             send_bytes(&mut self.fabric, link, header(kind, id, 0), payload).then_some((0, true))
         };
-        let (mut header, payload) = match outbound {
+        let (header, payload) = match outbound {
             Outbound::Request { id, request } => {
                 return whole(packet::RMA_REQUEST, id, bytemuck::bytes_of(&request));
             }
@@ -407,19 +342,9 @@ impl<F: Fabric> Core<F> {
                 header(packet::PUT, request.window, request.offset + sent as u64),
                 payload,
             ),
-            Outbound::Active { label, payload, .. } => {
-                (header(packet::ACTIVE, label.data, label.tag), payload)
-            }
-            Outbound::Reply(label) => (
-                header(packet::ACTIVE, label.data, label.tag),
-                self.links.of(link).one_sided.replies[0][..].into(),
-            ),
         };
         let len = self.fabric.space(link, payload.len() - sent)?;
         let is_last = sent + len == payload.len();
-        if header.kind == packet::ACTIVE && !is_last {
-            header.kind = packet::ACTIVE_PART;
-        }
         let taken = (self.fabric).send(link, header, payload.part(sent, len), Coalesce::Never);
         assert!(taken, "the fabric promised space");
         Some((len, is_last))
@@ -428,7 +353,6 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_one_sided(&mut self, link: Link, frame: &Frame) -> Result<(), ProtocolError> {
         let Header { kind, data, tag } = frame.header;
         match kind {
-            packet::ACTIVE | packet::ACTIVE_PART => return self.on_active(link, frame),
             packet::RMA_REQUEST => return self.on_rma_request(link, data, frame.payload.decode()),
             // If the window has gone, the RMA request that follows is refused.
             packet::PUT => {
@@ -446,22 +370,6 @@ impl<F: Fabric> Core<F> {
                 self.requests.end(data, Stage::Refused);
             }
             _ => return Err(ProtocolError),
-        }
-        Ok(())
-    }
-
-    fn on_active(&mut self, link: Link, frame: &Frame) -> Result<(), ProtocolError> {
-        let (partial, Header { kind, data, tag }) =
-            (&mut self.links.of(link).one_sided.partial, frame.header);
-        if partial.len() + frame.payload.len() > LONGEST_ACTIVE {
-            return Err(ProtocolError);
-        }
-        partial.reserve_exact(frame.payload.len());
-        frame.payload.append_to(partial);
-        if kind == packet::ACTIVE {
-            let payload = std::mem::take(partial);
-            let status = Status::of(Peer(link), Label { tag, data }, payload.len());
-            self.one_sided.arrived.push_back((status, payload));
         }
         Ok(())
     }

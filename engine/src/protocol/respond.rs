@@ -37,7 +37,7 @@ impl<F: Fabric> Core<F> {
     /// # Safety
     /// The payload of each [`Response::Reply`] is readable, and short enough for an active message.
     pub unsafe fn set_responder(&mut self, new: Rc<dyn Responder>) -> Option<Rc<dyn Responder>> {
-        self.one_sided.responder.replace(new)
+        self.active.responder.replace(new)
     }
 
     /// Sends an active message to a local peer as one frame, if it can leave at once.
@@ -48,7 +48,7 @@ impl<F: Fabric> Core<F> {
             self.links.of(to.0),
             header(packet::ACTIVE, label.data, label.tag),
         );
-        state.one_sided.is_idle()
+        state.active.is_idle()
             && state.lost.is_none()
             && self.fabric.is_local(to.0)
             && (self.fabric.local()).send(to.0, header, payload, Coalesce::Never)
@@ -58,11 +58,11 @@ impl<F: Fabric> Core<F> {
     /// not whole in the frame. Returns whether the frame was consumed.
     #[inline]
     pub(super) fn respond(&mut self, link: Link, frame: &Frame) -> bool {
-        let (all, Header { data, tag, .. }) = (&self.one_sided, frame.header);
+        let (all, Header { data, tag, .. }) = (&self.active, frame.header);
         let Some(responder) = all.responder.as_ref().filter(|_| all.is_handler_idle()) else {
             return false;
         };
-        if !self.fabric.is_local(link) || self.links.of(link).one_sided.is_reassembling() {
+        if !self.fabric.is_local(link) || self.links.of(link).active.is_reassembling() {
             return false;
         }
         let status = Status::of(Peer(link), Label { tag, data }, frame.payload.len());
