@@ -32,6 +32,7 @@ pub mod conformance;
 mod device;
 #[doc(hidden)]
 pub mod diagnostics;
+mod element;
 mod envelope;
 mod error;
 mod event_loop;
@@ -51,6 +52,7 @@ mod wait_policy;
 mod window;
 
 pub use device::{Device, Message};
+pub use element::{Element, ElementType};
 pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
 pub use memory::Memory;

@@ -74,6 +74,66 @@
 // The most bytes in an address.
 #define RINGWAY_ADDRESS_MAX 64
 
+// `int8_t`
+#define RINGWAY_TYPE_INT8 1
+
+// `uint8_t`
+#define RINGWAY_TYPE_UINT8 2
+
+// `int16_t`
+#define RINGWAY_TYPE_INT16 3
+
+// `uint16_t`
+#define RINGWAY_TYPE_UINT16 4
+
+// `int32_t`
+#define RINGWAY_TYPE_INT32 5
+
+// `uint32_t`
+#define RINGWAY_TYPE_UINT32 6
+
+// `int64_t`
+#define RINGWAY_TYPE_INT64 7
+
+// `uint64_t`
+#define RINGWAY_TYPE_UINT64 8
+
+// `float`
+#define RINGWAY_TYPE_FLOAT 9
+
+// `double`
+#define RINGWAY_TYPE_DOUBLE 10
+
+// The sum. An integer wraps round.
+#define RINGWAY_OP_SUM 101
+
+// The product. An integer wraps round.
+#define RINGWAY_OP_PRODUCT 102
+
+// The lesser.
+#define RINGWAY_OP_MIN 103
+
+// The greater.
+#define RINGWAY_OP_MAX 104
+
+// Bitwise and.
+#define RINGWAY_OP_AND 105
+
+// Bitwise or.
+#define RINGWAY_OP_OR 106
+
+// Bitwise exclusive or.
+#define RINGWAY_OP_XOR 107
+
+// For an atomic only: leaves the element as it is.
+#define RINGWAY_OP_LOAD 108
+
+// For an atomic only: replaces the element.
+#define RINGWAY_OP_SWAP 109
+
+// For an atomic only: replaces the element if it has the expected bits.
+#define RINGWAY_OP_COMPARE_SWAP 110
+
 // The most bytes in a window's key.
 #define RINGWAY_KEY_MAX 64
 

@@ -6,6 +6,7 @@
 
 pub mod active;
 pub mod device;
+pub mod element;
 pub mod error;
 pub mod message;
 pub mod request;
@@ -22,7 +23,7 @@ fn the_committed_header_is_current() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
     let builder = [
-        "error", "start", "device", "status", "message", "request", "active", "window",
+        "error", "start", "device", "status", "message", "request", "active", "element", "window",
     ]
     .iter()
     .fold(
