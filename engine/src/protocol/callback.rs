@@ -16,7 +16,7 @@ use crate::{Filter, Label, Peer, Status};
 pub(crate) struct Callback {
     pieces: NonNull<dyn Pieces>,
     /// How many bytes it makes, or the most that it takes.
-    len: usize,
+    pub(super) len: usize,
 }
 
 impl Callback {
@@ -84,7 +84,7 @@ impl<F: Fabric> Core<F> {
         }
     }
 
-    fn attach(&mut self, id: u32, callback: Callback) {
+    pub(super) fn attach(&mut self, id: u32, callback: Callback) {
         self.requests[id].use_callback(callback.len);
         self.callbacks.by_request.set(id, Some(callback.pieces));
     }

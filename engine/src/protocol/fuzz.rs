@@ -113,6 +113,7 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
     let request = match input.below(8) {
         0 | 1 => core.post_receive(from, sink),
         2 => core.post_receive_pieces(from, callback),
+        3 if input.byte() < 80 => core.post_send_delivered(peer, 0.into(), source, None),
         3 => core.post_send(peer, 0.into(), source, input.byte() < 128),
         4 => core.post_active(peer, 0.into(), source),
         5 => core.post_access(peer, Access::Write, (1, 0), None, sink),

@@ -36,6 +36,7 @@ pub(super) struct Incoming {
     pub back: usize,
     /// The receiver has claimed from the work counter, so the sender waits for an ACK.
     pub owes_ack: bool,
+    pub owes_receipt: bool,
 }
 
 /// The bytes of the receives from one peer that have begun and are not whole.
@@ -92,7 +93,8 @@ impl<F: Fabric> Core<F> {
             missing: end,
             head,
             end,
-            send: rts.send,
+            send: rts.send_id(),
+            owes_receipt: rts.wants_receipt(),
             source: rts.buffer,
             ..Incoming::default()
         };
@@ -111,7 +113,7 @@ impl<F: Fabric> Core<F> {
         if end > head {
             self.request_rest(link, id);
         } else if rts.send != Rts::NO_REPLY {
-            self.queue(link, Control::bare(packet::CTS, rts.send, 0));
+            self.queue(link, Control::bare(packet::CTS, rts.send_id(), 0));
         }
         // The sender can work while the head is copied.
         self.send_controls(link);
@@ -241,6 +243,11 @@ impl<F: Fabric> Core<F> {
             self.links.of(link).inbound.remove(self.incoming[id].end);
             self.note_direct_writes(id, self.incoming[id].end);
             self.end_pull(link, id);
+            if self.incoming[id].owes_receipt {
+                self.send_receipt(link, self.incoming[id].send);
+            } else if self.links.of(link).reassembly == Reassembly::Nowhere {
+                self.end_head(link);
+            }
             self.complete_after_controls(link, id);
         }
     }

@@ -24,6 +24,7 @@ mod packet;
 mod pull;
 mod push;
 mod rdma;
+mod receipt;
 mod receive;
 mod requests;
 mod respond;
@@ -97,6 +98,8 @@ struct LinkState {
     observed: Option<Box<Observed>>,
     lost: Option<Box<Loss>>,
     reassembly: Reassembly,
+    /// The peer's send that gets a receipt once the head that is arriving is whole.
+    receipt_due: Option<u32>,
     /// Where a long Head frame is arriving, if not in its receive's buffer.
     bounce: Option<Vec<u8>>,
     /// How many of `starts`, from the front, the fabric has been given: see `deferred`.

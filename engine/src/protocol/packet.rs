@@ -8,7 +8,7 @@
 //! | CTS | the send, the sender's share | [`Cts`], or nothing if no more than the head is wanted |
 //! | Data | the receive, an offset | a chunk of the message |
 //! | FIN | the receive, a count | none: the sender has written that many bytes directly |
-//! | ACK | the send, an offset | none: the receiver has read all from there on, and reads no more |
+//! | ACK | the send, an offset | none: the receiver has read all from there on, and reads no more; or [`RECEIPT`] |
 //! | Cancel, Cancelled | the send, | |
 //! | Throttle, Resume | the budget class, | |
 //! | Active part, Active | the label | a chunk of an active message, and its last |
@@ -41,6 +41,9 @@ pub(super) const PUT: u8 = 13;
 pub(super) const RMA_REQUEST: u8 = 14;
 pub(super) const REFUSED: u8 = 15;
 
+/// In place of an ACK's offset: the whole message has arrived.
+pub(super) const RECEIPT: u64 = u64::MAX;
+
 #[inline(always)]
 pub(super) fn header(kind: u8, data: u32, tag: u64) -> Header {
     Header { kind, data, tag }
@@ -53,13 +56,31 @@ pub(super) struct Rts {
     pub len: u64,
     /// How much of the message follows before any CTS.
     pub head: u32,
-    /// The send that waits for a CTS, or [`Rts::NO_REPLY`].
+    /// The send that waits for a reply, with the flags below; or [`Rts::NO_REPLY`].
     pub send: u32,
     pub buffer: MemoryDescriptor,
 }
 
 impl Rts {
     pub const NO_REPLY: u32 = u32::MAX;
+    /// The send waits for a receipt: see `receipt`.
+    pub const WANTS_RECEIPT: u32 = 1 << 31;
+    /// It waits for nothing else.
+    pub const NO_CTS: u32 = 1 << 30;
+
+    #[inline]
+    pub fn wants_receipt(&self) -> bool {
+        (Rts::WANTS_RECEIPT..Rts::NO_REPLY).contains(&self.send)
+    }
+
+    /// The send without its flags, or [`Rts::NO_REPLY`].
+    #[inline]
+    pub fn send_id(&self) -> u32 {
+        match self.wants_receipt() {
+            true => self.send & (Rts::NO_CTS - 1),
+            false => self.send,
+        }
+    }
 
     /// The length without the memory descriptor.
     pub const SHORT: usize = size_of::<Rts>() - size_of::<MemoryDescriptor>();
@@ -80,7 +101,7 @@ impl Rts {
         if u64::from(rts.head) != rts.len {
             return (payload.decode(), None);
         }
-        let is_enclosed = rest.len() as u64 == rts.len && rts.send != Rts::NO_REPLY;
+        let is_enclosed = rest.len() as u64 == rts.len && rts.send < Rts::WANTS_RECEIPT;
         (rts, is_enclosed.then_some(rest))
     }
 
@@ -88,7 +109,7 @@ impl Rts {
         let head = u64::from(self.head);
         // Memory is reserved for the head before it comes.
         head <= longest_head(LONGEST_EAGER) as u64
-            && (head == self.len || head < self.len && self.send != Rts::NO_REPLY)
+            && (head == self.len || head < self.len && self.send < Rts::WANTS_RECEIPT | Rts::NO_CTS)
     }
 }
 

@@ -34,6 +34,9 @@ impl<F: Fabric> Core<F> {
 
     pub(super) fn on_ack(&mut self, link: Link, id: u32, from: usize) -> Result<(), ProtocolError> {
         self.check_named(link, id, true)?;
+        if from as u64 == packet::RECEIPT {
+            return self.on_receipt(link, id);
+        }
         let outgoing = &mut self.outgoing[id];
         if !outgoing.has_cts || !(outgoing.claimed..=outgoing.end).contains(&from) {
             return Err(ProtocolError);
@@ -49,7 +52,9 @@ impl<F: Fabric> Core<F> {
         let outgoing = &mut self.outgoing[id];
         if outgoing.is_starting || outgoing.is_pushing || outgoing.awaits_ack {
         } else if outgoing.front == outgoing.end {
-            self.complete_after_controls(link, id);
+            if !outgoing.awaits_receipt {
+                self.complete_after_controls(link, id);
+            }
         } else {
             outgoing.is_pushing = true;
             self.links.of(link).pushes.push_back(id);
@@ -75,12 +80,13 @@ impl<F: Fabric> Core<F> {
             (work, unread) = (work + len + OVERHEAD, unread + len);
             let outgoing = &mut self.outgoing[id];
             let is_finished = outgoing.front == outgoing.end;
+            let is_complete = is_finished && !outgoing.awaits_receipt;
             // With nothing left to claim, the send waits for the ACK outside the queue.
             if is_finished || len == 0 {
                 outgoing.is_pushing = false;
                 self.links.of(link).pushes.pop_front();
             }
-            if is_finished {
+            if is_complete {
                 self.complete_after_controls(link, id);
             }
         }

@@ -304,10 +304,14 @@ impl<F: Fabric> Core<F> {
 
     /// Returns whether the frame was consumed.
     #[inline(never)]
-    pub(super) fn on_rts(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
-        let (rts, enclosed) = Rts::decode(frame.payload);
+    pub(super) fn on_rts(&mut self, link: Link, frame: &Frame, mut may_leave: bool) -> bool {
+        let (mut rts, enclosed) = Rts::decode(frame.payload);
         if !rts.is_valid() || self.links.of(link).reassembly != Reassembly::Nowhere {
             return self.end_frame(link, frame, Err(ProtocolError));
+        }
+        if rts.wants_receipt() {
+            may_leave &= rts.send & Rts::NO_CTS == 0;
+            self.take_eager_receipt(link, &mut rts);
         }
         let status = status_of(link, frame.header, rts.len as usize);
         match (self.posted.take(status.peer, status.tag), enclosed) {

@@ -207,11 +207,8 @@ impl Requests {
     #[cold]
     #[inline(never)]
     fn grow(&mut self) {
-        // The top numbers mean "none" in packets and tables.
-        assert!(
-            self.table.len() < 1 << 31,
-            "more than 2^31 requests at once"
-        );
+        // The top numbers mean "none" in tables, and the top bits are flags in an RTS.
+        assert!(self.table.len() < (1 << 30) - 1, "2^30 requests at once");
         self.free = self.table.len() as u32;
         self.table.push(Request {
             stage: Stage::Free,

@@ -39,6 +39,7 @@ pub(super) struct Outgoing {
     pub is_pushing: bool,
     /// The receiver copies the rest by itself, so the send does nothing until the ACK.
     pub awaits_ack: bool,
+    pub awaits_receipt: bool,
     /// What the RTS described, while it is registered with an adapter.
     pub registered: MemoryDescriptor,
     /// What the CTS said.
@@ -205,13 +206,25 @@ impl<F: Fabric> Core<F> {
         cost
     }
 
+    #[inline(always)]
     pub(super) fn queue_send(&mut self, id: u32, sync: bool, cost: usize) {
+        self.queue_waiting(id, (sync, false), cost);
+    }
+
+    /// Queues a send, and says whether it waits for a match, and whether for a receipt.
+    pub(super) fn queue_waiting(
+        &mut self,
+        id: u32,
+        (sync, awaits_receipt): (bool, bool),
+        cost: usize,
+    ) {
         let (link, len) = (self.requests[id].link(), self.requests[id].status.len);
         if self.links.of(link).lost.is_some() {
             self.requests.end(id, Stage::Lost);
         } else {
             let outgoing = Outgoing {
                 wants_cts: sync,
+                awaits_receipt,
                 is_starting: true,
                 ..Outgoing::default()
             };
@@ -287,6 +300,7 @@ impl<F: Fabric> Core<F> {
         outgoing.is_starting = false;
         if !outgoing.wants_cts {
             match state.spilling.is_open {
+                _ if outgoing.awaits_receipt => {}
                 true => self.complete_spilled(link, id),
                 false => self.complete_after_backlog(link, id),
             }
@@ -315,7 +329,11 @@ impl<F: Fabric> Core<F> {
         let Status { tag, data, len, .. } = self.requests[id].status;
         let (is_eager, is_throttled) = self.is_eager_and_throttled(link, id);
         let is_whole = is_eager && !self.outgoing[id].wants_cts;
-        let sent = if self.fabric.space(link, if is_whole { len } else { 0 })? == len && is_whole {
+        let awaits_receipt = self.outgoing[id].awaits_receipt;
+        let sent = if self.fabric.space(link, if is_whole { len } else { 0 })? == len
+            && is_whole
+            && !awaits_receipt
+        {
             let payload = self.callbacks.source(id, &self.requests[id], 0, len);
             (self.fabric).send(
                 link,
@@ -331,7 +349,12 @@ impl<F: Fabric> Core<F> {
             let rts = Rts {
                 len: len as u64,
                 head: head as u32,
-                send: if is_whole { Rts::NO_REPLY } else { id },
+                send: match (is_whole, awaits_receipt) {
+                    (true, false) => Rts::NO_REPLY,
+                    (false, false) => id,
+                    (true, true) => id | Rts::WANTS_RECEIPT | Rts::NO_CTS,
+                    (false, true) => id | Rts::WANTS_RECEIPT,
+                },
                 buffer: match head == len {
                     true => MemoryDescriptor::default(),
                     false => self.describe(link, id, len),

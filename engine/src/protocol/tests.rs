@@ -86,6 +86,8 @@ struct World {
     received: Vec<Received>,
     callbacks: Vec<Rc<InPieces>>,
     mixes_callbacks: bool,
+    /// Whether half of the plain sends complete on delivery.
+    awaits_receipts: bool,
 }
 
 impl World {
@@ -103,6 +105,7 @@ impl World {
             received: Vec::new(),
             callbacks: Vec::new(),
             mixes_callbacks: conditions.seed != 0,
+            awaits_receipts: false,
         }
     }
 
@@ -124,6 +127,7 @@ impl World {
 
     fn send(&mut self, from: usize, to: usize, tag: u64, len: usize, sync: bool) {
         let data = self.sent.len() as u32;
+        let on_delivery = !sync && self.awaits_receipts && data % 4 < 2;
         let (mut buffer, label) = (content(data, len), Label { tag, data });
         let (pieces, core) = (self.in_pieces(buffer.as_mut_ptr(), true), self.core(from));
         // SAFETY: the world keeps the buffer and the callback.
@@ -134,6 +138,10 @@ impl World {
             )
         };
         let request = match pieces {
+            Some(_) if on_delivery => {
+                Some(core.post_send_delivered(peer(to), label, Buf::EMPTY, pieces))
+            }
+            None if on_delivery => Some(core.post_send_delivered(peer(to), label, bytes, None)),
             Some(pieces) => Some(core.post_send_pieces(peer(to), label, pieces, sync)),
             None if !sync && core.try_send_tiny(peer(to), label, bytes) == Some(true) => None,
             None if !sync && core.try_send(peer(to), label, bytes) => None,
@@ -477,6 +485,7 @@ proptest! {
     #[test]
     fn every_message_arrives_once_whole_and_in_order(conditions in conditions(), settings in settings(), is_oversubscribed: bool) {
         let (mut world, mut random) = (World::new(conditions, &settings, is_oversubscribed), Rng::with_seed(conditions.seed));
+        world.awaits_receipts = conditions.seed % 2 == 1;
         (0..400).for_each(|_| world.act_at_random(&mut random));
         world.finish();
         world.check_matches();
@@ -498,6 +507,7 @@ proptest! {
     #[test]
     fn a_lost_peer_fails_its_own_requests_and_no_others(conditions in conditions(), settings in settings(), moment in 0..300) {
         let (mut world, mut random) = (World::new(conditions, &settings, false), Rng::with_seed(conditions.seed));
+        world.awaits_receipts = conditions.seed % 2 == 1;
         (0..moment).for_each(|_| world.act_at_random(&mut random));
         world.cores[2] = None;
         (moment..400).for_each(|_| world.act_at_random(&mut random));
@@ -702,4 +712,21 @@ fn a_synchronous_send_waits_for_its_receive() {
     assert!(world.sent[0].result.is_none());
     world.receive(1, Filter::any(), 0, 0);
     world.run_until(&[0], |world| matches!(world.sent[0].result, Some(Ok(()))));
+}
+
+#[test]
+fn a_send_that_completes_on_delivery_needs_a_call_at_the_peer_but_no_receive() {
+    let mut world = World::new(PLAIN, &vec![Settings::default(); DEVICES], false);
+    world.awaits_receipts = true;
+    for len in [0, 3000] {
+        world.send(0, 1, 0, len, false);
+        (0..100).for_each(|_| world.core(0).poll());
+        world.collect();
+        assert!(world.sent.last().unwrap().result.is_none());
+        world.run_until(&[0, 1], |world| {
+            matches!(world.sent.last().unwrap().result, Some(Ok(())))
+        });
+    }
+    world.finish();
+    world.check_matches();
 }

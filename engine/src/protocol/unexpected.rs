@@ -274,6 +274,7 @@ impl<F: Fabric> Core<F> {
         chunk.append_to(&mut stored.payload);
         if left == 0 {
             self.links.of(link).reassembly = Reassembly::Nowhere;
+            self.end_head(link);
         }
         Ok(())
     }
@@ -352,7 +353,7 @@ impl<F: Fabric> Core<F> {
         let found = unexpected.queue.iter().find(|&message| {
             let stored = &unexpected.table[message as usize];
             stored.status.peer.0 == link
-                && stored.rts.is_some_and(|rts| rts.send == send)
+                && stored.rts.is_some_and(|rts| rts.send_id() == send)
                 && reassembly != Reassembly::Unexpected(message)
         });
         if let Some(message) = found {

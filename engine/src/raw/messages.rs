@@ -115,6 +115,41 @@ impl Raw<'_> {
             .post(len, |core| core.post_send(to, label, data, true))
     }
 
+    /// Starts a send that completes only once the peer's device has the whole message. That takes a
+    /// call at the peer, and for a message above the eager limit a posted receive too.
+    ///
+    /// # Safety
+    /// `data` is a send's buffer, as [the module](super) defines that.
+    pub unsafe fn post_send_delivered(
+        self,
+        to: Peer,
+        label: Label,
+        data: *const u8,
+        len: usize,
+    ) -> Ticket {
+        // SAFETY: the caller guarantees the bytes until the ticket is done.
+        let data = unsafe { Buf::new(data, len) };
+        (self.0).post(len, |core| core.post_send_delivered(to, label, data, None))
+    }
+
+    /// As [`Raw::post_send_delivered`], of the `len` bytes that `pieces` makes.
+    ///
+    /// # Safety
+    /// `pieces` stays alive and in place until the ticket is done.
+    pub unsafe fn post_send_pieces_delivered(
+        self,
+        to: Peer,
+        label: Label,
+        pieces: NonNull<dyn Pieces>,
+        len: usize,
+    ) -> Ticket {
+        // SAFETY: the caller guarantees the pieces until the ticket is done.
+        let callback = Some(unsafe { Callback::new(pieces, len) });
+        (self.0).post(len, |core| {
+            core.post_send_delivered(to, label, Buf::EMPTY, callback)
+        })
+    }
+
     /// Starts a receive.
     ///
     /// # Safety

@@ -15,7 +15,7 @@ use crate::FabricError;
 
 /// The version of every format that two devices share: the address, segments, datagrams, the
 /// handshake, frames and the engine's packets. Any change to one of them takes a new number.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// A device's unique id. It appears in logs, but not in the device's socket names.
 pub type DeviceId = [u64; 2];
