@@ -46,6 +46,8 @@ pub enum LossKind {
     Resources,
     /// An adapter, a connection or a channel failed.
     Fabric,
+    /// One end has removed the other.
+    Removed,
 }
 
 impl LossKind {
@@ -70,6 +72,17 @@ impl Loss {
     /// The loss of a peer that has exited.
     pub fn exited() -> Loss {
         LossKind::Exited.because("it has exited or closed its device")
+    }
+
+    /// The loss of a peer that this device has removed.
+    pub fn removed() -> Loss {
+        LossKind::Removed.because("this device has removed it; to reach it again, add its address")
+    }
+
+    /// The loss of a peer that has removed this device.
+    pub fn removed_by_peer() -> Loss {
+        LossKind::Removed
+            .because("it has removed this device; to reach it again, remove it and add its address")
     }
 
     /// The same loss, seen at a network address.

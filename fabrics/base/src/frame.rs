@@ -5,15 +5,26 @@ use crate::Buf;
 /// A long message is cut at multiples of this many bytes.
 pub const GRANULE: usize = 64;
 
-/// A device's number for one peer. Links are numbered densely from 0, and never reused.
+/// A device's number for one peer: an index, which is dense from 0, and above that a *generation*.
+///
+/// The generation is 0 until the device first removes a peer. From then on, it tells apart the links
+/// that have had one index, so that the number of a removed peer never names another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Link(pub u32);
 
 impl Link {
-    /// The number, for indexing.
+    /// How many of a number's low bits are its index.
+    pub const INDEX_BITS: u32 = 24;
+
+    /// The index.
     #[inline(always)]
     pub fn index(self) -> usize {
-        self.0 as usize
+        (self.0 & ((1 << Link::INDEX_BITS) - 1)) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn generation(self) -> u8 {
+        (self.0 >> Link::INDEX_BITS) as u8
     }
 }
 
@@ -36,6 +47,13 @@ impl Header {
     pub const THROTTLE: u8 = 9;
     /// See [`Header::THROTTLE`].
     pub const RESUME: u8 = 10;
+    /// The last frame on a network link, from the end that [hangs up](crate::Fabric::hang_up). To the
+    /// engine it is a Cancelled that names no send.
+    pub const GOODBYE: Header = Header {
+        kind: 8,
+        data: u32::MAX,
+        tag: u64::MAX,
+    };
 }
 
 /// A frame that has arrived and is still in the fabric's memory.

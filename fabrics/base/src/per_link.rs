@@ -2,26 +2,57 @@
 
 use crate::Link;
 
-/// A `T` for some links. Any other link costs at most a null pointer.
-pub struct PerLink<T>(Vec<Option<Box<T>>>);
+/// A `T` for some links. Any other link costs at most a null pointer, and a number of another
+/// generation finds nothing.
+pub struct PerLink<T> {
+    states: Vec<Option<Box<T>>>,
+    /// By index: the link whose state is there. It covers only generations above 0.
+    owners: Vec<Link>,
+}
 
 impl<T> Default for PerLink<T> {
     fn default() -> Self {
-        PerLink(Vec::new())
+        PerLink {
+            states: Vec::new(),
+            owners: Vec::new(),
+        }
     }
 }
 
 impl<T> PerLink<T> {
+    /// The index of a link that has had state and is of a generation above 0. Its number fails the
+    /// bounds check, so other links pay nothing. An index that has had generation 0 has no other.
+    #[inline(always)]
+    fn later_index(&self, link: Link) -> Option<usize> {
+        #[cold]
+        #[inline]
+        fn unlikely() {}
+        unlikely();
+        (self.owners.get(link.index()) == Some(&link)).then(|| link.index())
+    }
+
     /// A link's state, if it has any.
     #[inline(always)]
     pub fn get(&self, link: Link) -> Option<&T> {
-        self.0.get(link.index())?.as_deref()
+        match self.states.get(link.0 as usize) {
+            Some(state) => state.as_deref(),
+            None => self.states.get(self.later_index(link)?)?.as_deref(),
+        }
     }
 
     /// A link's state, if it has any.
     #[inline(always)]
     pub fn get_mut(&mut self, link: Link) -> Option<&mut T> {
-        self.0.get_mut(link.index())?.as_deref_mut()
+        self.slot(link)?.as_deref_mut()
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, link: Link) -> Option<&mut Option<Box<T>>> {
+        if (link.0 as usize) < self.states.len() {
+            return self.states.get_mut(link.0 as usize);
+        }
+        let index = self.later_index(link)?;
+        self.states.get_mut(index)
     }
 
     /// A link's state, which `make` gives at first use.
@@ -37,24 +68,34 @@ impl<T> PerLink<T> {
     #[cold]
     #[inline(never)]
     fn insert_with(&mut self, link: Link, make: impl FnOnce() -> T) {
-        if self.0.len() <= link.index() {
-            self.0.resize_with(link.index() + 1, || None);
+        let index = link.index();
+        if self.states.len() <= index {
+            self.states.resize_with(index + 1, || None);
         }
-        self.0[link.index()] = Some(Box::new(make()));
+        assert!(self.states[index].is_none(), "the link's number is stale");
+        if link.generation() != 0 {
+            self.owners.resize(self.states.len(), Link(0));
+            self.owners[index] = link;
+        }
+        self.states[index] = Some(Box::new(make()));
     }
 
     /// Takes a link's state away.
     pub fn remove(&mut self, link: Link) -> Option<Box<T>> {
-        self.0.get_mut(link.index())?.take()
+        self.slot(link)?.take()
     }
 
     /// One more than the highest link that has had state.
     pub fn end(&self) -> u32 {
-        self.0.len() as u32
+        self.states.len() as u32
     }
 
     /// The links that have state. It takes time in proportion to [`PerLink::end`].
     pub fn iter(&self) -> impl Iterator<Item = (Link, &T)> {
-        (0..self.end()).filter_map(|index| Some((Link(index), self.get(Link(index))?)))
+        (0..self.end()).filter_map(|index| {
+            let owner = self.owners.get(index as usize).filter(|it| it.0 != 0);
+            let link = owner.copied().unwrap_or(Link(index));
+            Some((link, self.get(link)?))
+        })
     }
 }

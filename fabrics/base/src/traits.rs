@@ -264,6 +264,19 @@ pub trait Fabric: Frames + Progress {
         false
     }
 
+    /// Removes a peer, which may live on. The link delivers and takes no more frames, and those that
+    /// it has taken still arrive. Unless it has ended or was never opened, [`Progress::lost`] reports
+    /// it once neither the fabric nor the peer can touch this end's buffers. After
+    /// [`Fabric::forget`], its number is never given again.
+    fn hang_up(&mut self, link: Link) {
+        self.close(link);
+    }
+
+    /// Whether a number is that of a peer that has not been removed.
+    fn is_current(&self, link: Link) -> bool {
+        (link.0 as usize) < self.links()
+    }
+
     /// How many links there are. Any call may add one, for a peer that spoke first.
     fn links(&self) -> usize;
 

@@ -159,7 +159,7 @@ impl Shm {
         let ahead = |sequence: u32| sequence.wrapping_sub(*received);
         let place = arrivals.partition_point(|it| ahead(it.0) <= ahead(sequence));
         arrivals.insert(place, (sequence, arrival));
-        match state.is_dead() {
+        match state.is_deaf() {
             true => self.drop_arrivals(link),
             false => self.resume_order(link),
         }

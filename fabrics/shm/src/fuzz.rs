@@ -40,7 +40,7 @@ pub fn feed(bytes: &[u8]) {
     ];
     // SAFETY: `faulty` owns both segments, and every offset below is within them.
     let bases = segments.map(|it| unsafe { it.unwrap().shm_ptr() });
-    let mut buffer = vec![0_u8; 2 * BLOCK];
+    let (mut buffer, mut goodbyes) = (vec![0_u8; 2 * BLOCK], 0);
     while !input.is_empty() {
         match input.below(9) {
             // A frame with the expected stamp, since a random stamp would hardly ever be read.
@@ -76,6 +76,7 @@ pub fn feed(bytes: &[u8]) {
                     },
                     Oob::Spill,
                     Oob::CpuAccounts,
+                    Oob::Goodbye,
                     Oob::Region { key },
                     Oob::Refusal { errno: key as i32 },
                 ];
@@ -84,6 +85,7 @@ pub fn feed(bytes: &[u8]) {
                     messages[input.below(messages.len())],
                     &files[input.below(3)..],
                 );
+                goodbyes += usize::from(message == Oob::Goodbye);
                 faulty
                     .socket
                     .send(faulty.links[Link(0)].contact().unwrap(), message, files);
@@ -128,7 +130,7 @@ pub fn feed(bytes: &[u8]) {
             }
         }
     }
-    assert!(device.links.peers.count() == 1);
+    assert!(device.links.peers.count() <= 1 + goodbyes);
 }
 
 #[test]

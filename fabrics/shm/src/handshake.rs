@@ -86,6 +86,7 @@ impl Shm {
         files: &[BorrowedFd<'_>],
     ) -> Delivery {
         match self.contact(link) {
+            _ if self.links[link].goodbyes.is_said => Delivery::Gone,
             Some(contact) => self.socket.send(contact, message, files),
             None if self.links[link].is_alive() => Delivery::TryLater,
             None => Delivery::Gone,
@@ -182,6 +183,9 @@ impl Shm {
                 // Another fabric may carry this peer, so no link is made for it here.
                 self.accounts.on_message(from, files.pop());
                 continue;
+            } else if message == Oob::Wake {
+                // It may be older than the end of its link.
+                continue;
             }
             let (link, is_new) = self.link_to(from.id);
             if !self.links.peers.is_local(link) {
@@ -207,6 +211,7 @@ impl Shm {
                 }
                 Oob::Frame(_) => self.protocol_error(link),
                 Oob::Wake | Oob::CpuAccounts => {}
+                Oob::Goodbye => self.on_goodbye(link),
                 Oob::Arena { key, base } => {
                     if let Some(file) = files.pop() {
                         self.map_arena(link, key, base, file);
@@ -234,7 +239,7 @@ impl Shm {
 
     fn accept(&mut self, link: Link, files: &[OwnedFd], pid: i32, hello: Hello) -> io::Result<()> {
         let (device, ring) = match (files, hello.has_ring) {
-            _ if self.links[link].is_dead() => return Ok(()),
+            _ if self.links[link].is_deaf() => return Ok(()),
             ([device], 0) => (device, None),
             ([device, ring], 1..) => (device, Some(ring)),
             _ => return Err(Errno::MFILE.into()),

@@ -16,6 +16,7 @@ mod frames;
 #[cfg(any(fuzzing, all(test, not(loom))))]
 pub mod fuzz;
 mod handshake;
+mod hang_up;
 mod heap;
 mod inbox;
 mod layout;
@@ -93,6 +94,7 @@ pub struct Shm {
     /// The engine is to report which peers have pending requests.
     is_check_due: bool,
     unsent_hellos: Vec<Link>,
+    unsent_goodbyes: Vec<Link>,
     refusals: Vec<(Link, i32)>,
     dying: Vec<Link>,
     quota_cursor: usize,
@@ -169,6 +171,7 @@ impl Shm {
             is_inbox_awaited: false,
             is_check_due: false,
             unsent_hellos: Vec::new(),
+            unsent_goodbyes: Vec::new(),
             refusals: Vec::new(),
             dying: Vec::new(),
             quota_cursor: 0,

@@ -9,6 +9,7 @@ use super::bounce::BounceBuffers;
 use super::cold::Sequence;
 use super::copiers::Copiers;
 use super::doorbell::{MUST_FENCE, WakeFlags};
+use super::hang_up::Goodbyes;
 use super::inbox::Inbox;
 use super::names::Scope;
 use super::pool::BlockQuota;
@@ -67,6 +68,8 @@ impl Inbound {
 
 pub(super) enum Health {
     Alive,
+    /// This end has hung up, and the peer has neither answered nor exited.
+    Leaving,
     /// Nothing more will be sent. Frames that have arrived are still to be read.
     Dying(Loss),
     /// The loss has been reported.
@@ -96,6 +99,7 @@ pub(super) struct LinkState {
     pub outbound: Option<Segment>,
     pub inbound: Option<Inbound>,
     pub health: Health,
+    pub goodbyes: Goodbyes,
     /// When the peer was last seen alive, or, until its sockets are found, when it was added.
     pub seen_alive: Duration,
     /// A request has waited for the peer since the last liveness check.
@@ -144,6 +148,7 @@ impl LinkState {
             outbound: None,
             inbound: None,
             health,
+            goodbyes: Goodbyes::default(),
             seen_alive: Duration::ZERO,
             awaited: false,
             active: false,
@@ -160,6 +165,16 @@ impl LinkState {
 
     pub fn is_alive(&self) -> bool {
         matches!(self.health, Health::Alive)
+    }
+
+    /// Whether the link's end is known, and has been reported or is about to be.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.health, Health::Dying(_) | Health::Dead)
+    }
+
+    /// Whether this end takes nothing more from the peer.
+    pub fn is_deaf(&self) -> bool {
+        self.is_dead() || self.goodbyes.is_said
     }
 
     pub fn is_dead(&self) -> bool {

@@ -61,7 +61,7 @@ impl Shm {
 
     pub(super) fn mark_dying(&mut self, link: Link, cause: Loss) {
         let state = &mut self.links[link];
-        if state.is_alive() {
+        if !state.has_ended() {
             state.health = Health::Dying(cause);
             self.dying.push(link);
             self.unsent_hellos.retain(|&other| other != link);
@@ -70,7 +70,7 @@ impl Shm {
 
     /// Whether the peer was alive within the last [`LIVENESS_INTERVAL`].
     pub(super) fn check_liveness(&mut self, link: Link) -> bool {
-        if !self.links[link].is_alive() {
+        if self.links[link].has_ended() {
             return false;
         } else if self.links.table.get(link).is_none()
             && (self.links.contact(link)).is_some_and(|it| self.socket.is_bound(it))
@@ -129,14 +129,20 @@ impl Shm {
         }
     }
 
+    /// Whether the peer of a link that has ended may still read what it was sent, as one that was
+    /// refused may.
+    fn may_be_reading(&self, link: Link) -> bool {
+        let state = &self.links[link];
+        !state.goodbyes.is_received && state.contact().is_some_and(|it| self.socket.is_alive(it))
+    }
+
     /// See [`Fabric::forget`](ringway_fabric_base::Fabric::forget).
     pub fn forget(&mut self, link: Link) -> bool {
         if let Some(state) = self.links.table.get(link) {
             if !state.is_dead() {
                 self.check_liveness(link);
                 return false;
-            } else if state.contact().is_some_and(|it| self.socket.is_alive(it)) {
-                // A peer that was refused may still be reading what it was sent.
+            } else if self.may_be_reading(link) || self.unsent_goodbyes.contains(&link) {
                 return false;
             }
             self.free_rings(link);
@@ -165,8 +171,7 @@ impl Shm {
             self.dying.swap_remove(nth);
             self.drop_arrivals(link);
             self.forget_rings(link);
-            // A peer that was refused may still be reading what it was sent.
-            if !(self.links[link].contact()).is_some_and(|it| self.socket.is_alive(it)) {
+            if !self.may_be_reading(link) {
                 self.free_rings(link);
                 // The mapping would keep the peer's pool alive.
                 self.links[link].inbound = None;
@@ -178,6 +183,9 @@ impl Shm {
             self.local.retain(|&other| other != link);
             if let Health::Dying(cause) = std::mem::replace(&mut state.health, Health::Dead) {
                 self.links.in_use.retain(|&other| other != link);
+                if self.links[link].goodbyes.is_received {
+                    self.say_goodbye(link);
+                }
                 return Some((link, cause));
             }
         }

@@ -39,6 +39,8 @@ pub(super) enum Oob {
     Spill,
     /// Asks for the receiver's CPU accounts, or brings the sender's.
     CpuAccounts,
+    /// The sender's last message on this link: see `hang_up`.
+    Goodbye,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -98,6 +100,7 @@ impl Packet {
             } => (5, [key, base, offset, len]),
             Oob::Spill => (6, [0; _]),
             Oob::CpuAccounts => (7, [0; _]),
+            Oob::Goodbye => (15, [0; _]),
         };
         Packet {
             version: VERSION,
@@ -203,6 +206,7 @@ impl RawPacket {
             },
             6 => Oob::Spill,
             7 => Oob::CpuAccounts,
+            15 => Oob::Goodbye,
             _ => return None,
         };
         Some((packet.from, message))

@@ -24,7 +24,7 @@ const CHEAP_TO_POLL: usize = 8;
 const RUNS_PER_SWEEP: u32 = 40;
 /// `membarrier` interrupts every CPU that runs a rank, so it is used among no more peers than this.
 const FEW_PEERS: usize = 16;
-/// The longest sleep while a hello, a refusal or a cold frame is still to be sent.
+/// The longest sleep while a hello, a Goodbye, a refusal or a cold frame is still to be sent.
 const RETRY_INTERVAL: Duration = Duration::from_millis(1);
 
 impl Shm {
@@ -127,6 +127,7 @@ impl Shm {
         self.retry_hellos();
         self.continue_closing();
         self.send_refusals();
+        self.send_goodbyes();
         self.accounts.housekeeping(&self.socket);
         let now = self.now();
         if now - self.last_liveness_check >= LIVENESS_INTERVAL {
@@ -184,8 +185,10 @@ impl Shm {
         // A link that is active again has no wake flag set, so its frames would ring no doorbell.
         let is_polling = self.active.iter().any(|&link| self.links[link].is_greeted);
         // Nobody rings when an inbox has space again.
-        let retrying =
-            self.is_inbox_awaited || !(self.unsent_hellos.is_empty() && self.refusals.is_empty());
+        let retrying = self.is_inbox_awaited
+            || !(self.unsent_hellos.is_empty()
+                && self.refusals.is_empty()
+                && self.unsent_goodbyes.is_empty());
         let longest = if retrying {
             RETRY_INTERVAL
         } else {

@@ -273,15 +273,26 @@ impl Socket {
             let sender = raw.sender.filter(|it| it.uid == user);
             return Some((raw, binding.scope, sender.map(|it| it.pid)));
         }
-        if let Some(nth) = self.accepted.iter().position(|it| is_match(&it.connection)) {
-            let client = self.accepted.swap_remove(nth);
-            // Closing would not remove the socket from the set, if a child of `fork` had a copy.
-            let _ = epoll::delete(&self.set, &client.connection);
-            return self.read_accepted(client);
+        if let Some(client) = self.accepted.iter().find(|it| is_match(&it.connection)) {
+            return self.read_accepted(client.pid);
         }
         let binding = self.bindings.iter().position(|it| is_match(&it.listener))?;
         while let Some(client) = self.accept(binding) {
-            if let Some(packet) = self.read_accepted(client) {
+            let (pid, is_first) = (
+                client.pid,
+                self.accepted.iter().all(|it| it.pid != client.pid),
+            );
+            if let Some(raw) = is_first
+                .then(|| RawPacket::receive(client.connection.as_fd()))
+                .flatten()
+            {
+                return Some(self.close_accepted(client, raw));
+            }
+            // `watch` fails only for lack of memory. The sender then finds the connection broken.
+            if self.watch(client.connection.as_fd()).is_ok() {
+                self.accepted.push(client);
+            }
+            if let Some(packet) = (!is_first).then(|| self.read_accepted(pid)).flatten() {
                 return Some(packet);
             }
         }
@@ -315,18 +326,26 @@ impl Socket {
         }
     }
 
-    /// Reads a connection's packet, or keeps the connection until the packet arrives.
-    fn read_accepted(&mut self, client: Accepted) -> Option<(RawPacket, Scope, Option<i32>)> {
-        let Some(raw) = RawPacket::receive(client.connection.as_fd()) else {
-            // `watch` fails only for lack of memory. The sender then finds the connection broken.
-            if self.watch(client.connection.as_fd()).is_ok() {
-                self.accepted.push(client);
-            }
-            return None;
-        };
+    /// The oldest packet in the connections that were kept for one process. So a device's messages
+    /// are read in the order in which it sent them.
+    fn read_accepted(&mut self, pid: i32) -> Option<(RawPacket, Scope, Option<i32>)> {
+        let mut own = (self.accepted.iter().enumerate()).filter(|it| it.1.pid == pid);
+        let (nth, raw) =
+            own.find_map(|(nth, it)| Some((nth, RawPacket::receive(it.connection.as_fd())?)))?;
+        let client = self.accepted.remove(nth);
+        // Closing would not remove the socket from the set, if a child of `fork` had a copy.
+        let _ = epoll::delete(&self.set, &client.connection);
+        Some(self.close_accepted(client, raw))
+    }
+
+    fn close_accepted(
+        &mut self,
+        client: Accepted,
+        raw: RawPacket,
+    ) -> (RawPacket, Scope, Option<i32>) {
         drop(client.connection);
         self.spare = self.spare.take().or_else(|| open_spare().ok());
-        Some((raw, client.scope, Some(client.pid)))
+        (raw, client.scope, Some(client.pid))
     }
 
     /// The fast liveness check, which another user can fool by binding the name.

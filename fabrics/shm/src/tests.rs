@@ -245,7 +245,7 @@ fn a_hello_that_finds_the_backlog_full_is_retried() {
         send(&mut late, to_busy, HEADER, b"late").then_some(())
     });
     busy.read_socket();
-    assert_eq!(take(&mut busy, Link(1)), Some((HEADER, b"late".to_vec())));
+    assert_eq!(take(&mut busy, Link(0)), Some((HEADER, b"late".to_vec())));
     let link = filler.link(&filler.address()).unwrap();
     assert!(send(&mut filler, link, HEADER, b"self"));
     assert_eq!(take(&mut filler, link), Some((HEADER, b"self".to_vec())));

@@ -246,6 +246,10 @@ impl ChannelFabric {
         }
     }
 
+    pub fn is_alive(&mut self, endpoint: Endpoint) -> bool {
+        self.channel.is_alive(endpoint)
+    }
+
     pub fn check_liveness(&mut self) {
         for link in Vec::from_iter(self.remotes.keys().copied()) {
             if !self.channel.is_alive(self.remotes[&link].endpoint) {

@@ -8,6 +8,7 @@ mod connect;
 pub(crate) mod deferred;
 mod fallback;
 mod fast;
+mod hang_up;
 mod lock;
 mod network;
 mod open;
@@ -212,9 +213,19 @@ impl Fabric for Router {
     fn forget(&mut self, link: Link) -> bool {
         let is_forgotten = by_route!(self.forget(link));
         if is_forgotten {
-            self.peers.remove(link);
+            self.peers.free(link);
         }
         is_forgotten
+    }
+
+    fn hang_up(&mut self, link: Link) {
+        self.peers.mark_removed(link);
+        by_route!(self.hang_up(link));
+    }
+
+    #[inline]
+    fn is_current(&self, link: Link) -> bool {
+        self.peers.is_current(link)
     }
 
     fn links(&self) -> usize {

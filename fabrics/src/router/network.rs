@@ -284,6 +284,18 @@ impl Network {
         self.on(link, Transports::watch);
     }
 
+    /// See [`Fabric::hang_up`](crate::Fabric::hang_up).
+    #[cold]
+    pub(super) fn hang_up(&mut self, link: Link) {
+        // The thread may have accepted the peer's connection, which gives the link its inner number.
+        self.update(|_| (), |(), _, _, _| ());
+        let inner = self.numbers.entry(link).inner;
+        if inner != UNOPENED {
+            self.update(|it| it.hang_up(inner), |(), _, _, _| ());
+            self.ready.retain(|&other| other != link);
+        }
+    }
+
     /// See [`Fabric::forget`](crate::Fabric::forget).
     #[cold]
     pub(super) fn forget(&mut self, link: Link) -> bool {

@@ -11,6 +11,7 @@ use rustix::event::epoll::EventFlags;
 use rustix::event::{EventfdFlags, eventfd};
 
 use super::busy_poll::BusyPoll;
+use super::hang_up::Leaving;
 use super::pool::{Pool, State};
 use super::routes::{Class, Route, Routes};
 use super::thread::Timer;
@@ -58,6 +59,8 @@ pub(super) struct Transports {
     pub ready: Vec<Link>,
     /// Links that have ended, and may have frames left.
     dying: Vec<(Link, Loss)>,
+    /// Links on which this end has hung up, and that are still open.
+    pub leaving: Vec<Leaving>,
     /// Whether the channel has been used in this sweep's time, and in the one before.
     recently_used: [bool; 2],
     /// From then on the adapter is polled in every pass, since an empty poll is only a cached load.
@@ -112,6 +115,7 @@ impl Transports {
             fetched: Vec::new(),
             ready: Vec::new(),
             dying: Vec::new(),
+            leaving: Vec::new(),
             recently_used: [false; 2],
             has_verbs_link: false,
             flushed: false,
@@ -204,6 +208,9 @@ impl Transports {
             self.ready = ready;
         }
         self.ready.extend(self.tcp.hot());
+        for leaving in &self.leaving {
+            self.ready.retain(|&other| other != leaving.link);
+        }
         if self.prune_unsent() {
             self.timer.renew();
         }
@@ -249,6 +256,7 @@ impl Transports {
         }
         self.poll_channel(&mut Vec::new());
         self.find_losses();
+        self.advance_hang_ups();
     }
 
     fn find_losses(&mut self) {
@@ -271,8 +279,12 @@ impl Transports {
         }
     }
 
+    pub fn is_dying(&self, link: Link) -> bool {
+        self.dying.iter().any(|other| other.0 == link)
+    }
+
     pub fn mark_dying(&mut self, link: Link, cause: Loss) {
-        if self.dying.iter().all(|other| other.0 != link) {
+        if !self.is_dying(link) {
             self.dying.push((link, cause));
         }
     }
@@ -297,6 +309,11 @@ impl Transports {
             self.watch(link);
             return false;
         }
+        // A channel has no connections, so what a living peer still sends would start a new link.
+        let endpoint = Endpoint(bytemuck::cast(self.routes.id_of(link)));
+        if (self.channel.as_mut()).is_some_and(|it| it.is_alive(endpoint)) {
+            return false;
+        }
         self.dying.retain(|other| other.0 != link);
         self.ready.retain(|&other| other != link);
         self.deferred(link).forwarded = 0;
@@ -316,7 +333,8 @@ impl Transports {
         let busy =
             std::mem::take(&mut self.flushed) || !self.dying.is_empty() || self.tcp.has_work();
         let adapter = (self.rdma.as_ref()).map_or(Some(Duration::MAX), Verbs::longest_sleep)?;
-        let is_unwatched = self.channel.is_some() || !self.busy_poll.links.is_empty();
+        let is_unwatched =
+            self.channel.is_some() || !(self.busy_poll.links.is_empty() && self.leaving.is_empty());
         let limit = is_unwatched.then_some(UNWATCHED_SLEEP);
         (!busy).then_some(limit.unwrap_or(LIVENESS_INTERVAL).min(adapter))
     }
@@ -374,6 +392,7 @@ impl Frames for Transports {
         self.tcp.close(link);
         self.pool.set(link, State::Ended);
         self.unsent.close(link);
+        self.leaving.retain(|other| other.link != link);
     }
 }
 
