@@ -2,7 +2,7 @@
 //! that make another MPI use Ringway's libfabric provider.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -49,13 +49,16 @@ pub const HOSTS: [(&str, Variables); 4] = [
             ("OMPI_MCA_mtl_ofi_provider_include", "ringway"),
             // The `ofi` BTL needs RMA, which the provider lacks.
             ("OMPI_MCA_btl", "^ofi"),
-            // Open MPI passes only its own variables to other hosts.
-            ("OMPI_MCA_mca_base_env_list", "FI_PROVIDER;FI_PROVIDER_PATH"),
         ],
     ),
     ("intel", &[("I_MPI_FABRICS", "ofi")]),
     ("libfabric", &[]),
 ];
+
+/// The variables that list what Open MPI's launchers pass to other hosts: names, and files of options.
+const PASSED_BY_5: &str = "PMIX_MCA_pmdl_ompi_include_envars";
+const PASSED_BY_4: &str = "OMPI_MCA_mca_base_envar_file_prefix";
+const LIBRARY_FILE: &str = "share/ringway/openmpi.conf";
 
 fn provider_folder() -> Result<PathBuf, String> {
     let mut folder = installed("lib/libfabric/libringway-fi.so")?;
@@ -77,14 +80,8 @@ fn for_library(environment: &mut Environment) -> Result<Vec<OsString>, String> {
         // Otherwise `srun` leaves ranks waiting for one that has died before `MPI_Init`.
         ("SLURM_KILL_BAD_EXIT", "1".into()),
         // Open MPI's launcher passes only its own variables to other hosts: version 5, and 4.
-        (
-            "PMIX_MCA_pmdl_ompi_include_envars",
-            "OMPI_*,OPAL_*,LD_AUDIT".into(),
-        ),
-        (
-            "OMPI_MCA_mca_base_envar_file_prefix",
-            installed("share/ringway/openmpi.conf")?.into(),
-        ),
+        (PASSED_BY_5, "OMPI_*,OPAL_*,LD_AUDIT".into()),
+        (PASSED_BY_4, installed(LIBRARY_FILE)?.into()),
     ];
     let lists = ["PATH", "PKG_CONFIG_PATH", "LD_LIBRARY_PATH", "LD_AUDIT"];
     let mut names = Vec::from(lists.map(OsString::from));
@@ -112,6 +109,26 @@ fn for_provider(environment: &mut Environment, own: Variables) -> Result<Vec<OsS
     {
         environment.insert(name.into(), value);
         names.push(name.into());
+    }
+    if own.iter().any(|it| it.0.starts_with("OMPI_")) {
+        // Open MPI's launcher passes only its own variables to other hosts: version 5, and 4. The
+        // parameter `mca_base_env_list` would do for both, but version 4 then refuses `-x`.
+        let file = installed("share/ringway/openmpi-provider.conf")?;
+        for (name, default, added) in [
+            (PASSED_BY_5, Some("OMPI_*,OPAL_*"), "FI_PROVIDER*".as_ref()),
+            (PASSED_BY_4, None, file.as_os_str()),
+        ] {
+            let earlier = environment.get(OsStr::new(name)).map(|it| it.as_bytes());
+            let earlier = earlier.or(default.map(str::as_bytes)).unwrap_or_default();
+            // With no audit library, the file of plain `ringway env` would cause a warning.
+            let is_kept = |it: &&[u8]| {
+                !it.is_empty() && *it != added.as_bytes() && !it.ends_with(LIBRARY_FILE.as_bytes())
+            };
+            let kept = earlier.split(|&byte| byte == b',').filter(is_kept);
+            let list = Vec::from_iter(kept.chain([added.as_bytes()])).join(&b',');
+            environment.insert(name.into(), OsString::from_vec(list));
+            names.push(name.into());
+        }
     }
     Ok(names)
 }

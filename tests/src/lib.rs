@@ -18,7 +18,7 @@ mod watchdog;
 
 pub use hosts::Hosts;
 pub use installation::{Mpi, build_example, repository, symbols, target_dir};
-pub use programs::{Mpi4py, installed, programs, unpack};
+pub use programs::{Mpi4py, installed, mount_open_mpi, open_mpi, programs, unpack};
 pub use slurm::{Batch, Slurm};
 pub use watchdog::{Ended, Running, Watched};
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::{Mpi, Watched, repository};
@@ -29,6 +30,27 @@ pub fn installed(tree: &Path) -> Command {
     let mut unshare = Mpi::ringway().isolated("unshare");
     let script = r#"mount -t overlay -o "lowerdir=$0/usr:/usr" none /usr && exec "$@""#;
     unshare.args(["--mount", "sh", "-c", script]).arg(tree);
+    unshare
+}
+
+/// A command that puts the distribution's Open MPI at its packages' own paths.
+pub fn mount_open_mpi() -> String {
+    static TREE: OnceLock<PathBuf> = OnceLock::new();
+    let tree = TREE.get_or_init(|| {
+        let mut unpack = Command::new(repository().join("scripts/unpack-openmpi"));
+        let ended = unpack.run_within(Duration::from_secs(600)).succeeded();
+        ended.stdout.trim_end().into()
+    });
+    format!(
+        "mount -t overlay -o lowerdir='{}/usr:/usr' none /usr",
+        tree.display()
+    )
+}
+
+/// Has `unshare` run that Open MPI's launcher.
+pub fn open_mpi(mut unshare: Command) -> Command {
+    let script = format!(r#"{} && exec mpirun.openmpi "$@""#, mount_open_mpi());
+    unshare.args(["--mount", "sh", "-c", &script, "sh"]);
     unshare
 }
 

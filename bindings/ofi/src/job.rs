@@ -8,22 +8,47 @@ use ringway_tuning::placement::usable_cpus;
 
 use crate::log;
 
-/// The variables that count the ranks on this host and in all: Hydra's, and Open MPI's.
-const COUNTS: [[&str; 2]; 2] = [
-    ["MPI_LOCALNRANKS", "PMI_SIZE"],
-    ["OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"],
-];
+/// What a launcher's variables say of the job.
+struct Job {
+    /// A variable that the ranks have, and their launcher lacks.
+    marker: &'static str,
+    ranks_here: usize,
+    spans_hosts: bool,
+}
 
-/// The nearest ancestor that lacks those variables. A wrapper in between is bound as its rank is.
-fn launcher() -> u32 {
+impl Job {
+    /// An MPI's own launcher may run within Flux's job, and either within Slurm's step.
+    fn detect() -> Option<Job> {
+        let number = |name| env::var(name).ok()?.parse::<usize>().ok();
+        let job = |marker, ranks_here, all| Job {
+            marker,
+            ranks_here,
+            spans_hosts: ranks_here < all,
+        };
+        let counted = |here, all| Some(job(here, number(here)?, number(all)?));
+        // A scheduler's lone task may be a shell or a server, whose peers are in other jobs.
+        let several = |name| number(name).filter(|&count| count > 1);
+        let flux = || {
+            let (all, hosts) = (several("FLUX_JOB_SIZE")?, number("FLUX_JOB_NNODES")?);
+            Some(job("FLUX_TASK_RANK", all.div_ceil(hosts.max(1)), all))
+        };
+        let slurm = || {
+            let here = env::var("SLURM_GTIDS").ok()?.split(',').count();
+            Some(job("SLURM_GTIDS", here, several("SLURM_STEP_NUM_TASKS")?))
+        };
+        counted("MPI_LOCALNRANKS", "PMI_SIZE")
+            .or_else(|| counted("OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"))
+            .or_else(flux)
+            .or_else(slurm)
+    }
+}
+
+/// The nearest ancestor that lacks the variable. A wrapper in between is bound as its rank is.
+fn launcher(marker: &str) -> u32 {
     let parent_if_of_rank = |pid: &u32| {
         let variables = fs::read(format!("/proc/{pid}/environ")).ok()?;
         let mut variables = variables.split(|&byte| byte == 0);
-        variables.find(|it| {
-            COUNTS
-                .iter()
-                .any(|[here, _]| it.starts_with(here.as_bytes()))
-        })?;
+        variables.find(|it| it.starts_with(marker.as_bytes()))?;
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         let parent = status.lines().find_map(|it| it.strip_prefix("PPid:"))?;
         parent.trim().parse().ok()
@@ -35,21 +60,22 @@ fn launcher() -> u32 {
 pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
     let mut prepared = ringway::pre_init(ThreadLevel::Serialized)?;
     prepared.settings().warnings().iter().for_each(log::warn);
-    let number = |name| env::var(name).ok()?.parse::<usize>().ok();
-    let counts = (COUNTS.iter()).find_map(|[here, all]| number(here).zip(number(all)));
-    if let Some((here, _)) = counts {
+    let job = Job::detect();
+    if let Some(job) = &job {
         // The launcher may have bound this rank to one CPU, and is itself not bound.
-        let launcher = launcher();
+        let launcher = launcher(job.marker);
         let cpus = match launcher {
             // The launcher is outside this rank's PID namespace, and is taken to have the whole host.
             // SAFETY: `sysconf` has no preconditions.
             0 => (unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }) as usize,
             _ => usable_cpus(Some(launcher)),
         };
-        prepared = prepared.crowded(here > cpus).launched_by(launcher);
+        prepared = prepared
+            .crowded(job.ranks_here > cpus)
+            .launched_by(launcher);
     }
     // Otherwise the span is left unset, so that the `fabrics` setting can open a port to other jobs.
-    if !reaches_other_hosts || counts.is_none_or(|(here, all)| here < all) {
+    if !reaches_other_hosts || job.is_none_or(|it| it.spans_hosts) {
         prepared = prepared.across_hosts(reaches_other_hosts);
     }
     ringway::init(prepared)

@@ -20,6 +20,10 @@ macro_rules! constants {
     };
 }
 
+/// A struct's name and size, and its fields' names, offsets and sizes.
+#[cfg(test)]
+type Layout = (&'static str, usize, &'static [(&'static str, usize, usize)]);
+
 macro_rules! structs {
     ($list:ident: $(struct $name:ident { $($field:ident: $type:ty,)* })*) => {
         $(
@@ -28,9 +32,8 @@ macro_rules! structs {
             pub struct $name { $(pub $field: $type,)* }
         )*
 
-        /// Each struct's name and size, and its fields' names, offsets and sizes.
         #[cfg(test)]
-        const $list: &[(&str, usize, &[(&str, usize, usize)])] = &[$((
+        const $list: &[Layout] = &[$((
             stringify!($name),
             size_of::<$name>(),
             &[$((stringify!($field), std::mem::offset_of!($name, $field), size_of::<$type>()),)*],
@@ -39,16 +42,34 @@ macro_rules! structs {
 }
 
 /// Declares tables of calls. A slot with no type is [`Absent`], and `new` takes the others in order.
+///
+/// Absent slots follow each table, since a later libfabric may call one that it has appended with no
+/// check of the table's size.
 macro_rules! tables {
     (@ [] $absent:tt) => { $absent };
     (@ [$($given:tt)+] $absent:tt) => { $($given)+ };
     ($($name:ident { $($slot:ident $(: $type:ty)?,)* })*) => {
-        structs! { TABLES: $(struct $name { size: usize, $($slot: tables!(@ [$($type)?] Absent),)* })* }
+        $(
+            #[repr(C)]
+            pub struct $name {
+                size: usize,
+                $($slot: tables!(@ [$($type)?] Absent),)*
+                appended: [Absent; 16],
+            }
+        )*
+
+        #[cfg(test)]
+        const TABLES: &[Layout] = &[$((
+            stringify!($name),
+            std::mem::offset_of!($name, appended),
+            &[$((stringify!($slot), std::mem::offset_of!($name, $slot), size_of::<Absent>()),)*],
+        ),)*];
 
         $(impl $name {
+            #[allow(clippy::too_many_arguments, reason = "there is one for each slot")]
             pub const fn new($($($slot: $type,)?)*) -> $name {
-                let size = size_of::<$name>();
-                $name { size, $($slot: tables!(@ [$($slot as $type)?] absent)),* }
+                let size = std::mem::offset_of!($name, appended);
+                $name { size, appended: [absent; _], $($slot: tables!(@ [$($slot as $type)?] absent)),* }
             }
         })*
     };
@@ -152,6 +173,12 @@ constants! {
         FI_ENOAV = 267,
     }
 }
+
+// These came with libfabric 2.0, whose headers the test below does not have. Before that version,
+// bit 48 had another meaning.
+pub const FI_TAGGED_DIRECTED_RECV: u64 = 1 << 45;
+pub const FI_EXACT_DIRECTED_RECV: u64 = 1 << 48;
+pub const FI_PROGRESS_CONTROL_UNIFIED: c_int = 3;
 
 pub type fi_addr_t = u64;
 /// The program's own pointer, which comes back in a completion.
@@ -400,16 +427,6 @@ structs! {
         fid: fid,
         ops: &'static fi_ops_cntr,
     }
-    struct fi_ops_cntr {
-        size: usize,
-        read: call!((Handle) -> u64),
-        readerr: call!((Handle) -> u64),
-        add: Count,
-        set: Count,
-        wait: call!((Handle, u64, c_int) -> c_int),
-        adderr: Count,
-        seterr: Count,
-    }
 
     struct fid_ep {
         fid: fid,
@@ -430,18 +447,6 @@ structs! {
         context: Context,
         data: u64,
     }
-    struct fi_ops_msg {
-        size: usize,
-        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
-        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
-        recvmsg: call!((Handle, *const fi_msg, u64) -> isize),
-        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
-        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
-        sendmsg: call!((Handle, *const fi_msg, u64) -> isize),
-        inject: call!((Handle, Bytes, usize, fi_addr_t) -> isize),
-        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, Context) -> isize),
-        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t) -> isize),
-    }
 
     struct fi_msg_tagged {
         msg_iov: *const iovec,
@@ -452,18 +457,6 @@ structs! {
         ignore: u64,
         context: Context,
         data: u64,
-    }
-    struct fi_ops_tagged {
-        size: usize,
-        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, Context) -> isize),
-        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, u64, Context) -> isize),
-        recvmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
-        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, Context) -> isize),
-        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, Context) -> isize),
-        sendmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
-        inject: call!((Handle, Bytes, usize, fi_addr_t, u64) -> isize),
-        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, u64, Context) -> isize),
-        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t, u64) -> isize),
     }
 }
 
@@ -524,6 +517,37 @@ tables! {
         getopt: call!((Handle, c_int, c_int, *mut usize, *mut usize) -> c_int),
         setopt: call!((Handle, c_int, c_int, *const usize, usize) -> c_int),
         tx_ctx, rx_ctx, rx_size_left, tx_size_left,
+    }
+    fi_ops_cntr {
+        read: call!((Handle) -> u64),
+        readerr: call!((Handle) -> u64),
+        add: Count,
+        set: Count,
+        wait: call!((Handle, u64, c_int) -> c_int),
+        adderr: Count,
+        seterr: Count,
+    }
+    fi_ops_msg {
+        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
+        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
+        recvmsg: call!((Handle, *const fi_msg, u64) -> isize),
+        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, Context) -> isize),
+        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, Context) -> isize),
+        sendmsg: call!((Handle, *const fi_msg, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t) -> isize),
+        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, Context) -> isize),
+        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t) -> isize),
+    }
+    fi_ops_tagged {
+        recv: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, Context) -> isize),
+        recvv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, u64, Context) -> isize),
+        recvmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
+        send: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, Context) -> isize),
+        sendv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, Context) -> isize),
+        sendmsg: call!((Handle, *const fi_msg_tagged, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t, u64) -> isize),
+        senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, u64, Context) -> isize),
+        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t, u64) -> isize),
     }
     fi_ops_cm {
         setname,

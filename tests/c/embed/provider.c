@@ -25,10 +25,11 @@ static struct fid_domain *domain;
 static struct fid_av *av;
 static Endpoint a, b, c;
 static uint64_t binding;
+static uint32_t version = FI_VERSION(1, 17);
 static unsigned char out[4 << 20], in[4 << 20];
 
 static int ask(const struct fi_info *wanted, struct fi_info **answer) {
-    return fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, wanted, answer);
+    return fi_getinfo(version, NULL, NULL, 0, wanted, answer);
 }
 
 static Endpoint open_endpoint(enum fi_cq_format format) {
@@ -374,6 +375,78 @@ static void completions(void) {
     }
 }
 
+static void delivery(void) {
+    static const size_t lens[] = {0, 8, 300, 16000, 100000, sizeof out};
+    open_all();
+    /* Another domain's endpoint makes no progress until its own queue is read. */
+    struct fid_domain *first = domain;
+    struct fid_av *vector = av;
+    char name[FI_NAME_MAX];
+    OK(fi_domain(fabric, info, &domain, NULL));
+    OK(fi_av_open(domain, &(struct fi_av_attr){0}, &av, NULL));
+    Endpoint far = open_endpoint(FI_CQ_FORMAT_TAGGED);
+    OK(fi_getname(&far.ep->fid, name, &(size_t){sizeof name}));
+    CHECK(fi_av_insert(vector, name, 1, &far.at, 0, NULL) == 1);
+    int is_remote = !strcmp(getenv("RINGWAY_FABRICS"), "tcp");
+    for (int nth = 0; nth < 4 * COUNT_OF(lens); nth++) {
+        size_t len = lens[nth / 4];
+        uint64_t level = nth % 2 ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE;
+        struct iovec parts[] = {{out, nth & 2 ? len / 2 : len}, {out + len / 2, len - len / 2}};
+        struct fi_msg_tagged call = {parts, NULL, nth & 2 ? 2 : 1, far.at, 1, 0, CONTEXT(1), 0};
+        int is_eager = len <= 16000, has_arrived = 0;
+        fill(out, len, nth);
+        if (!is_eager) OK(post_tagged(far, 1, 0, 2, sizeof in));
+        OK(fi_tsendmsg(a.ep, &call, level));
+        if (level == FI_DELIVERY_COMPLETE || is_remote) CHECK(is_empty(a));
+        /* An eager message needs no posted receive. A receiver that has its message makes no more calls. */
+        while (fi_cq_read(a.cq, &(Entry){0}, 1) != 1)
+            if (!has_arrived) has_arrived = fi_cq_read(far.cq, &(Entry){0}, 1) == 1;
+        if (!is_eager && level == FI_DELIVERY_COMPLETE) CHECK(holds(in, len, nth));
+        if (is_eager) OK(post_tagged(far, 1, 0, 2, sizeof in));
+        CHECK((has_arrived || next(far).len == len) && holds(in, len, nth));
+    }
+    close_endpoint(&far);
+    OK(fi_close(&av->fid) || fi_close(&domain->fid));
+    domain = first, av = vector;
+}
+
+/* What libfabric 2 has added, by number, since the headers may be those of version 1. */
+static void versions(void) {
+    const uint64_t tagged_directed = 1ull << 45, exact_directed = 1ull << 48;
+    struct fi_info *answer;
+    CHECK(fi_getinfo(FI_VERSION(1, 4), NULL, NULL, 0, hints, &answer) == -FI_ENODATA);
+    REFUSED(caps |= exact_directed);
+    if (fi_version() >= FI_VERSION(2, 0)) {
+        version = FI_VERSION(2, 0);
+        hints->domain_attr->data_progress = 3;
+        for (int format = 1; format <= 2; format++) {
+            uint64_t cap = format == 1 ? tagged_directed : exact_directed;
+            hints->caps = FI_MSG | FI_TAGGED | FI_LOCAL_COMM | cap;
+            hints->ep_attr->mem_tag_format = format;
+            open_all();
+            CHECK(info->rx_attr->caps & cap && info->ep_attr->mem_tag_format == (uint64_t)format);
+            CHECK(info->domain_attr->data_progress == 3);
+            /* In MPI's format, a payload id lies above a tag of 32 bits. */
+            OK(fi_trecv(b.ep, in, 8, NULL, c.at, 0xffffffffff, 0, CONTEXT(1)));
+            OK(fi_trecv(b.ep, in, 8, NULL, a.at, 0xffffffffff, 0, CONTEXT(2)));
+            RETRY(fi_tinject(a.ep, out, 8, b.at, 0xffffffffff));
+            CHECK(next(b).op_context == CONTEXT(2));
+            OK(fi_recv(b.ep, in, 8, NULL, c.at, CONTEXT(3)));
+            OK(fi_recv(b.ep, in, 8, NULL, a.at, CONTEXT(4)));
+            RETRY(fi_inject(a.ep, out, 8, b.at));
+            CHECK(next(b).op_context == CONTEXT(cap == exact_directed ? 4 : 3));
+            close_all();
+        }
+    }
+    open_all();
+    const void *tables[] = {fabric->ops, domain->ops, domain->mr, av->ops, a.cq->ops, a.sent->ops,
+                            a.ep->fid.ops, a.ep->ops, a.ep->cm, a.ep->msg, a.ep->tagged};
+    for (int nth = 0; nth < COUNT_OF(tables); nth++) {
+        int (*const *appended)(void) = (const void *)((const char *)tables[nth] + *(const size_t *)tables[nth]);
+        for (int slot = 0; slot < 16; slot++) CHECK(appended[slot]() == -FI_ENOSYS);
+    }
+}
+
 static void vectors(void) {
     for (int type = FI_AV_MAP; type <= FI_AV_TABLE; type++) {
         char names[2][FI_NAME_MAX] = {0}, text[100];
@@ -455,9 +528,16 @@ static void reopening(void) {
     }
 }
 
+static void any_host(void) {
+    hints->caps |= FI_REMOTE_COMM;
+    open_all();
+    flush(a, b);
+}
+
 int main(int count, char **words) {
     static const Case cases[] = {CASE(refusals), CASE(messages), CASE(flood), CASE(errors), CASE(peeking),
-                                 CASE(multi_receive), CASE(completions), CASE(vectors), CASE(threads), CASE(reopening), {0}};
+                                 CASE(multi_receive), CASE(completions), CASE(vectors), CASE(threads), CASE(reopening),
+                                 CASE(delivery), CASE(versions), CASE(any_host), {0}};
     hints = fi_allocinfo();
     hints->caps = FI_MSG | FI_TAGGED | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE | FI_LOCAL_COMM;
     hints->ep_attr->type = FI_EP_RDM;

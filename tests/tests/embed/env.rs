@@ -34,6 +34,7 @@ fn ringway_env_prints_valid_shell_wherever_the_tree_is() {
     assert!(stderr.contains("libringway-fi.so\" is missing"), "{stderr}");
 
     place("lib/libfabric/libringway-fi.so");
+    place("share/ringway/openmpi-provider.conf");
     let script =
         r#"eval "$("$0" env Open-MPI)" && printenv FI_PROVIDER_PATH OMPI_MCA_pml && fi_info"#;
     let stdout = print(script).succeeded().stdout;

@@ -2,6 +2,7 @@
 
 mod c_api;
 mod env;
+mod launchers;
 mod provider;
 mod stock_mpis;
 

@@ -52,7 +52,7 @@ fn fi_pingpong_passes_its_data_check() {
 #[test]
 fn every_provider_call_keeps_to_libfabrics_manual() {
     let program = Mpi::ringway().compile("embed/provider.c", &["-lfabric", "-pthread"]);
-    let cases = "refusals messages flood errors peeking multi_receive completions vectors threads reopening";
+    let cases = "refusals messages flood errors peeking multi_receive completions vectors threads reopening delivery versions";
     for case in cases.split(' ') {
         for (fabric, (_, mut command)) in FABRICS.into_iter().zip(in_each_libfabric()) {
             assert_case_passes(command.env("RINGWAY_FABRICS", fabric).arg(&program), case);

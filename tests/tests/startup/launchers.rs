@@ -1,12 +1,10 @@
 //! Ringway's library under the launchers of Open MPI, MPICH and Slurm.
 
-use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
 use std::thread;
-use std::time::Duration;
 
-use ringway_tests::{Ended, Hosts, Mpi, Slurm, Watched, allowed_cpus, assert_says, repository};
+use ringway_tests::{Ended, Hosts, Mpi, Slurm, Watched, allowed_cpus, assert_says};
+use ringway_tests::{mount_open_mpi, open_mpi};
 
 use crate::{AS_LARGE, program};
 
@@ -26,27 +24,6 @@ use Launcher::*;
 const ALL: [Launcher; 6] = [OpenMpi, Prrte, Hydra, HydraByPort, SrunPmix, SrunPmi2];
 const PMIX: [Launcher; 3] = [OpenMpi, Prrte, SrunPmix];
 const OPEN_MPIS_OPTIONS: [&str; 2] = ["--allow-run-as-root", "--oversubscribe"];
-
-/// A command that puts the distribution's Open MPI at its packages' own paths.
-fn mount_open_mpi() -> String {
-    static TREE: OnceLock<PathBuf> = OnceLock::new();
-    let tree = TREE.get_or_init(|| {
-        let mut unpack = Command::new(repository().join("scripts/unpack-openmpi"));
-        let ended = unpack.run_within(Duration::from_secs(600)).succeeded();
-        ended.stdout.trim_end().into()
-    });
-    format!(
-        "mount -t overlay -o lowerdir='{}/usr:/usr' none /usr",
-        tree.display()
-    )
-}
-
-/// Has `unshare` run that Open MPI's launcher.
-fn open_mpi(mut unshare: Command) -> Command {
-    let script = format!(r#"{} && exec mpirun.openmpi "$@""#, mount_open_mpi());
-    unshare.args(["--mount", "sh", "-c", &script, "sh"]);
-    unshare
-}
 
 impl Launcher {
     /// Runs `ranks` ranks on one host. `fill` adds the program.

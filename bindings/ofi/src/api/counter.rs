@@ -37,15 +37,16 @@ pub extern "C" fn open(
         let counter = Counter {
             head: fid_cntr {
                 fid: Counter::fid(context),
-                ops: &fi_ops_cntr {
-                    size: size_of::<fi_ops_cntr>(),
-                    read: read::<SUCCESSES>,
-                    readerr: read::<FAILURES>,
-                    add: add::<SUCCESSES>,
-                    set: set::<SUCCESSES>,
-                    wait: wait_for,
-                    adderr: add::<FAILURES>,
-                    seterr: set::<FAILURES>,
+                ops: &const {
+                    fi_ops_cntr::new(
+                        read::<SUCCESSES>,
+                        read::<FAILURES>,
+                        add::<SUCCESSES>,
+                        set::<SUCCESSES>,
+                        wait_for,
+                        add::<FAILURES>,
+                        set::<FAILURES>,
+                    )
                 },
             },
             domain: domain.hold()?,

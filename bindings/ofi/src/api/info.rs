@@ -13,7 +13,10 @@ const KINDS: u64 = FI_MSG | FI_TAGGED;
 const DIRECTIONS: u64 = FI_SEND | FI_RECV;
 const COMM_SCOPES: u64 = FI_LOCAL_COMM | FI_REMOTE_COMM;
 const SEND_CAPS: u64 = KINDS | FI_SEND;
-const RECEIVE_CAPS: u64 = KINDS | FI_RECV | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE;
+/// The narrower forms of `FI_DIRECTED_RECV`.
+const SINCE_2_0: u64 = FI_TAGGED_DIRECTED_RECV | FI_EXACT_DIRECTED_RECV;
+const RECEIVE_CAPS: u64 =
+    KINDS | FI_RECV | FI_DIRECTED_RECV | SINCE_2_0 | FI_MULTI_RECV | FI_SOURCE;
 /// `FI_REMOTE_CQ_DATA` is a flag of operations, but some programs ask for it here.
 const CAPS: u64 = SEND_CAPS | RECEIVE_CAPS | COMM_SCOPES | FI_REMOTE_CQ_DATA;
 const PROTOCOL: u32 = FI_PROV_SPECIFIC | 0x5257;
@@ -119,7 +122,10 @@ impl Hints {
         check!(ep.tx_ctx_cnt, 0..=1);
         check!(ep.rx_ctx_cnt, 0..=1);
         check!(ep.auth_key_size, 0);
-        check!(domain.data_progress, 0 | FI_PROGRESS_MANUAL);
+        check!(
+            domain.data_progress,
+            0 | FI_PROGRESS_MANUAL | FI_PROGRESS_CONTROL_UNIFIED
+        );
         check!(domain.av_type, 0..=FI_AV_TABLE);
         check!(domain.cq_data_size, 0..=4);
         check!(domain.max_ep_tx_ctx, 0..=1);
@@ -141,13 +147,26 @@ impl Hints {
         let asked = self.info.caps;
         if asked == 0 {
             // Sources cost a lookup for each message, and MPICH asks for all that it is offered.
-            return CAPS & !(FI_REMOTE_CQ_DATA | FI_SOURCE);
+            return CAPS & !(FI_REMOTE_CQ_DATA | FI_SOURCE | SINCE_2_0);
         }
         let groups = [KINDS, DIRECTIONS, COMM_SCOPES].into_iter();
         let caps = groups.fold(asked, |caps, all| {
             caps | if asked & all == 0 { all } else { 0 }
         });
         caps | self.domain.caps
+    }
+
+    fn check_version(&self, version: u32) -> Outcome {
+        let why = match (version >> 16, version & 0xffff) {
+            // An error entry is shorter there. MPICH's first question has version 0.
+            (1, ..5) => "the provider needs version 1.5 or later of libfabric's interface",
+            (..2, _) if (self.info.caps | self.rx.caps) & SINCE_2_0 != 0 => {
+                "cannot meet the hint caps in version 1 of libfabric's interface"
+            }
+            _ => return Ok(()),
+        };
+        log::write(FI_LOG_INFO, why);
+        Err(FI_ENODATA)
     }
 
     /// A program that names no level gets `FI_THREAD_SAFE`.
@@ -207,7 +226,7 @@ impl Hints {
                     name: libc::strdup(NAME.as_ptr()),
                     threading: self.threading(),
                     control_progress: chosen(domain.control_progress, FI_PROGRESS_AUTO),
-                    data_progress: FI_PROGRESS_MANUAL,
+                    data_progress: chosen(domain.data_progress, FI_PROGRESS_MANUAL),
                     resource_mgmt: FI_RM_ENABLED,
                     av_type: chosen(domain.av_type, FI_AV_TABLE),
                     mr_key_size: 8,
@@ -256,7 +275,7 @@ fn to_c_heap<T>(value: T) -> *mut T {
 }
 
 pub unsafe extern "C" fn get(
-    _version: u32,
+    version: u32,
     node: *const c_char,
     service: *const c_char,
     _flags: u64,
@@ -272,7 +291,11 @@ pub unsafe extern "C" fn get(
             return Err(FI_ENODATA);
         }
         // SAFETY: libfabric guarantees that `hints` is null or whole, and that `answer` is writable.
-        unsafe { answer.write(Hints::read(hints)?.answer()) };
+        unsafe {
+            let hints = Hints::read(hints)?;
+            hints.check_version(version)?;
+            answer.write(hints.answer());
+        }
         Ok(())
     })
 }

@@ -27,7 +27,11 @@ impl Endpoint {
     pub fn filter_of(&self, call: &Call) -> Outcome<Filter> {
         self.require_ready(FI_RECV)?;
         require(call.tag & !call.ignore <= TAG_BITS, FI_EINVAL)?;
-        let is_directed = call.address != FI_ADDR_UNSPEC && self.caps & FI_DIRECTED_RECV != 0;
+        let directing = match call.kind {
+            FI_MSG => FI_DIRECTED_RECV | FI_EXACT_DIRECTED_RECV,
+            _ => FI_DIRECTED_RECV | FI_EXACT_DIRECTED_RECV | FI_TAGGED_DIRECTED_RECV,
+        };
+        let is_directed = call.address != FI_ADDR_UNSPEC && self.caps & directing != 0;
         let from = is_directed.then(|| self.peers.peer(&self.device, call.address));
         Ok(Filter {
             from: from.transpose()?,

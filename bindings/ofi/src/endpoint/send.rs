@@ -12,10 +12,11 @@ use crate::sys::*;
 
 pub const INJECT_SIZE: usize = 4096;
 pub const LONGEST_MESSAGE: usize = isize::MAX as usize;
-/// The device can tell that a message was matched, which is later than its delivery.
-const SYNCHRONOUS: u64 = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+/// The levels of completion that the peer has to acknowledge. A message in shared memory has
+/// reached the peer's endpoint, so there `FI_TRANSMIT_COMPLETE` needs no acknowledgement.
+const ACKNOWLEDGED: u64 = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
 pub const SEND_FLAGS: u64 =
-    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | SYNCHRONOUS;
+    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | ACKNOWLEDGED;
 
 impl Endpoint {
     /// `progress` makes progress on all the domain's endpoints.
@@ -45,7 +46,7 @@ impl Endpoint {
         };
         let operation = Operation::of(&call, FI_SEND);
         if let Memory::Whole(start, len) = call.memory
-            && call.flags & SYNCHRONOUS == 0
+            && call.flags & ACKNOWLEDGED == 0
             // SAFETY: the caller guarantees that `start` is readable for `len` bytes.
             && unsafe { self.device.raw().try_send(to, label, start, len) }
         {
@@ -68,12 +69,19 @@ impl Endpoint {
         mut operation: Operation,
         progress: impl FnOnce(),
     ) -> Outcome {
-        let (raw, len, sync) = (self.device.raw(), memory.len(), flags & SYNCHRONOUS != 0);
+        let (raw, len, sync) = (
+            self.device.raw(),
+            memory.len(),
+            flags & FI_MATCH_COMPLETE != 0,
+        );
         require(len <= LONGEST_MESSAGE, FI_EMSGSIZE)?;
         // The first send to each peer comes this way, and so does every send over a network.
         let is_new = |name: &&str| !self.fabrics.borrow().contains(name);
-        let fabric = self.device.fabric_of(to).filter(is_new);
-        self.fabrics.borrow_mut().extend(fabric);
+        let fabric = self.device.fabric_of(to);
+        let new = fabric.filter(is_new);
+        self.fabrics.borrow_mut().extend(new);
+        let on_delivery = flags & FI_DELIVERY_COMPLETE != 0
+            || flags & FI_TRANSMIT_COMPLETE != 0 && fabric != Some("shm");
         if flags & FI_INJECT != 0 {
             // SAFETY: the caller guarantees that the memory is readable during this call.
             let mut copy = unsafe { memory.to_vec() };
@@ -85,7 +93,13 @@ impl Endpoint {
         let ticket = unsafe {
             match memory {
                 Memory::Whole(start, _) if sync => Some(raw.post_send_sync(to, label, start, len)),
+                Memory::Whole(start, _) if on_delivery => {
+                    Some(raw.post_send_delivered(to, label, start, len))
+                }
                 Memory::Whole(start, _) => raw.post_send(to, label, start, len),
+                Memory::Parts(parts) if on_delivery && !sync => {
+                    Some(raw.post_send_pieces_delivered(to, label, operation.scatter(parts), len))
+                }
                 Memory::Parts(parts) => {
                     Some(raw.post_send_pieces(to, label, operation.scatter(parts), len, sync))
                 }

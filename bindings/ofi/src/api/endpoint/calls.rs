@@ -77,7 +77,7 @@ macro_rules! slots {
                 object.domain.locked(#[inline(always)] || object.start(Form::$form, call))
             }) as isize
         })*
-        $type { size: size_of::<$type>(), $($slot),* }
+        $type::new($($slot),*)
     }};
 }
 
