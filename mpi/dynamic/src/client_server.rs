@@ -27,7 +27,7 @@ fn find(address: &Address) -> Result<Port> {
 }
 
 /// The arguments that only the root of an accept or a connect gives.
-fn port_and_timeout<A: Abi>(name: ConstText, info: InfoHandle<A>) -> Result<(Address, Timeout)> {
+fn port_and_timeout<A: Abi>(name: &ConstText, info: InfoHandle<A>) -> Result<(Address, Timeout)> {
     let address = port::parse(name.check("port_name")?)?;
     Ok((address, Timeout::of(&Info::of(info)?)?))
 }
@@ -60,7 +60,7 @@ pub fn accept<A: Abi>(
     communicator::with(comm, |comm| {
         let (root, new) = (constructor::check_root(comm, root)?, new.check("newcomm")?);
         let next_client = || {
-            let (address, timeout) = port_and_timeout(name, info)?;
+            let (address, timeout) = port_and_timeout(&name, info)?;
             // Another thread may close the port meanwhile.
             let check = || find(&address).and(timeout.check("client has connected"));
             let conversation = find(&address)?.accept(&check)?;
@@ -87,7 +87,7 @@ pub fn connect<A: Abi>(
     communicator::with(comm, |comm| {
         let (root, new) = (constructor::check_root(comm, root)?, new.check("newcomm")?);
         let inter = constructor::connect(comm, root, || {
-            let (address, timeout) = port_and_timeout(name, info)?;
+            let (address, timeout) = port_and_timeout(&name, info)?;
             let conversation =
                 Conversation::begin(&address, &|| timeout.check("server has accepted"))?;
             let closed = || error!(Port, "the port has been closed, or its process has ended");
