@@ -33,7 +33,10 @@ pub struct Device {
     pub(crate) orphans: RefCell<Orphans>,
     pub(crate) handler: Cell<Option<Handler>>,
     pub(crate) is_handling: Cell<bool>,
+    /// What runs after each pass, and the part of that which a binding has set.
     pub(crate) progress_hook: Cell<Option<ProgressHook>>,
+    pub(crate) bindings_hook: Cell<Option<ProgressHook>>,
+    pub(crate) layer: crate::layer::Kept,
     /// Null unless the device is shared.
     pub(crate) threads: Cell<*const Threads>,
     /// A message longer than this wakes the progress thread.
@@ -58,6 +61,8 @@ impl Device {
             handler: Cell::default(),
             is_handling: Cell::default(),
             progress_hook: Cell::default(),
+            bindings_hook: Cell::default(),
+            layer: Default::default(),
             threads: Cell::new(ptr::null()),
             background_from: Cell::new(usize::MAX),
             wait_set: OnceCell::new(),

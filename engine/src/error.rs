@@ -37,6 +37,9 @@ pub enum Error {
     /// An offset, a length or a key is beyond what a window, an active message or a region allows.
     #[error("{0}")]
     OutOfRange(String),
+    /// The ranks of a team disagree on a collective, or one of them has left it unfinished.
+    #[error("{0}")]
+    Mismatch(String),
     /// A setting cannot be used.
     #[error(transparent)]
     Settings(#[from] SettingsError),

@@ -36,6 +36,8 @@ mod element;
 mod envelope;
 mod error;
 mod event_loop;
+#[doc(hidden)]
+pub mod layer;
 mod live;
 mod logging;
 mod matching;

@@ -114,7 +114,9 @@ pub fn init(prepared: Prepared) -> Result<Device, Error> {
         is_rationed: is_oversubscribed && placement::is_rationed(launcher),
     });
     crate::logging::show_tables(&mut core);
-    Ok(Device::new(core))
+    let device = Device::new(core);
+    device.layer.settings.get_or_init(|| Box::new(settings));
+    Ok(device)
 }
 
 /// Opens a device for any number of threads, and starts its progress thread if the settings ask

@@ -217,10 +217,10 @@ impl<B> Future for Awaited<'_, B> {
 }
 
 /// A request of a shared device, which takes the lock whenever it is touched.
-struct Locking<'a, B>(&'a Shared, ManuallyDrop<Awaited<'a, B>>);
+pub(crate) struct Locking<'a, B>(&'a Shared, ManuallyDrop<Awaited<'a, B>>);
 
 // SAFETY: the buffer is `Send`, and the device is reached only under its lock.
-unsafe impl<B: Buffer> Send for Locking<'_, B> {}
+unsafe impl<B: Send> Send for Locking<'_, B> {}
 
 impl<B> Future for Locking<'_, B> {
     type Output = (Result<Status, Error>, B);
@@ -257,7 +257,7 @@ impl Shared {
         self.locking(move |device| device.start_receive(filter, buffer))
     }
 
-    fn locking<'a, B>(
+    pub(crate) fn locking<'a, B>(
         &'a self,
         start: impl FnOnce(&'a Device) -> Request<'a, B>,
     ) -> Locking<'a, B> {

@@ -23,6 +23,8 @@ impl<F: Fabric> Core<F> {
                 )
             }
             (Purpose::Send, _) => ("send", Filter::exactly(peer, tag)),
+            (Purpose::Collective, _) => ("collective", Filter::any()),
+            (Purpose::PrivateReceive, _) => ("receive", Filter::exactly(peer, tag)),
             (_, Stage::Posted | Stage::PostedForAny) => ("receive", self.posted.filter(id)),
             _ => ("receive", Filter::exactly(peer, tag)),
         })

@@ -111,6 +111,7 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
         )
     };
     let request = match input.below(8) {
+        0 if input.byte() < 128 => core.post_private_receive((peer, 0), sink, None),
         0 | 1 => core.post_receive(from, sink),
         2 => core.post_receive_pieces(from, callback),
         3 if input.byte() < 80 => core.post_send_delivered(peer, 0.into(), source, None),
@@ -134,7 +135,10 @@ fn lie(liar: &mut Sim, input: &mut Input, offered: u64) {
         packet::RTS | packet::CTS => {
             let (len, halves) = (input.number(), input.number() ^ input.number() << 32);
             let address = if input.byte() < 64 { 0 } else { offered };
-            [len, halves, address, 0].map(u64::to_ne_bytes).concat()
+            let private = u64::from(packet::Rts::PRIVATE) * u64::from(input.byte() < 64);
+            [len, halves | private, address, 0]
+                .map(u64::to_ne_bytes)
+                .concat()
         }
         packet::RMA_REQUEST => {
             let code = input.number() | 1 << 32;

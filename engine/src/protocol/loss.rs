@@ -53,7 +53,7 @@ impl<F: Fabric> Core<F> {
             match request.stage {
                 _ if request.link() != link => {}
                 Stage::Posted => {
-                    self.posted.remove(id);
+                    self.unpost(id);
                     self.requests.end(id, Stage::Lost);
                 }
                 Stage::Queued | Stage::InFlight => self.requests.end(id, Stage::Lost),

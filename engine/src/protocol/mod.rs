@@ -10,6 +10,7 @@ mod active;
 mod awaited;
 mod budget;
 mod callback;
+mod collective;
 mod completion;
 mod deferred;
 mod departures;
@@ -21,6 +22,7 @@ mod observed;
 mod one_sided;
 mod overflow;
 mod packet;
+mod private;
 mod pull;
 mod push;
 mod rdma;
@@ -137,10 +139,13 @@ pub(crate) struct Core<F> {
     /// That of the first table, for the fast path.
     local_eager_limit: usize,
     posted: Posted,
+    posted_privately: Posted,
     unexpected: Unexpected,
     outgoing: SideTable<Outgoing>,
     incoming: SideTable<Incoming>,
     callbacks: Callbacks,
+    /// For each request at [`Stage::Failed`].
+    collective_failures: SideTable<Option<Error>>,
     one_sided: OneSided,
     active: Active,
     /// The links that have something to send or to pull.
@@ -175,10 +180,12 @@ impl<F: Fabric> Core<F> {
             tables: Vec::new(),
             local_eager_limit: 0,
             posted: Posted::default(),
+            posted_privately: Posted::default(),
             unexpected: Unexpected::new(settings.unexpected_budget),
             outgoing: SideTable::default(),
             incoming: SideTable::default(),
             callbacks: Callbacks::default(),
+            collective_failures: SideTable::default(),
             one_sided: OneSided::default(),
             active: Active::default(),
             busy: Vec::new(),
@@ -417,6 +424,7 @@ impl<F: Fabric> Core<F> {
                 capacity: request.capacity(),
             },
             Stage::Cancelled => Error::Cancelled,
+            Stage::Failed => (self.collective_failures[id].clone()).expect("it was stored"),
             Stage::Refused => Error::OutOfRange(format!(
                 "{} has withdrawn the window, or its adapter could not serve it",
                 request.status.peer
@@ -440,7 +448,7 @@ impl<F: Fabric> Core<F> {
     pub fn cancel(&mut self, id: u32) {
         match self.requests[id].stage {
             Stage::Posted | Stage::PostedForAny => {
-                self.posted.remove(id);
+                self.unpost(id);
                 self.requests.end(id, Stage::Cancelled);
             }
             Stage::Queued | Stage::InFlight if self.requests[id].is_send() => self.cancel_send(id),

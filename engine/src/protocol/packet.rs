@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | Eager | the label | the whole message |
 //! | RTS | the label | [`Rts`], without the memory descriptor if the head is the whole message, which may then follow in the frame |
+//! | Private RTS | the label | the same, with [`Rts::PRIVATE`] |
 //! | Head | | the next chunk of the head of the last RTS |
 //! | CTS | the send, the sender's share | [`Cts`], or nothing if no more than the head is wanted |
 //! | Data | the receive, an offset | a chunk of the message |
@@ -82,12 +83,15 @@ impl Rts {
         }
     }
 
+    /// This bit of `head` marks a private message, and makes the RTS invalid as any other.
+    pub const PRIVATE: u32 = 1 << 31;
+
     /// The length without the memory descriptor.
     pub const SHORT: usize = size_of::<Rts>() - size_of::<MemoryDescriptor>();
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        match u64::from(self.head) == self.len {
+        match u64::from(self.head & !Rts::PRIVATE) == self.len {
             true => &bytemuck::bytes_of(self)[..Rts::SHORT],
             false => bytemuck::bytes_of(self),
         }
@@ -103,6 +107,22 @@ impl Rts {
         }
         let is_enclosed = rest.len() as u64 == rts.len && rts.send < Rts::WANTS_RECEIPT;
         (rts, is_enclosed.then_some(rest))
+    }
+
+    /// A frame's private RTS without its mark, if that is valid, and the message if it is enclosed.
+    #[inline]
+    pub fn decode_private(payload: Buf) -> Option<(Rts, Option<Buf>)> {
+        let mut rts: Rts = payload.decode();
+        rts.head = rts.head.checked_sub(Rts::PRIVATE)?;
+        let (rest, is_all_head) = (
+            payload.part(Rts::SHORT, usize::MAX),
+            rts.len == rts.head.into(),
+        );
+        if is_all_head {
+            rts.buffer = MemoryDescriptor::default();
+        }
+        let is_enclosed = is_all_head && rest.len() as u64 == rts.len && rts.send == Rts::NO_REPLY;
+        (rts.is_valid() && !rts.wants_receipt()).then_some((rts, is_enclosed.then_some(rest)))
     }
 
     pub fn is_valid(&self) -> bool {

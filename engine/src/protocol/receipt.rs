@@ -26,7 +26,7 @@ impl<F: Fabric> Core<F> {
         if let Some(callback) = callback {
             self.attach(id, callback);
         }
-        self.queue_waiting(id, (false, true), cost);
+        self.queue_waiting(id, (false, true, false), cost);
         id
     }
 

@@ -5,10 +5,10 @@ use std::hint::spin_loop;
 use ringway_fabrics::{Buf, BufMut, Fabric, FastPath, FastPeek, Frame, Frames, Header, Link, copy};
 use ringway_live::{Counter, Tiny};
 
+use super::Core;
 use super::inbound::Reassembly;
 use super::packet::{self, Rts};
 use super::requests::Stage;
-use super::{Core, ProtocolError};
 use crate::wait_policy::POLLS_PER_CHECK;
 use crate::{Filter, Peer, Status};
 
@@ -307,7 +307,7 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_rts(&mut self, link: Link, frame: &Frame, mut may_leave: bool) -> bool {
         let (mut rts, enclosed) = Rts::decode(frame.payload);
         if !rts.is_valid() || self.links.of(link).reassembly != Reassembly::Nowhere {
-            return self.end_frame(link, frame, Err(ProtocolError));
+            return self.on_private_rts(link, frame, may_leave);
         }
         if rts.wants_receipt() {
             may_leave &= rts.send & Rts::NO_CTS == 0;

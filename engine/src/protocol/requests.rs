@@ -19,6 +19,8 @@ pub(crate) enum Stage {
     Queued,
     /// The peer knows its number, or bytes are on their way.
     InFlight,
+    /// A collective, which its team ends.
+    Running,
     /// Done but for control packets that are yet to leave.
     Closing,
     Done,
@@ -26,6 +28,8 @@ pub(crate) enum Stage {
     Cancelled,
     /// A one-sided operation that its target would not carry out.
     Refused,
+    /// A collective that has failed.
+    Failed,
     Lost,
 }
 
@@ -38,6 +42,9 @@ pub(crate) enum Purpose {
     Active,
     /// A put, a get or an atomic.
     Access,
+    /// See `private`.
+    PrivateReceive,
+    Collective,
 }
 
 /// What happens to a request when it is done.

@@ -15,8 +15,8 @@ use crate::{Label, Peer, Status};
 /// See `LinkState::eager_credit`. It bounds by how much a sender overshoots a receiver's budget.
 const EAGER_CREDIT: usize = 1 << 20;
 
-/// The longest synchronous message that is copied into the frame of its RTS.
-const ENCLOSED: usize = 240;
+/// The longest synchronous or private message that is copied into the frame of its RTS.
+pub(super) const ENCLOSED: usize = 240;
 
 // The live page has a histogram bucket for each tiny length.
 const _: () = assert!(copy::TINY == 16);
@@ -34,6 +34,7 @@ pub(super) struct Outgoing {
     pub wants_cts: bool,
     pub has_cts: bool,
     is_cancelling: bool,
+    is_private: bool,
     /// Whether it is in its link's `starts`, and in its `pushes`.
     pub is_starting: bool,
     pub is_pushing: bool,
@@ -52,7 +53,7 @@ pub(super) struct Outgoing {
 impl<F: Fabric> Core<F> {
     /// Charges an Eager frame to a link's credit, and gives its header if it may be sent.
     #[inline(always)]
-    fn admit(&mut self, to: Peer, label: Label, len: usize) -> Option<Header> {
+    pub(super) fn admit(&mut self, to: Peer, label: Label, len: usize) -> Option<Header> {
         let state = self.links.0.get_mut(to.0)?;
         if len > self.local_eager_limit {
             return None;
@@ -171,7 +172,7 @@ impl<F: Fabric> Core<F> {
     }
 
     #[inline(always)]
-    fn count_sent(&self, len: usize) {
+    pub(super) fn count_sent(&self, len: usize) {
         let page = self.page();
         page.add(Counter::MessagesSent, 1);
         page.add(Counter::BytesSent, len as u64);
@@ -208,14 +209,15 @@ impl<F: Fabric> Core<F> {
 
     #[inline(always)]
     pub(super) fn queue_send(&mut self, id: u32, sync: bool, cost: usize) {
-        self.queue_waiting(id, (sync, false), cost);
+        self.queue_waiting(id, (sync, false, false), cost);
     }
 
-    /// Queues a send, and says whether it waits for a match, and whether for a receipt.
+    /// Queues a send, and says whether it waits for a match, whether for a receipt, and whether it is
+    /// private.
     pub(super) fn queue_waiting(
         &mut self,
         id: u32,
-        (sync, awaits_receipt): (bool, bool),
+        (sync, awaits_receipt, is_private): (bool, bool, bool),
         cost: usize,
     ) {
         let (link, len) = (self.requests[id].link(), self.requests[id].status.len);
@@ -225,6 +227,7 @@ impl<F: Fabric> Core<F> {
             let outgoing = Outgoing {
                 wants_cts: sync,
                 awaits_receipt,
+                is_private,
                 is_starting: true,
                 ..Outgoing::default()
             };
@@ -329,9 +332,14 @@ impl<F: Fabric> Core<F> {
         let Status { tag, data, len, .. } = self.requests[id].status;
         let (is_eager, is_throttled) = self.is_eager_and_throttled(link, id);
         let is_whole = is_eager && !self.outgoing[id].wants_cts;
-        let awaits_receipt = self.outgoing[id].awaits_receipt;
-        let sent = if self.fabric.space(link, if is_whole { len } else { 0 })? == len
-            && is_whole
+        let Outgoing {
+            awaits_receipt,
+            is_private,
+            ..
+        } = self.outgoing[id];
+        let is_bare = is_whole && !is_private;
+        let sent = if self.fabric.space(link, if is_bare { len } else { 0 })? == len
+            && is_bare
             && !awaits_receipt
         {
             let payload = self.callbacks.source(id, &self.requests[id], 0, len);
@@ -348,7 +356,7 @@ impl<F: Fabric> Core<F> {
             };
             let rts = Rts {
                 len: len as u64,
-                head: head as u32,
+                head: head as u32 | if is_private { Rts::PRIVATE } else { 0 },
                 send: match (is_whole, awaits_receipt) {
                     (true, false) => Rts::NO_REPLY,
                     (false, false) => id,

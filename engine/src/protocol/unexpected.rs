@@ -46,6 +46,8 @@ pub(super) struct Unexpected {
     /// How many are in the queue and the overflow.
     waiting: usize,
     queue: Arrivals,
+    /// See `private`. These do not count as waiting, and never overflow.
+    private: Arrivals,
     overflow: Overflow,
     found: Option<Record>,
     table: Vec<Stored>,
@@ -61,6 +63,7 @@ impl Unexpected {
         Unexpected {
             waiting: 0,
             queue: Arrivals::default(),
+            private: Arrivals::default(),
             overflow: Overflow::default(),
             found: None,
             table: Vec::new(),
@@ -91,6 +94,15 @@ impl Unexpected {
             None if !self.overflow.is_empty() => self.find_packed(filter),
             found => found,
         }
+    }
+
+    pub fn find_private(&mut self, filter: &Filter) -> Option<Status> {
+        Some(self.table[self.private.find(filter)? as usize].status)
+    }
+
+    #[inline]
+    pub fn take_private(&mut self, filter: &Filter) -> Option<u32> {
+        (self.private.find(filter)).inspect(|&message| self.private.remove(message))
     }
 
     #[cold]
@@ -219,8 +231,13 @@ impl<F: Fabric> Core<F> {
 
     #[inline(always)]
     fn count_arrival(&mut self, link: Link, class: BudgetClass) {
+        self.unexpected.waiting += 1;
+        self.count_stored(link, class);
+    }
+
+    #[inline(always)]
+    fn count_stored(&mut self, link: Link, class: BudgetClass) {
         let unexpected = &mut self.unexpected;
-        unexpected.waiting += 1;
         let page = &self.requests.page;
         page.add(Counter::UnexpectedMessages, 1);
         page.add(Counter::UnexpectedQueue, 1);
@@ -258,6 +275,19 @@ impl<F: Fabric> Core<F> {
         if rts.head != 0 {
             self.links.of(status.peer.0).reassembly = Reassembly::Unexpected(message);
         }
+    }
+
+    pub(super) fn store_private(&mut self, status: Status, rts: Rts, enclosed: Option<Buf>) {
+        let (link, head) = (status.peer.0, rts.head as usize);
+        let rts = enclosed.is_none().then_some(rts);
+        let message = self.unexpected.insert(status, rts, head);
+        (self.unexpected.private).push(message, status.peer, status.tag);
+        if let Some(payload) = enclosed {
+            payload.append_to(&mut self.unexpected.table[message as usize].payload);
+        } else if head != 0 {
+            self.links.of(link).reassembly = Reassembly::Unexpected(message);
+        }
+        self.count_stored(link, class_of(status, rts));
     }
 
     pub(super) fn store_head(
@@ -350,18 +380,27 @@ impl<F: Fabric> Core<F> {
         let reassembly = self.links.of(link).reassembly;
         let unexpected = &mut self.unexpected;
         unexpected.unpack();
-        let found = unexpected.queue.iter().find(|&message| {
+        let is_named = |&message: &u32| {
             let stored = &unexpected.table[message as usize];
             stored.status.peer.0 == link
-                && stored.rts.is_some_and(|rts| rts.send_id() == send)
+                && stored.rts.is_some_and(|rts| rts.send == send)
                 && reassembly != Reassembly::Unexpected(message)
-        });
-        if let Some(message) = found {
-            unexpected.queue.remove(message);
-            unexpected.waiting -= 1;
-            self.discard(message);
-            self.queue(link, Control::bare(packet::CANCELLED, send, 0));
-        }
+        };
+        let message =
+            match [&unexpected.queue, &unexpected.private].map(|it| it.iter().find(is_named)) {
+                [Some(message), _] => {
+                    unexpected.queue.remove(message);
+                    unexpected.waiting -= 1;
+                    message
+                }
+                [_, Some(message)] => {
+                    unexpected.private.remove(message);
+                    message
+                }
+                _ => return,
+            };
+        self.discard(message);
+        self.queue(link, Control::bare(packet::CANCELLED, send, 0));
     }
 
     /// The message that a receive would take now. It fails if none ever could arrive.

@@ -42,7 +42,8 @@ impl Raw<'_> {
     /// keeps receives off their fastest path, so remove it while it has no work. If it panics, the
     /// process aborts: the call that it interrupted may have posted a buffer.
     pub fn set_progress_hook(self, hook: Option<fn(&Device) -> bool>) {
-        let was_set = self.0.progress_hook.replace(hook).is_some();
+        let was_set = self.0.bindings_hook.replace(hook).is_some();
+        self.0.choose_progress_hook();
         if was_set != hook.is_some() {
             (self.0).with(|core| core.requests.count_progress_hook(!was_set));
         }

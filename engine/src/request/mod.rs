@@ -60,6 +60,10 @@ impl<B> Request<'_, B> {
         }
     }
 
+    pub(crate) fn is_of(&self, device: &Device) -> bool {
+        std::ptr::eq(self.device, device)
+    }
+
     pub(crate) fn ticket(&self) -> Option<(&Device, Ticket)> {
         match self.state {
             State::Pending(ticket) => Some((self.device, ticket)),
@@ -153,7 +157,7 @@ impl Device {
     }
 
     #[inline]
-    pub(crate) fn owning<B: Buffer>(&self, state: State, buffer: B) -> Request<'_, B> {
+    pub(crate) fn owning<B: Send + 'static>(&self, state: State, buffer: B) -> Request<'_, B> {
         if let State::Pending(_) = state {
             self.wake_tasks();
         }
