@@ -1,6 +1,7 @@
 //! The state that all teams of one device share.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 
 use ringway::raw::{Pieces, Ticket};
@@ -17,6 +18,8 @@ pub struct Domain {
     /// The algorithms that the user has named. A later rule overrides an earlier one.
     rules: Box<[Rule]>,
     pub(crate) is_fatal: Box<dyn Fn(u64) -> bool>,
+    /// See [`Domain::for_guest`].
+    pub(crate) is_guest: bool,
     /// By peer index, the host that the peer's address names, and where it runs there.
     places: RefCell<Vec<(Option<u64>, Location)>>,
     is_crowded: Cell<bool>,
@@ -76,9 +79,28 @@ impl Domain {
     /// ranks are then not notified, so that the first cause is the only one reported, and the call
     /// returns while the device may still refer to its buffers.
     pub fn new(rules: &[Rule], is_fatal: impl Fn(u64) -> bool + 'static) -> Rc<Domain> {
+        Rc::new(Domain::with(rules, Box::new(is_fatal)))
+    }
+
+    /// For *guest* teams, which share their device with a program that may use any tag and region key.
+    /// They have no partners, and their data is contiguous.
+    ///
+    /// Their messages are private. A member may close its device after its last call, so its loss
+    /// fails only a call that waits for it. A rank that has stalled asks whether the rank that it waits
+    /// for is in the same call, since a program that disagrees with itself must not hang.
+    pub fn for_guest(rules: &[Rule]) -> Rc<Domain> {
         Rc::new(Domain {
+            is_guest: true,
+            last_segment_key: Cell::new(RandomState::new().hash_one(0) >> 1),
+            ..Domain::with(rules, Box::new(|_| false))
+        })
+    }
+
+    fn with(rules: &[Rule], is_fatal: Box<dyn Fn(u64) -> bool>) -> Domain {
+        Domain {
             rules: rules.into(),
-            is_fatal: Box::new(is_fatal),
+            is_fatal,
+            is_guest: false,
             places: RefCell::default(),
             is_crowded: Cell::new(false),
             last_segment_key: Cell::new(0),
@@ -86,7 +108,7 @@ impl Domain {
             idle_segments: RefCell::default(),
             scratch: Rc::default(),
             spare_transfers: Cell::default(),
-        })
+        }
     }
 
     /// Records a peer's [`Address::host`](ringway::Address::host), before any team includes the

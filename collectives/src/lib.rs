@@ -16,6 +16,7 @@
 //! | `topology` | How the members are spread over hosts |
 //! | `peers` | The peer of each rank, found at first use |
 //! | `levels`, `plan` | How a host's ranks are grouped, and a reduction over those groups |
+//! | `messages` | The device's messages, or its private ones |
 //! | `domain` | What the teams of one device share |
 //! | `reduction`, `grouping`, `partition`, `scratch`, `signature`, `error` | Kernels, and plain values |
 //!
@@ -26,6 +27,7 @@ mod domain;
 mod error;
 mod grouping;
 mod levels;
+mod messages;
 mod partition;
 mod peers;
 mod plan;

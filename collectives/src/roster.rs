@@ -12,6 +12,7 @@ use ringway_datatypes::Data;
 
 use crate::domain::Domain;
 use crate::error::{Error, Result};
+use crate::messages::Messages;
 use crate::peers::Peers;
 use crate::topology::{HostOf, Subteam, Topology};
 
@@ -69,6 +70,11 @@ impl Tag {
         Tag(self.0 | 1 << 31)
     }
 
+    /// The tag by which a stalled guest shows its signature. A guest has no partners.
+    pub fn stall_notice(self) -> Tag {
+        Tag(self.0 | 3 << 30)
+    }
+
     /// No call of [`Series::SetUp`] has this number.
     fn loss_notice(self) -> Tag {
         Tag(self.0 | u64::from(u32::MAX))
@@ -104,6 +110,14 @@ impl Roster {
     #[inline(always)]
     pub fn whole(&self) -> Subteam<'_> {
         Subteam::new(&self.members.peers, self.members.rank)
+    }
+
+    #[inline(always)]
+    pub fn messages(&self) -> Messages {
+        Messages {
+            device: self.device,
+            are_private: self.domain.is_guest,
+        }
     }
 
     /// The members, and then any partners.
@@ -181,18 +195,36 @@ impl Roster {
     pub fn notify_all(&self, Tag(tag): Tag, data: u32) {
         let (raw, label) = (self.device.raw(), Label { tag, data });
         let all = self.everyone().all();
-        let tickets = (all.iter()).filter_map(|&to| Data::EMPTY.post_send(raw, to, label));
+        let tickets =
+            (all.iter()).filter_map(|&to| self.messages().post_send(to, label, &Data::EMPTY));
         tickets.for_each(|ticket| raw.detach(ticket));
     }
 
     fn loss_notice_from(&self, from: Option<Peer>) -> Option<Status> {
         let filter = self.tag(Series::SetUp, 0).loss_notice().filter(from);
-        self.device.raw().peek_message(filter)
+        self.messages().peek(filter)
     }
 
     /// Fails if a member or partner is lost, or if another rank has reported such a loss.
     pub fn check_losses(&self) -> Result {
         (self.device.raw()).check_peers(self.teams().flat_map(Peers::all_known))?;
+        self.check_loss_notices()
+    }
+
+    /// Fails if a loss holds up a call that waits for `awaited`, or for transfers, which fail by
+    /// themselves. Another member of a guest may have done its part and left.
+    pub fn check_wait(&self, awaited: Option<Peer>) -> Result {
+        if !self.domain.is_guest {
+            return self.check_losses();
+        } else if let Some(peer) = awaited {
+            // A probe of one peer that finds nothing starts that peer's check.
+            self.loss_notice_from(Some(peer));
+            self.device.check_peer(peer)?;
+        }
+        self.check_loss_notices()
+    }
+
+    fn check_loss_notices(&self) -> Result {
         let Some(Status { peer, data, .. }) = self.loss_notice_from(None) else {
             return Ok(());
         };

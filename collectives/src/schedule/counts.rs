@@ -193,7 +193,7 @@ impl Platform for Core {
 
     fn progress(&self) {}
 
-    fn check_losses(&self) -> Result {
+    fn check_losses(&self, _: usize) -> Result {
         Ok(())
     }
 }

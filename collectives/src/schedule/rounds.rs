@@ -13,7 +13,7 @@ use super::runner::Step;
 use crate::domain::Choice;
 use crate::error::Result;
 use crate::levels::Levels;
-use crate::segment::{self, Platform, Published, Segment, Writers};
+use crate::segment::{self, ANY_CALL, Platform, Published, Segment, Writers};
 use crate::signature::Signature;
 
 enum Target<'a> {
@@ -202,12 +202,13 @@ impl Round {
         }
     }
 
-    /// Fails if a writer will never publish.
+    /// Fails if a writer will never publish, or a slow reader is lost.
     pub fn check(&self, segment: &Segment) -> Result {
         match self.state.get() {
             State::Reading(sequence) | State::Duplex(segment::Round { sequence, .. }) => {
                 segment.check_absent(sequence, &|| self.awaited(segment))
             }
+            State::Writing(..) => segment.check_absent(ANY_CALL, &|| self.awaited(segment)),
             _ => Ok(()),
         }
     }

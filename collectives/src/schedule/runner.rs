@@ -1,13 +1,16 @@
 //! Executes the steps of one call, without ever blocking.
 //!
 //! A rank that fails sends an *abort notice* to all the others, and cancels its transfers. A rank
-//! that has stalled probes for such a notice, and for messages that show a disagreement.
+//! that has stalled probes for such a notice, and for messages that show a disagreement. Ranks that
+//! disagree may have sent each other none, so a guest that stays stalled sends a *stall notice* to the
+//! rank that it waits for.
 
 use std::mem;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use ringway::diagnostics::WaitState;
+use ringway::layer::Layer;
 use ringway::raw::{Pieces, Raw, Ticket};
 use ringway::{Label, Peer, Status};
 use ringway_datatypes::{Data, Span};
@@ -79,6 +82,8 @@ pub(crate) struct Runner {
     polls: u32,
     idle_since: Option<Instant>,
     has_stalled: bool,
+    /// The peer that was awaited at the last stall, and the stall notice that it has been sent since.
+    stalled_on: Option<(Peer, Option<Ticket>)>,
     /// Whether another rank has already sent everyone the abort notice.
     is_abort_known: bool,
     /// A failure that is reported after the last step: a block that did not fit, or in a team with a
@@ -99,6 +104,7 @@ impl Runner {
             polls: 0,
             idle_since: None,
             has_stalled: false,
+            stalled_on: None,
             is_abort_known: false,
             failure: Ok(()),
         }
@@ -171,7 +177,7 @@ impl Runner {
                 Err(_) => Signature::FAILED.0,
             },
         };
-        if let Some(ticket) = data.post_send(self.raw, peer, label) {
+        if let Some(ticket) = self.roster.messages().post_send(peer, label, data) {
             let transfer = Transfer {
                 ticket,
                 peer,
@@ -183,7 +189,10 @@ impl Runner {
     }
 
     fn receive(&mut self, peer: Peer, data: &Data, least: usize) {
-        let ticket = data.post_receive(self.raw, self.tag.filter(Some(peer)));
+        let ticket = self
+            .roster
+            .messages()
+            .post_receive((peer, self.tag.0), data);
         self.track_receive(ticket, peer, (least, data.len()), None);
     }
 
@@ -198,10 +207,10 @@ impl Runner {
     }
 
     fn receive_and_reduce(&mut self, peer: Peer, reducer: &Rc<Reducer>) {
-        let (filter, len) = (self.tag.filter(Some(peer)), reducer.sum.len());
+        let (messages, len) = (self.roster.messages(), reducer.sum.len());
         let callback: Rc<dyn Pieces> = reducer.clone();
         // SAFETY: the transfer keeps the callback alive until its ticket is done.
-        let ticket = unsafe { (self.raw).post_receive_pieces(filter, (&*callback).into(), len) };
+        let ticket = unsafe { messages.post_receive_pieces((peer, self.tag.0), &*callback, len) };
         self.track_receive(ticket, peer, (len, len), Some(callback));
     }
 
@@ -222,7 +231,7 @@ impl Runner {
     }
 
     fn adopt_announcement(&mut self, root: Peer) -> Result<bool> {
-        let Some(first) = self.raw.peek_message(self.tag.filter(None)) else {
+        let Some(first) = self.roster.messages().peek(self.tag.filter(None)) else {
             let idle_since = self.idle_since;
             self.count_idle_poll()?;
             if idle_since.is_some() && idle_since != self.idle_since {
@@ -307,19 +316,21 @@ impl Runner {
             return Ok(());
         }
         (self.idle_since, self.has_stalled) = (Some(now), true);
-        self.roster.check_losses()?;
-        let raw = self.raw;
+        self.roster.check_wait(None)?;
+        let (raw, messages) = (self.raw, self.roster.messages());
         for transfer in &self.posted {
             if let Some(result) = raw.peek(transfer.ticket) {
                 self.check(result, transfer.peer, transfer.due)?;
             }
         }
-        let stray = raw.peek_message(self.tag.filter(None));
-        if let Some(stray) = stray.filter(|it| it.data != self.signature.0) {
+        let is_guest = self.roster.domain.is_guest;
+        let tags = [Some(self.tag), is_guest.then(|| self.tag.stall_notice())];
+        let mut strays = (tags.into_iter()).filter_map(|tag| messages.peek(tag?.filter(None)));
+        if let Some(stray) = strays.find(|it| it.data != self.signature.0) {
             let rank = self.roster.rank_of(stray.peer);
             return Error::SignatureMismatch { rank }.fail();
         }
-        if let Some(notice) = raw.peek_message(self.tag.abort_notice().filter(None)) {
+        if let Some(notice) = messages.peek(self.tag.abort_notice().filter(None)) {
             self.is_abort_known = true;
             let rank = self.roster.rank_of(notice.peer);
             return Error::Abandoned { rank }.fail();
@@ -327,12 +338,41 @@ impl Runner {
         // A peer that is in a later call has sent all that it will. A receive that has matched
         // survives being cancelled.
         if let Some(last) = self.posted.last().filter(|it| it.due.is_some()) {
-            let has_come = |tag: Tag| raw.peek_message(tag.filter(Some(last.peer))).is_some();
+            let has_come = |tag: Tag| messages.peek(tag.filter(Some(last.peer))).is_some();
             if self.tag.successors().any(has_come) {
                 raw.cancel(last.ticket);
             }
         }
+        if let Some(last) = self.posted.last().filter(|_| is_guest) {
+            self.note_stall_on(last.peer);
+        }
         Ok(())
+    }
+
+    /// Sends the stall notice at the second stall on one peer.
+    fn note_stall_on(&mut self, peer: Peer) {
+        let label = Label {
+            tag: self.tag.stall_notice().0,
+            data: self.signature.0,
+        };
+        match &mut self.stalled_on {
+            Some((earlier, notice)) if *earlier == peer => {
+                notice.get_or_insert_with(|| Layer(self.roster.device).post_notice(peer, label));
+            }
+            _ => {
+                self.withdraw_stall_notice();
+                self.stalled_on = Some((peer, None));
+            }
+        }
+    }
+
+    /// A notice is only probed, so its sender takes it out of the receiver's queue.
+    #[inline]
+    fn withdraw_stall_notice(&mut self) {
+        if let Some((_, Some(notice))) = self.stalled_on.take() {
+            self.raw.cancel(notice);
+            self.raw.detach(notice);
+        }
     }
 
     /// Gives up the call, and returns the error to report and whether it ends the job. If not, the
@@ -369,6 +409,7 @@ impl Runner {
 impl Drop for Runner {
     #[inline]
     fn drop(&mut self) {
+        self.withdraw_stall_notice();
         let posted = mem::take(&mut self.posted);
         if posted.is_empty() && posted.capacity() != 0 {
             self.roster.domain.spare_transfers.set(posted);

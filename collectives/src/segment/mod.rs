@@ -35,6 +35,7 @@ pub(crate) use layout::{DUPLEX_BYTES, MAX_PAYLOAD, MAX_ROUNDS, ROUND_BYTES, SLOT
 pub(crate) use order::Order;
 pub(crate) use platform::{Mapped, Platform};
 pub(crate) use rounds::{Published, Writers};
+pub(crate) use wait::ANY_CALL;
 
 /// The most that a rank prefetches if it has nothing to read in the round, and if it has.
 const PREFETCH_ALONE: usize = SLOT_BYTES;

@@ -156,7 +156,7 @@ impl Platform for Model {
 
     fn progress(&self) {}
 
-    fn check_losses(&self) -> Result {
+    fn check_losses(&self, _: usize) -> Result {
         Ok(())
     }
 }

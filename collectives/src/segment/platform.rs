@@ -46,8 +46,8 @@ pub(crate) trait Platform {
     fn wake(&self, rank: usize);
     /// Receives the messages that have arrived.
     fn progress(&self);
-    /// Fails if a member of the team is lost, on any host.
-    fn check_losses(&self) -> Result;
+    /// Fails if the wait for `rank` is held up by a lost member of the team, on any host.
+    fn check_losses(&self, rank: usize) -> Result;
 }
 
 /// A waiter looks at every rank's CPU once in this many polls.
@@ -251,7 +251,7 @@ impl Platform for Mapped {
         self.device.progress();
     }
 
-    fn check_losses(&self) -> Result {
-        self.roster.check_losses()
+    fn check_losses(&self, rank: usize) -> Result {
+        self.roster.check_wait(Some(self.peers()[rank]))
     }
 }

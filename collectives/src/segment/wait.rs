@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::signature::Signature;
 
 /// The sequence number of a wait that a rank in a later call can still end.
-const ANY_CALL: u64 = u64::MAX;
+pub(crate) const ANY_CALL: u64 = u64::MAX;
 
 impl<P: Platform> Segment<P> {
     /// Stores a word that another rank may be waiting for.
@@ -137,6 +137,6 @@ impl<P: Platform> Segment<P> {
             return Error::Abandoned { rank }.fail();
         }
         // The rank may be held up by the loss of a rank on another host.
-        self.platform.check_losses()
+        self.platform.check_losses(rank)
     }
 }
