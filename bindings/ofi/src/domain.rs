@@ -1,7 +1,7 @@
 //! The domain: one lock over all its objects, and progress and waiting on all its endpoints.
 
 use std::cell::RefCell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use ringway::raw::{DeviceGroup, GroupLock};
 use crate::endpoint::Endpoint;
 use crate::log;
 use crate::object::{Object, Outcome, require, timeout};
+use crate::regions::Regions;
 use crate::sys::*;
 
 #[repr(C)]
@@ -29,6 +30,8 @@ pub struct Domain {
     lock: Option<GroupLock>,
     /// The enabled endpoints.
     endpoints: RefCell<Vec<*const Endpoint>>,
+    pub regions: Arc<Regions>,
+    pub mr_mode: c_int,
     _fabric: Arc<Fabric>,
 }
 
@@ -40,6 +43,20 @@ unsafe impl Object for Domain {
         require(other.class()? == FI_CLASS_EQ, FI_EINVAL)?;
         require(flags == 0, FI_EBADFLAGS)
     }
+
+    /// A region's raw key is the bytes of its key.
+    unsafe fn control(&self, command: c_int, argument: *mut c_void) -> Outcome {
+        if command != FI_MAP_RAW_MR {
+            return require(command == FI_UNMAP_KEY, FI_ENOSYS);
+        }
+        // SAFETY: the caller guarantees the struct, and the program what that points to.
+        unsafe {
+            let it = argument.cast::<fi_mr_map_raw>().as_ref().ok_or(FI_EINVAL)?;
+            require(it.key_size == size_of::<u64>(), FI_EINVAL)?;
+            it.key.write(u64::from_le_bytes(*it.raw_key.cast()));
+        }
+        Ok(())
+    }
 }
 
 impl Domain {
@@ -49,6 +66,8 @@ impl Domain {
             head,
             lock: lock.map_err(log::failure)?,
             endpoints: RefCell::default(),
+            regions: Arc::default(),
+            mr_mode: 0,
             _fabric: fabric,
         })
     }

@@ -2,10 +2,12 @@
 //!
 //! `api` has libfabric's objects and their entry points. A `domain` locks a set of `endpoint`s, each
 //! of which is one device. An endpoint turns calls into requests, finds their peers in `addresses`,
-//! and reports their ends to `completion`.
+//! and reports their ends to `completion`. It serves its peers' RMA from the domain's `regions`,
+//! and `atomic` has the operations on them.
 
 mod addresses;
 mod api;
+mod atomic;
 mod completion;
 mod domain;
 mod endpoint;
@@ -13,6 +15,7 @@ mod job;
 mod log;
 mod memory;
 mod object;
+mod regions;
 mod sys;
 
 use std::ffi::c_void;

@@ -47,13 +47,23 @@ impl Memory<'_> {
     pub unsafe fn to_vec(self) -> Vec<u8> {
         let mut bytes = vec![0; self.len()];
         // SAFETY: the caller guarantees that the memory is readable, and the vector is as long.
+        unsafe { self.gather(bytes.as_mut_ptr(), bytes.len()) };
+        bytes
+    }
+
+    /// Copies out the first `len` bytes.
+    ///
+    /// # Safety
+    /// The memory is readable and `into` writable, each for `len` bytes.
+    #[inline(always)]
+    pub unsafe fn gather(self, into: *mut u8, len: usize) {
+        // SAFETY: the caller guarantees both.
         unsafe {
             match self {
-                Memory::Whole(start, len) => bytes.as_mut_ptr().copy_from(start, len),
-                Memory::Parts(parts) => walk(parts, 0, bytes.as_mut_ptr(), bytes.len(), true),
+                Memory::Whole(start, _) => into.copy_from(start, len),
+                Memory::Parts(parts) => walk(parts, 0, into, len, true),
             }
         }
-        bytes
     }
 }
 

@@ -63,6 +63,11 @@ pub unsafe trait Object: Sized {
         Err(FI_ENOSYS)
     }
 
+    /// Precedes closing. After a failure, the object stays open.
+    fn release(&self) -> Outcome {
+        Ok(())
+    }
+
     /// Runs before the object is dropped, while it is still at its address.
     fn closing(&self) {}
 
@@ -120,6 +125,7 @@ unsafe extern "C" fn close<T: Object>(handle: Handle) -> c_int {
     return_status(|| {
         let object = handle.hold::<T>()?;
         require(Arc::strong_count(&object) == 2, FI_EBUSY)?;
+        object.release()?;
         object.closing();
         // SAFETY: this is the program's count, which the program gives up by this call.
         unsafe { Arc::decrement_strong_count(handle.as_ptr().cast::<T>()) };

@@ -78,7 +78,9 @@ macro_rules! tables {
 constants! {
     u64 {
         FI_MSG = 1 << 1,
+        FI_RMA = 1 << 2,
         FI_TAGGED = 1 << 3,
+        FI_ATOMIC = 1 << 4,
         FI_READ = 1 << 8,
         FI_WRITE = 1 << 9,
         FI_RECV = 1 << 10,
@@ -89,6 +91,7 @@ constants! {
         FI_REMOTE_CQ_DATA = 1 << 17,
         FI_MORE = 1 << 18,
         FI_PEEK = 1 << 19,
+        FI_FENCE = 1 << 21,
         FI_COMPLETION = 1 << 24,
         FI_INJECT = 1 << 25,
         FI_INJECT_COMPLETE = 1 << 26,
@@ -98,6 +101,7 @@ constants! {
         FI_MATCH_COMPLETE = 1 << 31,
         FI_LOCAL_COMM = 1 << 51,
         FI_REMOTE_COMM = 1 << 52,
+        FI_RMA_EVENT = 1 << 56,
         FI_SOURCE = 1 << 57,
         FI_DIRECTED_RECV = 1 << 59,
         FI_DISCARD = 1 << 58,
@@ -105,7 +109,23 @@ constants! {
         FI_SYNC_ERR = 1 << 58,
         FI_SYMMETRIC = 1 << 59,
         FI_SELECTIVE_COMPLETION = 1 << 59,
+        FI_FETCH_ATOMIC = 1 << 58,
+        FI_COMPARE_ATOMIC = 1 << 59,
+        FI_ORDER_RAR = 1 << 0,
+        FI_ORDER_RAW = 1 << 1,
+        FI_ORDER_WAR = 1 << 3,
+        FI_ORDER_WAW = 1 << 4,
+        FI_ORDER_SAR = 1 << 6,
+        FI_ORDER_SAW = 1 << 7,
         FI_ORDER_SAS = 1 << 8,
+        FI_ORDER_RMA_RAR = 1 << 32,
+        FI_ORDER_RMA_RAW = 1 << 33,
+        FI_ORDER_RMA_WAR = 1 << 34,
+        FI_ORDER_RMA_WAW = 1 << 35,
+        FI_ORDER_ATOMIC_RAR = 1 << 36,
+        FI_ORDER_ATOMIC_RAW = 1 << 37,
+        FI_ORDER_ATOMIC_WAR = 1 << 38,
+        FI_ORDER_ATOMIC_WAW = 1 << 39,
         FI_ADDR_UNSPEC = u64::MAX,
         FI_ADDR_NOTAVAIL = u64::MAX,
     }
@@ -134,6 +154,35 @@ constants! {
         FI_GETOPSFLAG = 2,
         FI_SETOPSFLAG = 3,
         FI_ENABLE = 6,
+        FI_GET_RAW_MR = 8,
+        FI_MAP_RAW_MR = 9,
+        FI_UNMAP_KEY = 10,
+        FI_REFRESH = 14,
+        FI_MR_BASIC = 1,
+        FI_MR_SCALABLE = 2,
+        FI_MR_LOCAL = 1 << 2,
+        FI_MR_VIRT_ADDR = 1 << 4,
+        FI_MR_PROV_KEY = 1 << 6,
+        FI_UINT128 = 15,
+        FI_MIN = 0,
+        FI_MAX = 1,
+        FI_SUM = 2,
+        FI_PROD = 3,
+        FI_LOR = 4,
+        FI_LAND = 5,
+        FI_BOR = 6,
+        FI_BAND = 7,
+        FI_LXOR = 8,
+        FI_BXOR = 9,
+        FI_ATOMIC_READ = 10,
+        FI_ATOMIC_WRITE = 11,
+        FI_CSWAP = 12,
+        FI_CSWAP_NE = 13,
+        FI_CSWAP_LE = 14,
+        FI_CSWAP_LT = 15,
+        FI_CSWAP_GE = 16,
+        FI_CSWAP_GT = 17,
+        FI_MSWAP = 18,
         FI_OPT_ENDPOINT = 0,
         FI_OPT_MIN_MULTI_RECV = 0,
         FI_WAIT_NONE = 0,
@@ -150,6 +199,7 @@ constants! {
         FI_LOG_CORE = 0,
         FI_EIO = libc::EIO,
         FI_EAGAIN = libc::EAGAIN,
+        FI_EACCES = libc::EACCES,
         FI_EBUSY = libc::EBUSY,
         FI_EINVAL = libc::EINVAL,
         FI_ENOSYS = libc::ENOSYS,
@@ -170,6 +220,7 @@ constants! {
         FI_EDOMAIN = 262,
         FI_ENOCQ = 263,
         FI_ETRUNC = 265,
+        FI_ENOKEY = 266,
         FI_ENOAV = 267,
     }
 }
@@ -216,6 +267,8 @@ type OpenByInfo = call!((Handle, *const fi_info, Out, Context) -> c_int);
 type Describe = call!((Handle, c_int, *const c_void, *mut c_char, usize) -> *const c_char);
 type Count = call!((Handle, u64) -> c_int);
 type Bytes = *mut u8;
+type Elements = *const fi_ioc;
+type IsValid = call!((Handle, c_int, c_int, *mut usize) -> c_int);
 
 structs! {
     STRUCTS:
@@ -367,6 +420,61 @@ structs! {
         iface: c_int,
         device: u64,
     }
+    struct fi_mr_raw_attr {
+        flags: u64,
+        base_addr: *mut u64,
+        raw_key: Bytes,
+        key_size: *mut usize,
+    }
+    struct fi_mr_map_raw {
+        flags: u64,
+        base_addr: u64,
+        raw_key: Bytes,
+        key_size: usize,
+        key: *mut u64,
+    }
+
+    struct fi_rma_iov {
+        addr: u64,
+        len: usize,
+        key: u64,
+    }
+    struct fi_msg_rma {
+        msg_iov: *const iovec,
+        desc: Descriptor,
+        iov_count: usize,
+        addr: fi_addr_t,
+        rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize,
+        context: Context,
+        data: u64,
+    }
+
+    struct fi_ioc {
+        addr: Bytes,
+        count: usize,
+    }
+    struct fi_rma_ioc {
+        addr: u64,
+        count: usize,
+        key: u64,
+    }
+    struct fi_msg_atomic {
+        msg_iov: Elements,
+        desc: Descriptor,
+        iov_count: usize,
+        addr: fi_addr_t,
+        rma_iov: *const fi_rma_ioc,
+        rma_iov_count: usize,
+        datatype: c_int,
+        op: c_int,
+        context: Context,
+        data: u64,
+    }
+    struct fi_atomic_attr {
+        count: usize,
+        size: usize,
+    }
 
     struct fi_av_attr {
         r#type: c_int,
@@ -433,9 +541,9 @@ structs! {
         ops: &'static fi_ops_ep,
         cm: &'static fi_ops_cm,
         msg: &'static fi_ops_msg,
-        rma: &'static AbsentTable,
+        rma: &'static fi_ops_rma,
         tagged: &'static fi_ops_tagged,
-        atomic: &'static AbsentTable,
+        atomic: &'static fi_ops_atomic,
         collective: &'static AbsentTable,
     }
 
@@ -488,11 +596,13 @@ tables! {
         endpoint: OpenByInfo,
         scalable_ep,
         cntr_open: Open<fi_cntr_attr>,
-        poll_open, stx_ctx, srx_ctx, query_atomic, query_collective, endpoint2,
+        poll_open, stx_ctx, srx_ctx,
+        query_atomic: call!((Handle, c_int, c_int, *mut fi_atomic_attr, u64) -> c_int),
+        query_collective, endpoint2,
     }
     fi_ops_mr {
-        reg: call!((Handle, *const c_void, usize, u64, u64, u64, u64, Out, Context) -> c_int),
-        regv: call!((Handle, *const c_void, usize, u64, u64, u64, u64, Out, Context) -> c_int),
+        reg: call!((Handle, *mut c_void, usize, u64, u64, u64, u64, Out, Context) -> c_int),
+        regv: call!((Handle, *const iovec, usize, u64, u64, u64, u64, Out, Context) -> c_int),
         regattr: call!((Handle, *const fi_mr_attr, u64, Out) -> c_int),
     }
     fi_ops_av {
@@ -549,6 +659,37 @@ tables! {
         senddata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, u64, Context) -> isize),
         injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t, u64) -> isize),
     }
+    fi_ops_rma {
+        read: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, Context) -> isize),
+        readv: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, u64, Context) -> isize),
+        readmsg: call!((Handle, Option<&fi_msg_rma>, u64) -> isize),
+        write: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, Context) -> isize),
+        writev: call!((Handle, *const iovec, Descriptor, usize, fi_addr_t, u64, u64, Context) -> isize),
+        writemsg: call!((Handle, Option<&fi_msg_rma>, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t, u64, u64) -> isize),
+        writedata: call!((Handle, Bytes, usize, Descriptor, u64, fi_addr_t, u64, u64, Context) -> isize),
+        injectdata: call!((Handle, Bytes, usize, u64, fi_addr_t, u64, u64) -> isize),
+    }
+    fi_ops_atomic {
+        write: call!((Handle, Bytes, usize, Descriptor, fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        writev: call!((Handle, Elements, Descriptor, usize, fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        writemsg: call!((Handle, Option<&fi_msg_atomic>, u64) -> isize),
+        inject: call!((Handle, Bytes, usize, fi_addr_t, u64, u64, c_int, c_int) -> isize),
+        readwrite: call!((Handle, Bytes, usize, Descriptor, Bytes, Descriptor,
+            fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        readwritev: call!((Handle, Elements, Descriptor, usize, Elements, Descriptor, usize,
+            fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        readwritemsg: call!((Handle, Option<&fi_msg_atomic>, Elements, Descriptor, usize, u64) -> isize),
+        compwrite: call!((Handle, Bytes, usize, Descriptor, Bytes, Descriptor, Bytes, Descriptor,
+            fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        compwritev: call!((Handle, Elements, Descriptor, usize, Elements, Descriptor, usize,
+            Elements, Descriptor, usize, fi_addr_t, u64, u64, c_int, c_int, Context) -> isize),
+        compwritemsg: call!((Handle, Option<&fi_msg_atomic>, Elements, Descriptor, usize,
+            Elements, Descriptor, usize, u64) -> isize),
+        writevalid: IsValid,
+        readwritevalid: IsValid,
+        compwritevalid: IsValid,
+    }
     fi_ops_cm {
         setname,
         getname: call!((Handle, Bytes, *mut usize) -> c_int),
@@ -595,10 +736,8 @@ mod tests {
                 assertions.push(format!("sizeof ((struct {name} *)0)->{field} == {size}"));
             }
         }
-        for table in ["rma", "atomic", "collective"] {
-            let size = size_of::<AbsentTable>();
-            assertions.push(format!("sizeof(struct fi_ops_{table}) <= {size}"));
-        }
+        let size = size_of::<AbsentTable>();
+        assertions.push(format!("sizeof(struct fi_ops_collective) <= {size}"));
 
         let mut source = String::new();
         for header in HEADERS.split(' ') {

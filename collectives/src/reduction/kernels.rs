@@ -10,7 +10,7 @@ use ringway_datatypes::Scalar;
 use super::soft_float::{Half, Quad};
 use super::{Kernel, Op};
 
-type LongDouble = cpu::long_double!(Quad);
+pub(super) type LongDouble = cpu::long_double!(Quad);
 
 /// `out[i] = a[i] op b[i]` for `count` packed elements, which need no alignment.
 /// `out` may be `a` or `b`.

@@ -3,6 +3,7 @@
 mod kernels;
 mod soft_float;
 
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 use ringway_datatypes::{Scalar, Span};
@@ -45,6 +46,13 @@ impl Kernel {
     #[inline(always)]
     pub fn new(op: Op, scalar: Scalar) -> Option<Kernel> {
         kernels::find(op, scalar)
+    }
+
+    /// The order of two `long double`s, for which Rust has no type.
+    pub fn compare_long_doubles(pair: [[u8; 16]; 2]) -> Option<Ordering> {
+        // SAFETY: any 16 bytes are a `long double`.
+        let [a, b]: [kernels::LongDouble; 2] = unsafe { std::mem::transmute(pair) };
+        a.partial_cmp(&b)
     }
 
     /// `out = a op b`, element by element. `out` may be `a` or `b`.

@@ -125,6 +125,11 @@ impl Raw<'_> {
         self.0.with(|core| core.requests[ticket.0].status.tag)
     }
 
+    /// The peer of a send, or of a receive that has matched.
+    pub fn peer_of(self, ticket: Ticket) -> Peer {
+        self.0.with(|core| core.requests[ticket.0].status.peer)
+    }
+
     /// Takes back a send of which nothing has left, and gives up its ticket. After `false`,
     /// nothing has happened.
     pub fn withdraw(self, ticket: Ticket) -> bool {

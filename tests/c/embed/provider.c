@@ -121,15 +121,13 @@ static void flush(Endpoint from, Endpoint to) {
 static void refusals(void) {
     open_all();
     CHECK(!strcmp(info->fabric_attr->prov_name, "ringway") && !info->next && !info->mode);
-    REFUSED(caps |= FI_RMA);
-    REFUSED(caps |= FI_ATOMIC);
     REFUSED(caps |= FI_HMEM);
     REFUSED(caps |= FI_TRIGGER);
     REFUSED(ep_attr->type = FI_EP_MSG);
     REFUSED(ep_attr->type = FI_EP_DGRAM);
     REFUSED(ep_attr->mem_tag_format = UINT64_MAX);
     REFUSED(addr_format = FI_SOCKADDR_IN);
-    REFUSED(tx_attr->msg_order = FI_ORDER_ATOMIC_WAW);
+    REFUSED(tx_attr->msg_order = FI_ORDER_WAS);
     REFUSED(tx_attr->comp_order = FI_ORDER_STRICT);
     REFUSED(tx_attr->op_flags = FI_COMMIT_COMPLETE);
     REFUSED(tx_attr->inject_size = info->tx_attr->inject_size + 1);
@@ -144,12 +142,9 @@ static void refusals(void) {
     CHECK(again->caps == info->caps);
     fi_freeinfo(again);
 
-    size_t count;
     struct fid_mr *region;
     struct fid_cq *queue;
-    CHECK(fi_write(a.ep, out, 8, NULL, b.at, 0, 0, NULL) == -FI_ENOSYS);
-    CHECK(fi_compare_atomicvalid(a.ep, FI_UINT64, FI_CSWAP, &count) == -FI_ENOSYS);
-    CHECK(fi_mr_reg(domain, out, 8, FI_REMOTE_WRITE, 0, 0, 0, &region, NULL) == -FI_EOPNOTSUPP);
+    CHECK(fi_write(a.ep, out, 8, NULL, b.at, 0, 0, NULL) == -FI_EOPNOTSUPP);
     OK(fi_mr_reg(domain, out, 8, FI_SEND, 0, 0, 0, &region, NULL));
     OK(fi_close(&region->fid));
     CHECK(fi_cq_open(domain, &(struct fi_cq_attr){.wait_obj = FI_WAIT_FD}, &queue, NULL) == -FI_ENOSYS);

@@ -4,6 +4,7 @@ mod c_api;
 mod env;
 mod launchers;
 mod provider;
+mod provider_rma;
 mod stock_mpis;
 
 use std::path::{Path, PathBuf};

@@ -7,7 +7,7 @@ use ringway_tests::{Mpi, Watched};
 use crate::{FABRICS, assert_case_passes, through_provider};
 
 /// A command for each libfabric, with that library's major version.
-fn in_each_libfabric() -> [(&'static str, Command); 2] {
+pub fn in_each_libfabric() -> [(&'static str, Command); 2] {
     let mut newer = through_provider("libfabric");
     newer.env("LD_LIBRARY_PATH", Mpi::peer("mpich").prefix().join("lib"));
     [("1", through_provider("libfabric")), ("2", newer)]
@@ -17,7 +17,7 @@ fn in_each_libfabric() -> [(&'static str, Command); 2] {
 fn fi_info_lists_the_provider_except_for_unsupported_hints() {
     for (major, mut command) in in_each_libfabric() {
         let script =
-            "fi_info --version && fi_info && ! fi_info -c FI_RMA && ! fi_info -t FI_EP_MSG";
+            "fi_info --version && fi_info && ! fi_info -c FI_HMEM && ! fi_info -t FI_EP_MSG";
         let ended = command.args(["sh", "-c", script]).run().succeeded();
         let version = format!("libfabric: {major}.");
         for words in [&version, "provider: ringway\n", "type: FI_EP_RDM"] {

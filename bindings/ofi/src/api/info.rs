@@ -3,7 +3,11 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::{mem, ptr};
 
-use crate::endpoint::{DEFAULT_RECEIVE_FLAGS, INJECT_SIZE, LONGEST_MESSAGE, SEND_FLAGS, TAG_BITS};
+use super::region;
+use crate::endpoint::{
+    DEFAULT_RECEIVE_FLAGS, INJECT_SIZE, LONGEST_MESSAGE, ORDERS_ON_REQUEST, RMA_IOV_LIMIT,
+    SEND_FLAGS, TAG_BITS,
+};
 use crate::log::{self, NAME};
 use crate::memory::IOV_LIMIT;
 use crate::object::{Outcome, return_status};
@@ -11,12 +15,21 @@ use crate::sys::*;
 
 const KINDS: u64 = FI_MSG | FI_TAGGED;
 const DIRECTIONS: u64 = FI_SEND | FI_RECV;
+const ONE_SIDED: u64 = FI_RMA | FI_ATOMIC;
+const ACCESSES: u64 = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+/// The orders that always hold.
+const ORDERS: u64 = FI_ORDER_SAS
+    | FI_ORDER_ATOMIC_RAR
+    | FI_ORDER_ATOMIC_RAW
+    | FI_ORDER_ATOMIC_WAR
+    | FI_ORDER_ATOMIC_WAW;
 const COMM_SCOPES: u64 = FI_LOCAL_COMM | FI_REMOTE_COMM;
-const SEND_CAPS: u64 = KINDS | FI_SEND;
+const SEND_CAPS: u64 = KINDS | FI_SEND | ONE_SIDED | FI_READ | FI_WRITE | FI_FENCE;
+const TARGET_CAPS: u64 = ONE_SIDED | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_RMA_EVENT;
 /// The narrower forms of `FI_DIRECTED_RECV`.
 const SINCE_2_0: u64 = FI_TAGGED_DIRECTED_RECV | FI_EXACT_DIRECTED_RECV;
 const RECEIVE_CAPS: u64 =
-    KINDS | FI_RECV | FI_DIRECTED_RECV | SINCE_2_0 | FI_MULTI_RECV | FI_SOURCE;
+    KINDS | FI_RECV | FI_DIRECTED_RECV | SINCE_2_0 | FI_MULTI_RECV | FI_SOURCE | TARGET_CAPS;
 /// `FI_REMOTE_CQ_DATA` is a flag of operations, but some programs ask for it here.
 const CAPS: u64 = SEND_CAPS | RECEIVE_CAPS | COMM_SCOPES | FI_REMOTE_CQ_DATA;
 const PROTOCOL: u32 = FI_PROV_SPECIFIC | 0x5257;
@@ -103,21 +116,18 @@ impl Hints {
         check!(info.dest_addrlen, 0 | FI_NAME_MAX);
         check!(tx.caps, within CAPS);
         check!(tx.op_flags, within SEND_FLAGS);
-        check!(tx.msg_order, within FI_ORDER_SAS);
+        check!(tx.msg_order, within ORDERS | ORDERS_ON_REQUEST);
         check!(tx.comp_order, 0);
         check!(tx.inject_size, 0..=INJECT_SIZE);
         check!(tx.iov_limit, 0..=IOV_LIMIT);
-        check!(tx.rma_iov_limit, 0);
+        check!(tx.rma_iov_limit, 0..=RMA_IOV_LIMIT);
         check!(rx.caps, within CAPS);
         check!(rx.op_flags, within DEFAULT_RECEIVE_FLAGS);
-        check!(rx.msg_order, within FI_ORDER_SAS);
+        check!(rx.msg_order, within ORDERS | ORDERS_ON_REQUEST);
         check!(rx.comp_order, 0);
         check!(rx.iov_limit, 0..=IOV_LIMIT);
         check!(ep.protocol, 0 | PROTOCOL);
         check!(ep.protocol_version, 0..=1);
-        check!(ep.max_order_raw_size, 0);
-        check!(ep.max_order_war_size, 0);
-        check!(ep.max_order_waw_size, 0);
         check!(ep.mem_tag_format, within TAG_BITS);
         check!(ep.tx_ctx_cnt, 0..=1);
         check!(ep.rx_ctx_cnt, 0..=1);
@@ -149,10 +159,14 @@ impl Hints {
             // Sources cost a lookup for each message, and MPICH asks for all that it is offered.
             return CAPS & !(FI_REMOTE_CQ_DATA | FI_SOURCE | SINCE_2_0);
         }
-        let groups = [KINDS, DIRECTIONS, COMM_SCOPES].into_iter();
-        let caps = groups.fold(asked, |caps, all| {
-            caps | if asked & all == 0 { all } else { 0 }
-        });
+        let or_all = |caps: u64, all| caps | if caps & all == 0 { all } else { 0 };
+        let mut caps = or_all(asked, COMM_SCOPES);
+        if caps & ONE_SIDED != 0 {
+            caps = or_all(caps, ACCESSES);
+        }
+        if caps & ONE_SIDED == 0 || caps & (KINDS | DIRECTIONS) != 0 {
+            caps = or_all(or_all(caps, KINDS), DIRECTIONS);
+        }
         caps | self.domain.caps
     }
 
@@ -167,6 +181,15 @@ impl Hints {
         };
         log::write(FI_LOG_INFO, why);
         Err(FI_ENODATA)
+    }
+
+    /// The orders that always hold, and those asked for.
+    pub fn orders(&self) -> u64 {
+        ORDERS | self.tx.msg_order | self.rx.msg_order
+    }
+
+    pub fn mr_mode(&self) -> c_int {
+        region::mode_for(self.domain.mr_mode)
     }
 
     /// A program that names no level gets `FI_THREAD_SAFE`.
@@ -197,16 +220,17 @@ impl Hints {
                 tx_attr: to_c_heap(fi_tx_attr {
                     caps: caps & SEND_CAPS,
                     op_flags: tx.op_flags,
-                    msg_order: FI_ORDER_SAS,
+                    msg_order: self.orders(),
                     inject_size: INJECT_SIZE,
                     size: tx.size.max(MANY),
+                    rma_iov_limit: RMA_IOV_LIMIT,
                     iov_limit: IOV_LIMIT,
                     ..mem::zeroed()
                 }),
                 rx_attr: to_c_heap(fi_rx_attr {
                     caps: caps & RECEIVE_CAPS,
                     op_flags: rx.op_flags,
-                    msg_order: FI_ORDER_SAS,
+                    msg_order: self.orders(),
                     size: rx.size.max(MANY),
                     iov_limit: IOV_LIMIT,
                     ..mem::zeroed()
@@ -216,6 +240,9 @@ impl Hints {
                     protocol: PROTOCOL,
                     protocol_version: 1,
                     max_msg_size: ep.max_msg_size.max(LONGEST_MESSAGE),
+                    max_order_raw_size: ep.max_order_raw_size.max(LONGEST_MESSAGE),
+                    max_order_war_size: ep.max_order_war_size.max(LONGEST_MESSAGE),
+                    max_order_waw_size: ep.max_order_waw_size.max(LONGEST_MESSAGE),
                     mem_tag_format: chosen(ep.mem_tag_format, TAG_BITS & 0xAAAA_AAAA_AAAA_AAAA),
                     tx_ctx_cnt: 1,
                     rx_ctx_cnt: 1,
@@ -229,6 +256,7 @@ impl Hints {
                     data_progress: chosen(domain.data_progress, FI_PROGRESS_MANUAL),
                     resource_mgmt: FI_RM_ENABLED,
                     av_type: chosen(domain.av_type, FI_AV_TABLE),
+                    mr_mode: self.mr_mode(),
                     mr_key_size: 8,
                     cq_data_size: 4,
                     cq_cnt: domain.cq_cnt.max(MANY),

@@ -8,3 +8,4 @@ mod endpoint;
 pub mod fabric;
 pub mod info;
 mod queue;
+mod region;

@@ -1,9 +1,11 @@
 //! An endpoint's data path. `send`, `receive` and `untagged` turn calls into the device's requests,
-//! `operation` tracks the requests, and `report` turns their ends into completions.
+//! `operation` tracks the requests, and `report` turns their ends into completions. `rma` has RMA and
+//! atomics.
 
 mod operation;
 mod receive;
 mod report;
+mod rma;
 mod send;
 mod untagged;
 
@@ -21,6 +23,7 @@ use crate::sys::*;
 use operation::Operations;
 pub use operation::{Call, TAG_BITS};
 pub use receive::DEFAULT_RECEIVE_FLAGS;
+pub use rma::{AFTER_ACCESSES, Access, Action, ORDERS_ON_REQUEST, RMA_EVENTS, RMA_IOV_LIMIT, Rma};
 pub use send::{INJECT_SIZE, LONGEST_MESSAGE, SEND_FLAGS};
 use untagged::Untagged;
 
@@ -31,7 +34,7 @@ pub struct Half {
     pub counter: OnceCell<Arc<Counts>>,
     /// The flags of calls that take none.
     pub defaults: Cell<u64>,
-    /// `FI_COMPLETION`, unless completions are selective.
+    /// `FI_COMPLETION`, unless completions are selective; and for sends, any [`rma::AFTER_ACCESSES`].
     pub implied: Cell<u64>,
     /// How many operations have succeeded, and their bytes.
     pub messages: Cell<u64>,
@@ -39,7 +42,7 @@ pub struct Half {
 }
 
 pub struct Endpoint {
-    /// `FI_SEND` and `FI_RECV`, as far as it has those capabilities, once it is enabled.
+    /// Its capabilities, once it is enabled.
     pub ready: Cell<u64>,
     pub caps: u64,
     pub sends: Half,
@@ -49,6 +52,7 @@ pub struct Endpoint {
     pub device: Device,
     operations: RefCell<Operations>,
     pub untagged: RefCell<Untagged>,
+    pub rma: Rma,
     /// The messages that peeks have claimed, by the peeks' contexts.
     claims: RefCell<HashMap<Context, Claim>>,
     /// The fabrics that have carried its sends, for the log. A lost peer has no fabric to ask for.
@@ -56,16 +60,20 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(device: Device, caps: u64) -> Endpoint {
+    pub fn new(device: Device, caps: u64, rma: Rma) -> Endpoint {
         Endpoint {
             ready: Cell::new(0),
             caps,
-            sends: Half::default(),
+            sends: Half {
+                implied: rma.flags_of_sends().into(),
+                ..Half::default()
+            },
             receives: Half::default(),
             peers: Peers::default(),
             device,
             operations: RefCell::default(),
             untagged: RefCell::default(),
+            rma,
             claims: RefCell::default(),
             fabrics: RefCell::default(),
         }
@@ -88,6 +96,9 @@ impl Endpoint {
             format!("{messages} messages of {bytes} bytes")
         });
         let fabrics = self.fabrics.borrow().join(", ");
-        format!("an endpoint sent {sent} and received {received} over [{fabrics}]")
+        let [copies, atomics] = self.rma.succeeded.each_ref().map(Cell::get);
+        format!(
+            "an endpoint sent {sent} and received {received} over [{fabrics}], and made {copies} reads and writes and {atomics} atomics"
+        )
     }
 }

@@ -8,9 +8,11 @@ use std::mem;
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
+use ringway::Peer;
 use ringway::raw::{Pieces, Ticket};
 
 use super::Endpoint;
+use super::rma::Transfer;
 use crate::memory::{Memory, Scatter};
 use crate::sys::*;
 
@@ -37,6 +39,7 @@ pub enum Retained {
     Injected(#[expect(dead_code, reason = "the device reads it")] Vec<u8>),
     Scatter(Scatter),
     MultiReceive(MultiReceive),
+    Transfer(Box<Transfer>),
 }
 
 /// What the messages of one multi-receive buffer share.
@@ -71,9 +74,17 @@ pub struct Operation {
 impl Operation {
     #[inline(always)]
     pub fn of(call: &Call, direction: u64) -> Operation {
+        Operation::bare(
+            call.context,
+            call.kind | direction | call.flags & FI_COMPLETION,
+        )
+    }
+
+    #[inline(always)]
+    pub fn bare(context: Context, flags: u64) -> Operation {
         Operation {
-            context: call.context,
-            flags: call.kind | direction | call.flags & FI_COMPLETION,
+            context,
+            flags,
             buffer: ptr::null_mut(),
             retained: None,
         }
@@ -122,7 +133,7 @@ impl Endpoint {
 
     #[inline(always)]
     pub fn progress(&self) {
-        self.device.progress();
+        self.serving(|| self.device.progress());
         self.serve_untagged();
         let raw = self.device.raw();
         let table = &mut self.operations.borrow_mut().0;
@@ -154,6 +165,19 @@ impl Endpoint {
                 raw.cancel(ticket);
             }
         }
+    }
+
+    /// Whether a send to a peer has yet to complete.
+    pub fn is_sending_to(&self, to: Peer) -> bool {
+        let (raw, operations) = (self.device.raw(), self.operations.borrow());
+        let sends = operations.iter().filter(|it| it.1.flags & FI_SEND != 0);
+        (sends.filter_map(|(index, _)| raw.ticket(index))).any(|it| raw.peer_of(it) == to)
+    }
+
+    /// Whether closing would cut short a peer's transfer, or a write with no completion to wait for.
+    pub fn has_unfinished_accesses(&self) -> bool {
+        let is_served = |it: &Operation| matches!(it.retained.as_deref(), Some(Retained::Transfer(it)) if it.is_served());
+        self.has_unconfirmed_writes() || self.operations.borrow().iter().any(|it| is_served(it.1))
     }
 
     pub fn has_injected(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use ringway::{Error, Status};
+use ringway::{Error, Peer, Status};
 
 use super::operation::{HAS_DATA, Operation, Retained, TAG_BITS};
 use super::{Endpoint, Half};
@@ -26,7 +26,12 @@ impl Half {
     }
 
     #[inline(always)]
-    fn push(&self, entry: fi_cq_tagged_entry, source: fi_addr_t, failure: Option<Box<Failure>>) {
+    pub(super) fn push(
+        &self,
+        entry: fi_cq_tagged_entry,
+        source: fi_addr_t,
+        failure: Option<Box<Failure>>,
+    ) {
         if let Some(queue) = self.queue.get() {
             queue.borrow_mut().push_back(Completion {
                 entry,
@@ -105,8 +110,10 @@ impl Endpoint {
 
     #[inline(never)]
     pub fn complete(&self, mut operation: Operation, result: Result<Status, Error>) {
-        if let Some(Retained::MultiReceive(multi)) = operation.retained.as_deref() {
-            operation.flags |= multi.finish();
+        match operation.retained.as_deref() {
+            Some(Retained::MultiReceive(multi)) => operation.flags |= multi.finish(),
+            Some(Retained::Transfer(it)) => return self.end_request(it, result.map(Some)),
+            _ => {}
         }
         match result {
             Ok(status) => self.succeed(&operation, status),
@@ -117,15 +124,19 @@ impl Endpoint {
     #[inline(always)]
     pub fn report(&self, operation: &Operation, status: Status) {
         if operation.flags & FI_COMPLETION != 0 {
-            (self.receives).push(entry_of(operation, status), self.source_of(status), None);
+            (self.receives).push(
+                entry_of(operation, status),
+                self.source_of(status.peer),
+                None,
+            );
         }
     }
 
     #[inline(always)]
-    fn source_of(&self, status: Status) -> fi_addr_t {
+    pub(super) fn source_of(&self, peer: Peer) -> fi_addr_t {
         match self.caps & FI_SOURCE {
             0 => FI_ADDR_NOTAVAIL,
-            _ => self.peers.index_of(&self.device, status.peer),
+            _ => self.peers.index_of(&self.device, peer),
         }
     }
 

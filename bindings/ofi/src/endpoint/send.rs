@@ -6,6 +6,7 @@ use ringway::{Label, Peer};
 
 use super::Endpoint;
 use super::operation::{Call, HAS_DATA, Operation, Retained, TAG_BITS, UNTAGGED};
+use super::rma::AFTER_ACCESSES;
 use crate::memory::Memory;
 use crate::object::{Outcome, require};
 use crate::sys::*;
@@ -26,7 +27,7 @@ impl Endpoint {
     #[inline(always)]
     pub unsafe fn send(&self, call: Call, progress: impl FnOnce()) -> Outcome {
         self.require_ready(FI_SEND)?;
-        let allowed = SEND_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE;
+        let allowed = SEND_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_FENCE | AFTER_ACCESSES;
         require(call.flags & !allowed == 0, FI_EBADFLAGS)?;
         require(call.tag <= TAG_BITS, FI_EINVAL)?;
         let fits = call.flags & FI_INJECT == 0 || call.memory.len() <= INJECT_SIZE;
@@ -46,7 +47,7 @@ impl Endpoint {
         };
         let operation = Operation::of(&call, FI_SEND);
         if let Memory::Whole(start, len) = call.memory
-            && call.flags & ACKNOWLEDGED == 0
+            && call.flags & (ACKNOWLEDGED | FI_FENCE | AFTER_ACCESSES) == 0
             // SAFETY: the caller guarantees that `start` is readable for `len` bytes.
             && unsafe { self.device.raw().try_send(to, label, start, len) }
         {
@@ -75,6 +76,10 @@ impl Endpoint {
             flags & FI_MATCH_COMPLETE != 0,
         );
         require(len <= LONGEST_MESSAGE, FI_EMSGSIZE)?;
+        if flags & (FI_FENCE | AFTER_ACCESSES) != 0 && !self.is_turn_to_send(to, flags) {
+            progress();
+            return Err(FI_EAGAIN);
+        }
         // The first send to each peer comes this way, and so does every send over a network.
         let is_new = |name: &&str| !self.fabrics.borrow().contains(name);
         let fabric = self.device.fabric_of(to);

@@ -6,7 +6,7 @@ use libc::iovec;
 use ringway::raw::DeviceGroup;
 
 use super::EndpointObject;
-use crate::endpoint::{Call, DEFAULT_RECEIVE_FLAGS};
+use crate::endpoint::{AFTER_ACCESSES, Call, DEFAULT_RECEIVE_FLAGS};
 use crate::memory::Memory::{self, Whole};
 use crate::object::{Outcome, return_status};
 use crate::sys::*;
@@ -45,7 +45,7 @@ impl EndpointObject {
         call.flags = match form {
             Form::Send => call.flags | sends.defaults.get() | sends.implied.get(),
             Form::SendMessage => call.flags | sends.implied.get(),
-            Form::Inject => call.flags | FI_INJECT,
+            Form::Inject => call.flags | FI_INJECT | sends.implied.get() & AFTER_ACCESSES,
             Form::Receive => receives.defaults.get() & DEFAULT_RECEIVE_FLAGS | implied,
             // MPICH 3.4 and 4.0 ask for CQ data, which a receive gets in any case.
             Form::ReceiveMessage => call.flags & !FI_REMOTE_CQ_DATA | implied,

@@ -1,6 +1,7 @@
 //! Endpoints: opening, binding, options and closing.
 
 mod calls;
+mod rma;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -14,10 +15,11 @@ use super::counter::Counter;
 use super::info::Hints;
 use super::queue::Queue;
 use crate::domain::Domain;
-use crate::endpoint::{DEFAULT_RECEIVE_FLAGS, Endpoint, Half, SEND_FLAGS};
+use crate::endpoint::{DEFAULT_RECEIVE_FLAGS, Endpoint, Half, RMA_EVENTS, Rma, SEND_FLAGS};
 use crate::object::{Object, Outcome, copy_out, require, return_status};
 use crate::sys::*;
 use crate::{job, log};
+pub use rma::query_atomic;
 
 /// How long closing waits for injected messages, which the program cannot wait for itself.
 const FLUSH_LIMIT_MS: c_int = 2000;
@@ -45,19 +47,21 @@ impl EndpointObject {
             (half.queue.set(queue.completions.clone())).map_err(|_| FI_EINVAL)?;
             self.bound.borrow_mut().push(queue.clone());
             if flags & FI_SELECTIVE_COMPLETION == 0 {
-                half.implied.set(FI_COMPLETION);
+                half.implied.update(|it| it | FI_COMPLETION);
             }
             Ok(())
         })
     }
 
-    /// MPICH binds a counter for reads and writes even where there are none.
     fn bind_counter(&self, counter: Arc<Counter>, flags: u64) -> Outcome {
         self.require_own(&counter.domain)?;
-        let known = FI_SEND | FI_RECV | FI_READ | FI_WRITE;
+        let known = FI_SEND | FI_RECV | RMA_EVENTS.iter().sum::<u64>();
         require(flags & !known == 0, FI_EBADFLAGS)?;
-        self.endpoint.halves(flags).try_for_each(|half| {
-            (half.counter.set(counter.counts.clone())).map_err(|_| FI_EINVAL)?;
+        let of_messages = self.endpoint.halves(flags).map(|half| &half.counter);
+        let of_accesses = RMA_EVENTS.iter().zip(&self.endpoint.rma.counters);
+        let of_accesses = of_accesses.filter_map(|(it, slot)| (flags & it != 0).then_some(slot));
+        of_messages.chain(of_accesses).try_for_each(|slot| {
+            slot.set(counter.counts.clone()).map_err(|_| FI_EINVAL)?;
             self.bound.borrow_mut().push(counter.clone());
             Ok(())
         })
@@ -76,9 +80,12 @@ impl EndpointObject {
         // Errors need a queue, whatever else counts successes.
         let has_queue = |half: &Half| half.queue.get().is_some();
         require(endpoint.halves(endpoint.caps).all(has_queue), FI_ENOCQ)?;
-        if endpoint.ready.replace(endpoint.caps & (FI_SEND | FI_RECV)) == 0 {
+        if endpoint.ready.replace(endpoint.caps) == 0 {
             // SAFETY: an open object stays in its `Arc`, and `closing` removes the endpoint.
-            unsafe { self.domain.add(endpoint) };
+            unsafe {
+                endpoint.start_serving();
+                self.domain.add(endpoint);
+            }
         }
         Ok(())
     }
@@ -131,7 +138,8 @@ unsafe impl Object for EndpointObject {
 
     fn closing(&self) {
         let (domain, endpoint) = (&self.domain, &self.endpoint);
-        let is_flushed = || (!endpoint.has_injected()).then_some(());
+        let is_flushed =
+            || (!endpoint.has_injected() && !endpoint.has_unfinished_accesses()).then_some(());
         domain.locked(|| {
             // A failure has been logged, and closing goes on.
             let _ = is_flushed().or_else(|| domain.wait(FLUSH_LIMIT_MS, is_flushed).ok()?);
@@ -152,7 +160,9 @@ pub unsafe extern "C" fn open(
         // SAFETY: the program guarantees a whole `fi_info`, or null.
         let hints = unsafe { Hints::read(info) }?;
         let device = job::open_device(hints.caps() & FI_REMOTE_COMM != 0).map_err(log::failure)?;
-        let endpoint = Endpoint::new(device, hints.caps());
+        let domain: Arc<Domain> = domain.hold()?;
+        let rma = Rma::new(domain.regions.clone(), hints.orders());
+        let endpoint = Endpoint::new(device, hints.caps(), rma);
         endpoint.sends.defaults.set(hints.tx.op_flags);
         endpoint.receives.defaults.set(hints.rx.op_flags);
         let object = EndpointObject {
@@ -161,12 +171,12 @@ pub unsafe extern "C" fn open(
                 ops: &const { fi_ops_ep::new(cancel, get_option, set_option) },
                 cm: &const { fi_ops_cm::new(get_name) },
                 msg: &calls::UNTAGGED,
-                rma: AbsentTable::ALL,
+                rma: &rma::RMA,
                 tagged: &calls::TAGGED,
-                atomic: AbsentTable::ALL,
+                atomic: &rma::ATOMICS,
                 collective: AbsentTable::ALL,
             },
-            domain: domain.hold()?,
+            domain,
             endpoint,
             bound: RefCell::default(),
         };
