@@ -50,6 +50,9 @@
 // Ringway has a bug. Use the device no further.
 #define RINGWAY_ERR_INTERNAL -10
 
+// The ranks of a team disagree on a collective, or one of them has left it unfinished.
+#define RINGWAY_ERR_MISMATCH -11
+
 // The process has one thread.
 #define RINGWAY_THREAD_SINGLE 0
 
@@ -153,6 +156,9 @@ typedef struct ringway_remote ringway_remote;
 // The settings and the thread level of a device that is not yet open.
 typedef struct ringway_setup ringway_setup;
 
+// Peers that make the same collectives in the same order. A member's rank is its place in the list.
+typedef struct ringway_team ringway_team;
+
 // Memory that a device has exposed.
 typedef struct ringway_window ringway_window;
 
@@ -236,8 +242,8 @@ int ringway_init(struct ringway_setup *setup,
                  struct ringway_device **device);
 
 // Closes a device, which may be NULL, and frees its memory. Completed sends still arrive, and
-// unfinished ones fail at their receivers. It fails while the device has windows, or in a
-// callback.
+// unfinished ones fail at their receivers. It fails while the device has windows or teams, or in
+// a callback. `ringway_leave` closes the device of `ringway_join`.
 int ringway_close(struct ringway_device *device);
 
 // Gives the address by which others reach this device. Pass it on by any means, but only to
@@ -432,6 +438,171 @@ int ringway_compare_swap(struct ringway_remote *remote,
                          uint64_t expected,
                          uint64_t value,
                          uint64_t *old);
+
+// Joins the job that started this process, under `ringway run`, MPICH's `mpiexec`, Open MPI's `mpirun`
+// or `srun`. It opens a device, waits for the other ranks, and gives the team of them all. With no
+// launcher, this is rank 0 of 1. Under a launcher a process joins once, and does not also use MPI.
+//
+// It frees the setup even if it fails. `rank` and `size` may be NULL.
+int ringway_join(struct ringway_setup *setup,
+                 struct ringway_device **device,
+                 struct ringway_team **team,
+                 uint32_t *rank,
+                 uint32_t *size);
+
+// Leaves the job whose team `ringway_join` gave. It serves the other ranks until each has called this
+// or is lost, frees the team, closes the device, and tells the launcher that the rank ends normally.
+// A rank that ends without it has failed. It fails, and does nothing, while the device has windows or
+// other teams, or in a callback.
+int ringway_leave(struct ringway_team *team);
+
+// Ends every rank of the job with `status`, and does not return. The user sees `message`, which may be
+// NULL, once. Any thread may call it, also after `ringway_join` has failed. Outside a job it ends this
+// process.
+void ringway_abort(int status,
+                   const char *message);
+
+// Forms a team with the other `peers`, which all call this with the same devices in the same order, and
+// the same `key`. The list includes this device's own peer. The key tells apart teams that threads form
+// at the same time; otherwise any will do. It waits for every member.
+int ringway_form_team(struct ringway_device *device,
+                      const ringway_peer *peers,
+                      uint32_t count,
+                      uint32_t key,
+                      struct ringway_team **team);
+
+// Frees a team from `ringway_form_team`, which may be NULL, once its collectives under way have ended.
+// It waits for no other member, and their requests are still to be waited for.
+int ringway_free_team(struct ringway_team *team);
+
+// Gives the peer of a rank, for the device's own calls. In a large job, the first use of a rank on
+// another host asks the launcher for its address, and ends the job if that fails.
+int ringway_team_peer(struct ringway_team *team, uint32_t rank, ringway_peer *peer);
+
+// Gives the rank of a peer, or fails with `RINGWAY_ERR_RANGE` if that is no member. In a large job, a
+// peer that `ringway_team_peer` has not given may cost a fetch of every address.
+int ringway_team_rank(struct ringway_team *team,
+                      ringway_peer peer,
+                      uint32_t *rank);
+
+// Returns once every rank has called it. These rules hold for every collective:
+//
+// - All ranks make the same collectives in the same order, with the same root, length, type and
+//   operation, and all use the blocking form or all the `start_` form.
+// - Ranks that differ in the call, root or length get `RINGWAY_ERR_MISMATCH`, as do those that wait for
+//   a rank whose arguments are wrong. The output is then unspecified, and the team can go on.
+// - A collective that needs a lost member fails with `RINGWAY_ERR_PEER_LOST`.
+// - A team's messages never meet the program's receives and probes, nor another team's.
+// - `input` may be `output`; or, where one has a block for each rank, the other may be this rank's.
+// - `ringway_cancel` has no effect on a collective.
+int ringway_barrier(struct ringway_team *team);
+
+// Starts a `ringway_barrier`.
+int ringway_start_barrier(struct ringway_team *team, ringway_request *request);
+
+// Replaces the `len` bytes of `buffer` with the root's.
+int ringway_broadcast(struct ringway_team *team, void *buffer, size_t len, uint32_t root);
+
+// Starts a `ringway_broadcast`.
+int ringway_start_broadcast(struct ringway_team *team,
+                            void *buffer,
+                            size_t len,
+                            uint32_t root,
+                            ringway_request *request);
+
+// Combines the `count` elements of all ranks' `input` into the root's `output`, position by position.
+// `type` is one of `RINGWAY_TYPE_`, and `op` one of `RINGWAY_OP_SUM` to `RINGWAY_OP_XOR`. The others'
+// `output` is not used.
+int ringway_reduce(struct ringway_team *team,
+                   const void *input,
+                   void *output,
+                   size_t count,
+                   int type,
+                   int op,
+                   uint32_t root);
+
+// Starts a `ringway_reduce`.
+int ringway_start_reduce(struct ringway_team *team,
+                         const void *input,
+                         void *output,
+                         size_t count,
+                         int type,
+                         int op,
+                         uint32_t root,
+                         ringway_request *request);
+
+// Like `ringway_reduce`, into every rank's `output`. Every rank gets the same bits.
+int ringway_allreduce(struct ringway_team *team,
+                      const void *input,
+                      void *output,
+                      size_t count,
+                      int type,
+                      int op);
+
+// Starts a `ringway_allreduce`.
+int ringway_start_allreduce(struct ringway_team *team,
+                            const void *input,
+                            void *output,
+                            size_t count,
+                            int type,
+                            int op,
+                            ringway_request *request);
+
+// Puts the `len` bytes of each rank's `input` in the root's `output`, in rank order. The others' `output`
+// is not used.
+int ringway_gather(struct ringway_team *team,
+                   const void *input,
+                   void *output,
+                   size_t len,
+                   uint32_t root);
+
+// Starts a `ringway_gather`.
+int ringway_start_gather(struct ringway_team *team,
+                         const void *input,
+                         void *output,
+                         size_t len,
+                         uint32_t root,
+                         ringway_request *request);
+
+// Like `ringway_gather`, into every rank's `output`.
+int ringway_allgather(struct ringway_team *team, const void *input, void *output, size_t len);
+
+// Starts a `ringway_allgather`.
+int ringway_start_allgather(struct ringway_team *team,
+                            const void *input,
+                            void *output,
+                            size_t len,
+                            ringway_request *request);
+
+// Puts each rank's block of `len` bytes, from the root's `input`, in its `output`. The others' `input` is
+// not used.
+int ringway_scatter(struct ringway_team *team,
+                    const void *input,
+                    void *output,
+                    size_t len,
+                    uint32_t root);
+
+// Starts a `ringway_scatter`.
+int ringway_start_scatter(struct ringway_team *team,
+                          const void *input,
+                          void *output,
+                          size_t len,
+                          uint32_t root,
+                          ringway_request *request);
+
+// Both buffers have a block of `len` bytes for each rank. Block j of rank i's `input` becomes block i of
+// rank j's `output`.
+int ringway_alltoall(struct ringway_team *team,
+                     const void *input,
+                     void *output,
+                     size_t len);
+
+// Starts a `ringway_alltoall`.
+int ringway_start_alltoall(struct ringway_team *team,
+                           const void *input,
+                           void *output,
+                           size_t len,
+                           ringway_request *request);
 
 #ifdef __cplusplus
 }  // extern "C"

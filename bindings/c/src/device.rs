@@ -32,7 +32,7 @@ pub struct ringway_device {
     owner: Owner,
     /// The allocations, by address. They are touched only within [`enter`].
     memory: RefCell<HashMap<usize, Memory>>,
-    /// Counts the device's windows and running callbacks.
+    /// Counts the device's windows, teams and running callbacks.
     users: AtomicUsize,
 }
 
@@ -52,6 +52,11 @@ impl User {
 
     pub(crate) fn device(&self) -> *const ringway_device {
         self.0
+    }
+
+    /// How many users the device has, this one included.
+    pub(crate) fn count(&self) -> usize {
+        self.0.users.load(Ordering::Relaxed)
     }
 }
 
@@ -133,8 +138,8 @@ pub(crate) unsafe fn copy_out(from: &[u8], into: *mut c_void, len: *mut usize) -
 }
 
 /// Closes a device, which may be NULL, and frees its memory. Completed sends still arrive, and
-/// unfinished ones fail at their receivers. It fails while the device has windows, or in a
-/// callback.
+/// unfinished ones fail at their receivers. It fails while the device has windows or teams, or in
+/// a callback. `ringway_leave` closes the device of `ringway_join`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_close(device: *mut ringway_device) -> c_int {
     // SAFETY: the program guarantees that the device is null or open, and that no other call is
@@ -156,8 +161,7 @@ pub unsafe extern "C" fn ringway_close(device: *mut ringway_device) -> c_int {
             }),
         };
         if users != 0 {
-            let text =
-                "the device has windows, or this is one of its callbacks; release them first";
+            let text = "the device has windows or teams, or this is one of its callbacks; release them first";
             return Err(fail(RINGWAY_ERR_BUSY, text));
         }
         drop(Box::from_raw(device));

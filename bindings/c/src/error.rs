@@ -33,6 +33,8 @@ pub const RINGWAY_ERR_SYSTEM: c_int = -8;
 pub const RINGWAY_ERR_BUSY: c_int = -9;
 /// Ringway has a bug. Use the device no further.
 pub const RINGWAY_ERR_INTERNAL: c_int = -10;
+/// The ranks of a team disagree on a collective, or one of them has left it unfinished.
+pub const RINGWAY_ERR_MISMATCH: c_int = -11;
 
 /// Any code but [`RINGWAY_OK`]. An error's text has been stored for `ringway_last_error`.
 pub(crate) struct Code(c_int);
@@ -62,6 +64,7 @@ impl From<Error> for Code {
             Error::Cancelled => RINGWAY_ERR_CANCELLED,
             Error::PeerLost { .. } => RINGWAY_ERR_PEER_LOST,
             Error::OutOfRange(_) => RINGWAY_ERR_RANGE,
+            Error::Mismatch(_) => RINGWAY_ERR_MISMATCH,
             Error::Settings(_) => RINGWAY_ERR_SETTINGS,
             Error::Unreachable(_) => RINGWAY_ERR_UNREACHABLE,
             _ => RINGWAY_ERR_SYSTEM,
@@ -78,6 +81,11 @@ pub(crate) fn return_code(work: impl FnOnce() -> Outcome) -> c_int {
         Ok(Err(Code(code))) => code,
         Err(panic) => panicked(panic).0,
     }
+}
+
+/// The outcome of a call that has returned `code`, and stored any error's text.
+pub(crate) fn pass_on(code: c_int) -> Outcome {
+    (code == RINGWAY_OK).then_some(()).ok_or(Code(code))
 }
 
 #[cold]
@@ -143,6 +151,7 @@ pub extern "C" fn ringway_code_text(code: c_int) -> *const c_char {
         RINGWAY_ERR_SYSTEM => c"refused by the system",
         RINGWAY_ERR_BUSY => c"still in use",
         RINGWAY_ERR_INTERNAL => c"internal fault",
+        RINGWAY_ERR_MISMATCH => c"ranks disagree",
         _ => c"unknown code",
     };
     text.as_ptr()

@@ -5,6 +5,7 @@
 #![expect(clippy::missing_safety_doc, reason = "the header has the rules, once")]
 
 pub mod active;
+pub mod collective;
 pub mod device;
 pub mod element;
 pub mod error;
@@ -12,6 +13,7 @@ pub mod message;
 pub mod request;
 pub mod start;
 pub mod status;
+pub mod team;
 pub mod window;
 
 #[global_allocator]
@@ -23,7 +25,17 @@ fn the_committed_header_is_current() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
     let builder = [
-        "error", "start", "device", "status", "message", "request", "active", "element", "window",
+        "error",
+        "start",
+        "device",
+        "status",
+        "message",
+        "request",
+        "active",
+        "element",
+        "window",
+        "team",
+        "collective",
     ]
     .iter()
     .fold(

@@ -32,7 +32,7 @@ const LEVELS: [ThreadLevel; 4] = [
 ];
 
 /// The settings and the thread level of a device that is not yet open.
-pub struct ringway_setup(Prepared);
+pub struct ringway_setup(pub(crate) Prepared);
 
 /// What the embedder knows of the job. Zero it, and then set `size` and the fields that you know.
 #[repr(C)]
