@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::AtomicI64;
@@ -84,6 +85,8 @@ struct Wires {
     is_closed: Vec<bool>,
     /// The owner, the peer (none for a window) and the addresses of each registered buffer.
     registered: Vec<(Link, Option<Link>, Range<u64>)>,
+    /// By sender and receiver: the loan segments that have yet to be taken.
+    granted: HashMap<(Link, Link), VecDeque<Granted>>,
 }
 
 impl Wires {
@@ -148,6 +151,7 @@ impl Sim {
             counters_opened: 0,
             is_closed: vec![false; settings.len()],
             registered: Vec::new(),
+            granted: HashMap::new(),
         }));
         let links = || (0..settings.len() as u32).map(Link);
         let device = |(me, settings): (Link, &Settings)| {
@@ -486,6 +490,27 @@ impl DirectCopy for Sim {
         let counters = &mut self.wires.borrow_mut().counters;
         (counters.remove(&(self.me, link, counter.0))).expect("the counter was open");
     }
+}
+
+impl Lending for Sim {
+    fn grant_segment(&mut self, link: Link, key: u64, file: BorrowedFd<'_>) -> bool {
+        let wires = &mut *self.wires.borrow_mut();
+        let works = wires.works(link);
+        let granted = works.then(|| memory::loans::map_granted(key, Ok(file)));
+        wires
+            .granted
+            .entry((self.me, link))
+            .or_default()
+            .extend(granted);
+        works
+    }
+
+    fn next_segment(&mut self, link: Link) -> Option<Granted> {
+        let granted = &mut self.wires.borrow_mut().granted;
+        granted.get_mut(&(link, self.me))?.pop_front()
+    }
+
+    fn sleep_briefly(&mut self) {}
 }
 
 impl Streams for Sim {

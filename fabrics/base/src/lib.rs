@@ -29,5 +29,6 @@ pub use limits::{Bulk, DirectCosts, Limits};
 pub use peers::Peers;
 pub use per_link::PerLink;
 pub use traits::{
-    Deferring, DirectCopy, Fabric, FastPath, Frames, Progress, Queued, Rdma, Spill, Streams,
+    Deferring, DirectCopy, Fabric, FastPath, Frames, Granted, Lending, Progress, Queued, Rdma,
+    Spill, Streams,
 };

@@ -3,7 +3,7 @@
 //! | Trait | Shared memory | Verbs | TCP, channels |
 //! |---|---|---|---|
 //! | [`Frames`] | yes | yes | yes |
-//! | [`FastPath`], [`Spill`], [`DirectCopy`] | yes | | |
+//! | [`FastPath`], [`Spill`], [`DirectCopy`], [`Lending`] | yes | | |
 //! | [`Queued`] | | yes | yes |
 //! | [`Rdma`] | | yes | |
 //! | [`Streams`] | | | yes |
@@ -11,9 +11,13 @@
 //! The router joins a device's fabrics into one [`Fabric`], and adds [`Deferring`] to the networks.
 //! The simulator implements them all. No method blocks but [`Progress::sleep`].
 
+use std::io;
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicI64;
 use std::time::Duration;
+
+use memmap2::MmapRaw;
 
 use crate::{
     Access, Address, Buf, BufMut, Coalesce, Deferral, FabricError, FastPeek, Frame, Header, Limits,
@@ -104,6 +108,26 @@ pub trait DirectCopy {
 
     /// Frees a counter that this end opened.
     fn close_counter(&mut self, link: Link, _: WorkCounter);
+}
+
+/// Passing on the segments that hold a link's zero-copy messages.
+pub trait Lending {
+    /// Hands a segment to a peer, ahead of any later frame. Returns whether that was possible now.
+    fn grant_segment(&mut self, link: Link, key: u64, file: BorrowedFd<'_>) -> bool;
+
+    /// The oldest segment that a peer has granted, and that this has not yet given.
+    fn next_segment(&mut self, link: Link) -> Option<Granted>;
+
+    /// Keeps the next [`Progress::sleep`] short, for a wait that no frame will end.
+    fn sleep_briefly(&mut self);
+}
+
+/// A segment from a peer.
+pub struct Granted {
+    /// What the peer said with it, unchecked.
+    pub key: u64,
+    /// All of the segment, which cannot shrink; or why it could not be mapped.
+    pub memory: io::Result<MmapRaw>,
 }
 
 /// A fabric that queues frames in this process, so that they leave later than they are taken.
@@ -223,7 +247,7 @@ pub trait Progress {
 /// All of a device's fabrics, as the engine sees them. [`Frames`] goes by each link's route.
 pub trait Fabric: Frames + Progress {
     /// What carries the links to peers that share memory with this device.
-    type Local: FastPath + Spill + DirectCopy;
+    type Local: FastPath + Spill + DirectCopy + Lending;
     /// What carries the other links. A link's [`Limits`] say which of these traits serve it.
     type Network: Streams + Rdma + Deferring;
 

@@ -73,7 +73,7 @@ impl Shm {
         if !(self.reserved.as_ref()).is_some_and(|it| it.0 == link && fits(&it.1)) {
             self.release_reserved();
             let reserved = self.reserve(link, len.max(INLINE));
-            self.is_inbox_awaited |= reserved.is_none();
+            self.is_space_awaited |= reserved.is_none();
             self.reserved = Some((link, reserved?));
         }
         Some(len)

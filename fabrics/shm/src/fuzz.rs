@@ -75,6 +75,7 @@ pub fn feed(bytes: &[u8]) {
                         len: input.number(),
                     },
                     Oob::Spill,
+                    Oob::Loans { key },
                     Oob::CpuAccounts,
                     Oob::Goodbye,
                     Oob::Region { key },

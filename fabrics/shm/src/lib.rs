@@ -21,6 +21,7 @@ mod heap;
 mod inbox;
 mod layout;
 mod link_state;
+pub mod loans;
 mod loss;
 #[cfg(all(test, loom))]
 mod model;
@@ -89,8 +90,8 @@ pub struct Shm {
     hot_peers: usize,
     cold_frames: u32,
     reserved: Option<(Link, cold::Reserved)>,
-    /// A cold frame has found no space since the device was last armed.
-    is_inbox_awaited: bool,
+    /// A cold frame or a loan has found no space since the device was last armed.
+    is_space_awaited: bool,
     /// The engine is to report which peers have pending requests.
     is_check_due: bool,
     unsent_hellos: Vec<Link>,
@@ -168,7 +169,7 @@ impl Shm {
             hot_peers: settings.shm_hot_peers.into(),
             cold_frames: 0,
             reserved: None,
-            is_inbox_awaited: false,
+            is_space_awaited: false,
             is_check_due: false,
             unsent_hellos: Vec::new(),
             unsent_goodbyes: Vec::new(),

@@ -1,5 +1,6 @@
 //! The state of each shared-memory link.
 
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use super::segment::{Memfd, Segment};
 use super::socket::Contact;
 use super::spill::Spills;
 use ringway_fabric_base::address::DeviceId;
-use ringway_fabric_base::{Link, Loss, Peers, PerLink};
+use ringway_fabric_base::{Granted, Link, Loss, Peers, PerLink};
 
 /// The path by which this end sends.
 pub(super) enum Outlet {
@@ -127,6 +128,8 @@ pub(super) struct SharedMemory {
     /// Regions that the peer has granted and this end has not yet accepted. The descriptor is
     /// `None` if this process had none to spare.
     pub regions: Vec<(u64, Option<OwnedFd>)>,
+    /// Loan segments that the peer has granted, until the engine takes them.
+    pub loans: VecDeque<Granted>,
 }
 
 impl LinkState {

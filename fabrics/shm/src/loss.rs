@@ -179,7 +179,7 @@ impl Shm {
             let state = &mut self.links[link];
             state.rings = RingPair::closed();
             state.spills = Default::default();
-            (state.shared.iter_mut()).for_each(|it| it.arenas = Default::default());
+            (state.shared.iter_mut()).for_each(|it| (it.arenas, it.loans) = Default::default());
             self.local.retain(|&other| other != link);
             if let Health::Dying(cause) = std::mem::replace(&mut state.health, Health::Dead) {
                 self.links.in_use.retain(|&other| other != link);

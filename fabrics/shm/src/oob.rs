@@ -37,6 +37,8 @@ pub(super) enum Oob {
     Refusal { errno: i32 },
     /// Comes with the sender's spill queue for this link.
     Spill,
+    /// Comes with a segment of the sender's loans for this link.
+    Loans { key: u64 },
     /// Asks for the receiver's CPU accounts, or brings the sender's.
     CpuAccounts,
     /// The sender's last message on this link: see `hang_up`.
@@ -99,6 +101,7 @@ impl Packet {
                 len,
             } => (5, [key, base, offset, len]),
             Oob::Spill => (6, [0; _]),
+            Oob::Loans { key } => (16, [key, 0, 0, 0]),
             Oob::CpuAccounts => (7, [0; _]),
             Oob::Goodbye => (15, [0; _]),
         };
@@ -207,6 +210,7 @@ impl RawPacket {
             6 => Oob::Spill,
             7 => Oob::CpuAccounts,
             15 => Oob::Goodbye,
+            16 => Oob::Loans { key },
             _ => return None,
         };
         Some((packet.from, message))

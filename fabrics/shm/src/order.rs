@@ -10,7 +10,7 @@ pub(super) enum Step {
     Publish,
     /// Acquire, of `Publish`: the frame is read after its control word.
     Observe,
-    /// Release: frames are read before their space is given back.
+    /// Release: frames and loans are read before their space is given back.
     GiveCredit,
     /// Acquire, of `GiveCredit`: the space is written only after that.
     TakeCredit,

@@ -184,8 +184,8 @@ impl Shm {
     pub fn fall_asleep(&mut self) -> Option<Duration> {
         // A link that is active again has no wake flag set, so its frames would ring no doorbell.
         let is_polling = self.active.iter().any(|&link| self.links[link].is_greeted);
-        // Nobody rings when an inbox has space again.
-        let retrying = self.is_inbox_awaited
+        // Nobody rings when an inbox has space again, or when a loan is returned.
+        let retrying = self.is_space_awaited
             || !(self.unsent_hellos.is_empty()
                 && self.refusals.is_empty()
                 && self.unsent_goodbyes.is_empty());
@@ -256,7 +256,7 @@ impl Progress for Shm {
     }
 
     fn arm(&mut self) {
-        self.is_inbox_awaited = false;
+        self.is_space_awaited = false;
         self.park(true);
     }
 

@@ -81,6 +81,18 @@ impl AsFd for Memfd {
 /// A mapping of shared memory, which lasts as long as any process has it mapped.
 pub struct Segment(MmapRaw);
 
+impl From<MmapRaw> for Segment {
+    fn from(mapping: MmapRaw) -> Segment {
+        Segment(mapping)
+    }
+}
+
+impl From<Segment> for MmapRaw {
+    fn from(segment: Segment) -> MmapRaw {
+        segment.0
+    }
+}
+
 impl Segment {
     /// Maps all of a [`Memfd`], this process's or another's, that has at least `least` bytes.
     pub(super) fn map(file: impl AsFd, least: usize) -> io::Result<Segment> {

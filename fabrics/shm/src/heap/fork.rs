@@ -1,4 +1,4 @@
-//! What `fork` does to the heap: the child gets a copy, as it does of `malloc`'s memory.
+//! What `fork` does to the heap and to loans: the child gets a copy, as it does of `malloc`'s memory.
 //!
 //! A shared mapping has no copy-on-write, and the parent's must stay shared with its peers. So the
 //! child replaces its mapping with private memory, and reads the file into that, while the parent
@@ -15,6 +15,7 @@ use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::arena::Arena;
 use super::{Heap, OnFork, heap};
+use crate::loans::Registry;
 use ringway_fabric_base::invalidation::{self, Frozen};
 use ringway_fabric_base::process::reserve_standard_descriptors;
 use ringway_fabric_base::shortage::with_hard_file_limit;
@@ -23,6 +24,7 @@ use ringway_sync::sanitizer::Guard;
 /// What the forking thread holds from the first handler to the second.
 struct Forking {
     heap: Guard<'static, Heap>,
+    loans: Registry,
     _frozen: Frozen,
     /// The ends for reading and writing, if there is anything to copy. The child writes a byte when
     /// it has its copy. If it dies, or was never made, the parent finds the pipe closed.
@@ -34,7 +36,7 @@ thread_local! {
     static FORKING: Cell<Option<mem::ManuallyDrop<Forking>>> = const { Cell::new(None) };
 }
 
-pub(super) fn install_handlers() {
+pub(crate) fn install_fork_handlers() {
     static INSTALLED: Once = Once::new();
     // SAFETY: libc removes the handlers if this library is unloaded. The call fails only for lack
     // of memory.
@@ -51,7 +53,8 @@ extern "C" fn prepare() {
     let mut heap = heap();
     // Free pages need not be copied.
     heap.purge();
-    let pipe = heap.arenas.iter().any(needs_copy).then(|| {
+    let loans = Registry::lock();
+    let pipe = (heap.arenas.iter().any(needs_copy) || !loans.is_empty()).then(|| {
         let _reserved = reserve_standard_descriptors();
         with_hard_file_limit(Errno::MFILE, || pipe_with(PipeFlags::CLOEXEC)).ok()
     });
@@ -59,6 +62,7 @@ extern "C" fn prepare() {
     let _frozen = invalidation::freeze();
     FORKING.set(Some(mem::ManuallyDrop::new(Forking {
         heap,
+        loans,
         _frozen,
         pipe,
     })));
@@ -82,7 +86,13 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    let Some(Forking { mut heap, pipe, .. }) = forking() else {
+    let Some(Forking {
+        mut heap,
+        mut loans,
+        pipe,
+        ..
+    }) = forking()
+    else {
         return;
     };
     for arena in &mut heap.arenas {
@@ -96,6 +106,7 @@ extern "C" fn in_child() {
             arena.owner = process::id();
         }
     }
+    loans.make_private();
     if let Some((_reader, writer)) = pipe {
         // If the write fails, closing the pipe releases the parent too.
         let _ = write(&writer, &[1]);

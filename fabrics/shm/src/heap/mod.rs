@@ -15,6 +15,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(super) use arena::is_freed;
 use arena::{Arena, Block, GRANULE};
+pub(super) use fork::install_fork_handlers;
 use ringway_cpu::LINE;
 use ringway_fabric_base::FabricError;
 use ringway_fabric_base::shortage::{check_memory, file_size_limit};
@@ -138,7 +139,7 @@ impl Heap {
     #[cold]
     fn grow(&mut self, class: Class, len: usize) -> io::Result<()> {
         check_memory(len)?;
-        fork::install_handlers();
+        install_fork_handlers();
         let alike = self.arenas.iter().filter(|it| it.class == class).count();
         let usual = FIRST_ARENA << (alike / ARENAS_PER_DOUBLING).min(24);
         let allowed = match alike {

@@ -1,5 +1,5 @@
-//! Loom models of the real ring pair, inbox, doorbell and spill queue. Each runs as it ships, and then
-//! with each ordering that it guards weakened in turn, where it must fail.
+//! Loom models of the real ring pair, inbox, doorbell, spill queue and loans. Each runs as it ships,
+//! and then with each ordering that it guards weakened in turn, where it must fail.
 //!
 //! | Model | Catches the weakening of |
 //! |---|---|
@@ -8,6 +8,7 @@
 //! | parking | `Park`, and `SenderFence` without the kernel's help (a frame in a link that nobody polls); `TakeDoorbell` (a doorbell seen before its frame shows) |
 //! | spill | `Publish`, `Observe`, `GiveCredit`, `TakeCredit` (as for the ring); and the race of an append with the closing |
 //! | inbox | `Publish`, `Observe`, `GiveCredit`, `TakeCredit` (as for the ring, with two senders that compete for cells) |
+//! | loan | `GiveCredit`, `TakeCredit` (a buffer rewritten while it is read, whichever way its return is learnt of) |
 //! | credit | none: it holds the logic of the wake flags |
 //! | sleep | `RingThenCheck`, `SleepThenCheck` (a sleeper that nobody wakes) |
 
@@ -24,6 +25,7 @@ use super::layout::{
     BANK_WORDS, CELL, DUPLEX, INBOX, OVERHANG, PAIR_SIZE, RING, RING_CREDIT, SLOT, WAKE_FLAGS,
     pool_start,
 };
+use super::loans::marks::Marks;
 use super::order::Step;
 use super::ring_pair::RingPair;
 use super::shm_ptr::{self, NO_MEMBARRIER, ShmPtr};
@@ -243,6 +245,91 @@ fn spill() {
     assert_eq!((reader.is_open, b.peek().is_some()), (false, false));
 }
 
+/// A loan's buffer, and its words as the sender and as the receiver have them.
+fn loaned(memory: &mut [u64; 4]) -> (ShmPtr, Marks, Marks) {
+    // SAFETY: each model keeps the memory until it has joined its threads.
+    let buffer = unsafe { ShmPtr::new(memory.as_mut_ptr().cast()) };
+    buffer.declare(size_of_val(memory));
+    let [sender, receiver] = [16, 24].map(|held| Marks {
+        held: buffer.at(held),
+        returned: buffer.at(8),
+    });
+    (buffer.at(4), sender, receiver)
+}
+
+fn spin_until(is_done: impl Fn() -> bool) {
+    while !is_done() {
+        thread::yield_now();
+    }
+}
+
+/// A receiver reads a buffer and returns it. The sender reuses it at once, and the receiver must not
+/// take the second frame for a forgery.
+fn loan() {
+    let World {
+        ends: [mut a, mut b],
+        _memory,
+        ..
+    } = world();
+    let mut memory = [0; _];
+    let (buffer, sender, receiver) = loaned(&mut memory);
+    let other = thread::spawn(move || {
+        for stamp in [1, 2] {
+            receive(&mut b, stamp, 4);
+            assert_eq!(receiver.held_len(), None);
+            receiver.hold(4);
+            assert_eq!(buffer.get::<u32>(), stamp);
+            receiver.release(stamp);
+        }
+    });
+    for stamp in [1_u32, 2] {
+        buffer.put(stamp);
+        send(&mut a, stamp, 4);
+        spin_until(|| sender.is_returned(stamp));
+    }
+    other.join().unwrap();
+}
+
+/// One thread of a receiver drops a message, and the device's thread repeats its stamp in a frame.
+fn loan_returned_by_frame() {
+    let World {
+        ends: [mut a, mut b],
+        _memory,
+        ..
+    } = world();
+    let mut memory = [0; _];
+    let (buffer, _, receiver) = loaned(&mut memory);
+    let reader = thread::spawn(move || {
+        buffer.get::<u32>();
+        receiver.release(1);
+    });
+    let device = thread::spawn(move || {
+        if receiver.is_returned(1) {
+            send(&mut b, 1, 4);
+        }
+    });
+    device.join().unwrap();
+    if try_receive(&mut a, 1, 4) {
+        buffer.put(2_u32);
+    }
+    reader.join().unwrap();
+}
+
+/// One thread drops a loan unsent, and the device's thread loans its buffer again.
+fn loan_dropped() {
+    shm_ptr::reset();
+    let mut memory = [0; _];
+    let (buffer, sender, _) = loaned(&mut memory);
+    sender.hold(4);
+    let writer = thread::spawn(move || {
+        buffer.put(1_u32);
+        sender.release(0);
+    });
+    spin_until(|| sender.held_len().is_none());
+    buffer.put(2_u32);
+    writer.join().unwrap();
+}
+
 /// Sends a frame as the fabric does. Returns whether the receiver must be woken.
 fn notify(mut rings: RingPair, wake_flags: WakeFlags, doorbell: Doorbell) -> bool {
     send(&mut rings, 0, 4);
@@ -370,6 +457,9 @@ models! {
     loom_duplex_line_and_ring_keep_one_order: duplex guards Publish, Observe;
     loom_a_spill_queue_loses_no_frame_as_it_closes: spill guards Publish, Observe, GiveCredit, TakeCredit;
     loom_an_inbox_gives_each_cell_to_one_frame_at_a_time: inbox guards Publish, Observe, GiveCredit, TakeCredit;
+    loom_a_loan_is_rewritten_only_once_it_is_returned: loan guards GiveCredit, TakeCredit;
+    loom_a_repeated_stamp_orders_another_threads_reads: loan_returned_by_frame guards GiveCredit, TakeCredit;
+    loom_an_unsent_loan_is_reused_only_once_it_is_dropped: loan_dropped guards GiveCredit, TakeCredit;
     loom_a_parked_link_strands_no_frame: parking guards Park, TakeDoorbell;
     loom_senders_without_membarrier_strand_no_frame: parking_without_membarrier guards Park, SenderFence;
     loom_a_withdrawn_credit_request_strands_no_link: credit;
