@@ -24,7 +24,7 @@ pub use router::{Router, limits_of};
 /// Memory that local peers can map: the process's shared heap, and regions.
 pub mod memory {
     pub use ringway_shm::{
-        Allocation, Grant, OnFork, Segment, Usage, allocate_raw, free_raw, loans, locate,
-        make_region, remove_stale_sockets, trust_launcher,
+        Allocation, Grant, OnFork, Registered, Segment, Usage, allocate_raw, free_raw, loans,
+        locate, make_region, remove_stale_sockets, trust_launcher,
     };
 }

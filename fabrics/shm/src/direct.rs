@@ -30,7 +30,8 @@ enum Direction {
 }
 
 impl Shm {
-    pub(super) fn is_own(&self, link: Link) -> bool {
+    /// Whether a link leads to this very device.
+    pub fn is_own(&self, link: Link) -> bool {
         self.links[link].id == self.address.id
     }
 

@@ -79,6 +79,7 @@ pub fn feed(bytes: &[u8]) {
                     Oob::CpuAccounts,
                     Oob::Goodbye,
                     Oob::Region { key },
+                    Oob::Registrations { table: key as u32 },
                     Oob::Refusal { errno: key as i32 },
                 ];
                 let files = [faulty.pool.file.as_fd(); 2];

@@ -230,6 +230,7 @@ impl Shm {
                 Oob::Spill => state.spills.map(files.pop()),
                 Oob::Loans { key } => self.on_loan_segment(link, key, files.pop()),
                 Oob::Region { key } => state.shared().regions.push((key, files.pop())),
+                Oob::Registrations { table } => state.shared().tables.map(table, files.pop()),
                 Oob::Refusal { errno } => {
                     let error = FabricError::system("connect")(io::Error::from_raw_os_error(errno));
                     self.mark_dying(link, kind_of(errno).because(format!("it {error}")));

@@ -33,6 +33,7 @@ mod prober;
 mod progress;
 mod promotion;
 mod region;
+mod registrations;
 mod ring_pair;
 mod segment;
 #[cfg_attr(loom, path = "model/shm_ptr.rs")]
@@ -58,6 +59,8 @@ use link_state::Links;
 pub use names::remove_stale_sockets;
 use pool::{BLOCK, Pool};
 pub use region::{Grant, make_region};
+pub use registrations::Registered;
+use registrations::Registrations;
 pub use segment::Segment;
 use socket::Socket;
 
@@ -77,6 +80,7 @@ pub struct Shm {
     address: Address,
     socket: Socket,
     accounts: CpuAccounts,
+    registrations: Registrations,
     /// The most that a link's spill queue holds.
     spill_size: usize,
     /// The job spans hosts, so another network namespace counts as another host.
@@ -159,6 +163,7 @@ impl Shm {
             socket: Socket::bind(address.id)
                 .map_err(FabricError::system("open the device's socket"))?,
             accounts: CpuAccounts::new(address.id),
+            registrations: Registrations::default(),
             // A sender may overshoot its receiver's budget by this much.
             spill_size: settings.unexpected_budget / 4,
             spans_hosts,

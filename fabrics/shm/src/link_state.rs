@@ -15,6 +15,7 @@ use super::inbox::Inbox;
 use super::names::Scope;
 use super::pool::BlockQuota;
 use super::promotion::Recent;
+use super::registrations::LinkTables;
 use super::ring_pair::RingPair;
 use super::segment::{Memfd, Segment};
 use super::socket::Contact;
@@ -125,6 +126,7 @@ pub(super) struct LinkState {
 #[derive(Default)]
 pub(super) struct SharedMemory {
     pub arenas: Arenas,
+    pub tables: LinkTables,
     /// Regions that the peer has granted and this end has not yet accepted. The descriptor is
     /// `None` if this process had none to spare.
     pub regions: Vec<(u64, Option<OwnedFd>)>,

@@ -41,6 +41,8 @@ pub(super) enum Oob {
     Loans { key: u64 },
     /// Asks for the receiver's CPU accounts, or brings the sender's.
     CpuAccounts,
+    /// Comes with one of the sender's tables of registrations.
+    Registrations { table: u32 },
     /// The sender's last message on this link: see `hang_up`.
     Goodbye,
 }
@@ -103,6 +105,7 @@ impl Packet {
             Oob::Spill => (6, [0; _]),
             Oob::Loans { key } => (16, [key, 0, 0, 0]),
             Oob::CpuAccounts => (7, [0; _]),
+            Oob::Registrations { table } => (17, [table.into(), 0, 0, 0]),
             Oob::Goodbye => (15, [0; _]),
         };
         Packet {
@@ -209,6 +212,7 @@ impl RawPacket {
             },
             6 => Oob::Spill,
             7 => Oob::CpuAccounts,
+            17 => Oob::Registrations { table: key as u32 },
             15 => Oob::Goodbye,
             16 => Oob::Loans { key },
             _ => return None,

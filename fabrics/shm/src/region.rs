@@ -12,7 +12,7 @@ use ringway_fabric_base::shortage::is_memory_strict;
 use ringway_fabric_base::{FabricError, Link};
 
 /// The means of handing a new region to peers.
-pub struct Grant(Memfd);
+pub struct Grant(pub(super) Memfd);
 
 /// Makes `len` zeroed bytes that local peers can be granted. If it `is_sparse`, each page is made when
 /// it is first touched, unless a shortage would then raise a signal.
