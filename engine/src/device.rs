@@ -9,12 +9,12 @@ use ringway_fabrics::wait_set::WaitSet;
 use ringway_fabrics::{Fabric, Router};
 use ringway_live::Page;
 
-use crate::active::Handler;
+use crate::handlers::Handlers;
 use crate::live::{self, Condition, ShownWait, WaitFormatter, WaitState};
 use crate::progress_hook::ProgressHook;
 use crate::protocol::{self, Waiter};
 use crate::raw::{Claim, Raw, Ticket};
-use crate::request::Orphans;
+use crate::request::{EndCallbacks, Orphans};
 use crate::shared::Threads;
 use crate::tasks::Tasks;
 use crate::{Address, Error, Filter, Label, Peer, Status};
@@ -31,8 +31,8 @@ pub(crate) type Core = protocol::Core<Router>;
 pub struct Device {
     core: UnsafeCell<Core>,
     pub(crate) orphans: RefCell<Orphans>,
-    pub(crate) handler: Cell<Option<Handler>>,
-    pub(crate) is_handling: Cell<bool>,
+    pub(crate) handlers: Handlers,
+    pub(crate) end_callbacks: RefCell<EndCallbacks>,
     /// What runs after each pass, and the part of that which a binding has set.
     pub(crate) progress_hook: Cell<Option<ProgressHook>>,
     pub(crate) bindings_hook: Cell<Option<ProgressHook>>,
@@ -58,8 +58,8 @@ impl Device {
             wait_formatter: Cell::new(live::format_plainly),
             core: UnsafeCell::new(core),
             orphans: RefCell::default(),
-            handler: Cell::default(),
-            is_handling: Cell::default(),
+            handlers: Handlers::default(),
+            end_callbacks: RefCell::default(),
             progress_hook: Cell::default(),
             bindings_hook: Cell::default(),
             layer: Default::default(),
@@ -83,18 +83,39 @@ impl Device {
     }
 
     /// The peer at an address, which may be this device's own. It is the same each time, and the
-    /// same that messages from there name. Nothing is connected until the first send.
+    /// same that messages from there name, until one end removes the other. Nothing is connected until
+    /// the first send.
+    ///
+    /// The address of a peer that was removed gives a new peer, once the other end has answered the
+    /// removal or exited. Until then it fails with [`Error::Unreachable`].
     pub fn add_peer(&self, address: &Address) -> Result<Peer, Error> {
         let link = self.with(|core| core.fabric.link(&address.0));
         let peer = link.map(Peer).map_err(Error::of_fabric)?;
+        if self.with(|core| core.is_removed(peer)) {
+            return Err(Error::Unreachable(format!(
+                "the device at this address, {peer}, is still being removed; make progress, and try again"
+            )));
+        }
         self.with(|core| core.retain_peer(peer));
         Ok(peer)
+    }
+
+    /// Removes a peer, lost or not, and frees what the device kept for it. It does not wait.
+    ///
+    /// Completed sends still arrive, and the peer then sees this device as lost. Its messages that
+    /// were not yet received are dropped. Its pending requests, and any later ones, fail with
+    /// [`LossKind::Removed`](crate::LossKind::Removed): no other peer ever equals this one. A request
+    /// whose bytes are moving may end later: once a local peer has made a call or exited, and over a
+    /// network within 2 s.
+    pub fn remove_peer(&self, peer: Peer) {
+        self.with(|core| core.remove_peer(peer));
+        self.wake_tasks();
     }
 
     /// The name of the fabric that carries a peer's messages, as in the `fabrics` setting. Over a
     /// network there is none until the two have connected, nor once the peer is lost.
     pub fn fabric_of(&self, peer: Peer) -> Option<&'static str> {
-        self.with(|core| core.fabric.fabric_of(peer.0))
+        self.with(|core| (!core.is_removed(peer)).then(|| core.fabric.fabric_of(peer.0))?)
     }
 
     /// Sends a message, and returns once the buffer is free and the message needs no further call
@@ -189,18 +210,27 @@ impl Device {
 
     #[inline(always)]
     pub(crate) fn between_passes(&self) {
-        self.handle_active();
+        if self.with(|core| core.requests.has_calls) {
+            self.run_calls();
+        }
         self.run_progress_hook();
         self.check_sleeping_tasks();
     }
 
+    /// Runs the handlers and the callbacks that are due. Those that are running already, further up
+    /// or in another thread, go on to the new work by themselves.
+    #[inline(never)]
+    fn run_calls(&self) {
+        self.with(|core| core.requests.has_calls = false);
+        if self.with(|core| core.has_active()) {
+            self.run_handlers();
+        }
+        self.run_end_callbacks();
+    }
+
     #[inline]
     fn set_aside(&self, message: u32) -> Message<'_> {
-        let message = self.with(|core| core.claim_message(message));
-        Message {
-            device: self,
-            claim: Claim(message),
-        }
+        Message::of(self, self.with(|core| core.claim_message(message)))
     }
 
     /// Moves what can be moved now, without waiting.
@@ -278,14 +308,21 @@ impl fmt::Debug for Device {
     }
 }
 
-/// A message that [`Device::claim`] has set aside. Dropping it discards the message.
+/// A message that [`Device::claim`] has set aside, or a long active one. Dropping it discards the
+/// message.
 #[derive(Debug)]
 pub struct Message<'device> {
-    device: &'device Device,
+    pub(crate) device: &'device Device,
     claim: Claim,
 }
 
 impl Message<'_> {
+    #[inline]
+    pub(crate) fn of(device: &Device, claimed: u32) -> Message<'_> {
+        let claim = Claim(claimed);
+        Message { device, claim }
+    }
+
     /// The message's sender, label and length.
     #[inline]
     pub fn status(&self) -> Status {

@@ -41,16 +41,24 @@ impl fmt::Display for Address {
 pub struct Peer(pub(crate) Link);
 
 impl Peer {
-    /// A device numbers its peers from 0, in the order in which it learns of them.
+    /// A device numbers its peers from 0, in the order in which it learns of them. The index of one
+    /// that was [removed](crate::Device::remove_peer) may pass to a later one.
     #[inline(always)]
     pub fn index(self) -> usize {
         self.0.index()
+    }
+
+    /// A number that the device gives no other peer, for [`Raw::peer`](crate::raw::Raw::peer). Its low
+    /// 24 bits are the index, and the rest are 0 until the device first removes a peer.
+    #[inline(always)]
+    pub fn number(self) -> u32 {
+        self.0.0
     }
 }
 
 impl fmt::Display for Peer {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "peer {}", self.index())
+        write!(out, "peer {}", self.number())
     }
 }
 

@@ -37,7 +37,7 @@ impl Device {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn arm(&self) -> Duration {
-        let state = || self.with(|core| (core.moves(), core.has_active()));
+        let state = || self.with(|core| (core.moves(), core.requests.has_calls));
         let before = state();
         self.with(|core| core.fabric.wake_up());
         self.progress();

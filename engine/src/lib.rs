@@ -36,6 +36,7 @@ mod element;
 mod envelope;
 mod error;
 mod event_loop;
+mod handlers;
 #[doc(hidden)]
 pub mod layer;
 mod live;
@@ -57,7 +58,9 @@ pub use device::{Device, Message};
 pub use element::{Element, ElementType};
 pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
+pub use handlers::Payload;
 pub use memory::Memory;
+pub use protocol::Counter;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
 pub use ringway_fabrics::LossKind;
@@ -66,3 +69,6 @@ pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};
 pub use tasks::Awaited;
 pub use window::{Atomics, RemoteWindow, Window};
+
+/// The version of this library, such as `1.2.3`.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

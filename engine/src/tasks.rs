@@ -257,6 +257,21 @@ impl Shared {
         self.locking(move |device| device.start_receive(filter, buffer))
     }
 
+    /// Starts any request under the lock, for a task that may move between threads.
+    ///
+    /// # Panics
+    /// If the request is another device's.
+    pub fn start<B: Send>(
+        &self,
+        start: impl for<'a> FnOnce(&'a Device) -> Request<'a, B>,
+    ) -> impl Future<Output = (Result<Status, Error>, B)> + Send {
+        self.locking(|device| {
+            let request = start(device);
+            assert!(request.is_of(device), "the request is another device's");
+            request
+        })
+    }
+
     pub(crate) fn locking<'a, B>(
         &'a self,
         start: impl FnOnce(&'a Device) -> Request<'a, B>,

@@ -3,11 +3,12 @@
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use ringway_fabrics::{Buf, BufMut, Fabric};
+use ringway_fabrics::{Buf, BufMut, Fabric, Link};
 
 use super::Core;
 use super::observed::TIMED_FROM;
 use super::requests::{Request, SideTable, Stage};
+use super::vectored::{Parts, readable};
 use crate::raw::Pieces;
 use crate::{Filter, Label, Peer, Status};
 
@@ -29,11 +30,13 @@ impl Callback {
 
 #[derive(Default)]
 pub(super) struct Callbacks {
+    /// `None` for a request that has parts instead.
     by_request: SideTable<Option<NonNull<dyn Pieces>>>,
+    parts: SideTable<Parts>,
     /// See `Raw::retain_pieces`.
     retained: SideTable<Option<Rc<dyn Pieces>>>,
     /// Holds one frame between its packing and its sending. It stays in the nearest cache.
-    packed: Vec<u8>,
+    pub packed: Vec<u8>,
 }
 
 impl Callbacks {
@@ -46,17 +49,33 @@ impl Callbacks {
         }
     }
 
+    /// Has a request use parts, which the caller fills in.
+    pub fn parts_for(&mut self, id: u32) -> &mut Parts {
+        self.by_request.set(id, None);
+        self.parts.entry(id)
+    }
+
     /// A part of a pending send.
     #[inline]
     pub fn source(&mut self, id: u32, request: &Request, offset: usize, len: usize) -> Buf<'_> {
         if !request.has_callback {
             return request.source().part(offset, len);
         }
+        let has_parts = self.by_request[id].is_none();
+        if has_parts
+            && let run = self.parts[id].run(offset, len)
+            && run.len() == len
+        {
+            return readable(run);
+        }
         self.packed.reserve(len);
         let packed = self.packed.as_mut_ptr();
         // SAFETY: the space was just reserved, and the result borrows it.
         unsafe {
-            self.call(id, offset, packed, len);
+            match has_parts {
+                true => self.parts[id].gather(offset, BufMut::new(packed, len)),
+                false => self.call(id, offset, packed, len),
+            }
             Buf::new(packed, len)
         }
     }
@@ -67,16 +86,39 @@ impl<F: Fabric> Core<F> {
     #[inline]
     pub(super) fn deliver(&mut self, id: u32, offset: usize, chunk: Buf) {
         let request = &self.requests[id];
-        let into = request.sink().part(offset, chunk.len());
-        if request.has_callback {
+        if !request.has_callback {
+            self.copy_chunk(
+                request.link(),
+                request.sink().part(offset, chunk.len()),
+                chunk,
+            );
+        } else if self.callbacks.by_request[id].is_none() {
+            self.scatter(id, offset, chunk);
+        } else {
             let len = chunk.len().min(request.capacity().saturating_sub(offset));
             // SAFETY: the receive is pending, and its callback only reads the chunk.
             unsafe {
                 self.callbacks
                     .call(id, offset, chunk.start().cast_mut(), len)
             };
-        } else if into.len() >= TIMED_FROM {
-            let state = self.links.of(request.link());
+        }
+    }
+
+    #[inline(never)]
+    fn scatter(&mut self, id: u32, offset: usize, chunk: Buf) {
+        let (link, mut done) = (self.requests[id].link(), 0);
+        while let run = self.callbacks.parts[id].run(offset + done, chunk.len() - done)
+            && !run.is_empty()
+        {
+            self.copy_chunk(link, run, chunk.part(done, run.len()));
+            done += run.len();
+        }
+    }
+
+    #[inline(always)]
+    fn copy_chunk(&mut self, link: Link, into: BufMut, chunk: Buf) {
+        if into.len() >= TIMED_FROM {
+            let state = self.links.of(link);
             let observed = state.observed.get_or_insert_default();
             into.copy_by(observed.copier(into.len(), state.inbound.peak()), chunk);
         } else {

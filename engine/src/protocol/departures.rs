@@ -16,6 +16,8 @@ const INTERVAL: [Duration; 2] = [Duration::from_millis(20), Duration::from_milli
 #[derive(Default)]
 pub(super) struct Departures {
     released: Vec<Link>,
+    /// The links that were removed, and that the fabric has yet to free.
+    pub removed: Vec<Link>,
     /// The only peers that send the tags whose `sender_bits` have each value.
     senders: BTreeMap<u64, Box<[Peer]>>,
     sender_bits: u64,
@@ -25,7 +27,7 @@ pub(super) struct Departures {
 impl Departures {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.released.is_empty() && !self.has_senders()
+        self.released.is_empty() && self.removed.is_empty() && !self.has_senders()
     }
 
     #[inline(always)]
@@ -36,6 +38,9 @@ impl Departures {
 
 impl<F: Fabric> Core<F> {
     pub fn release_peer(&mut self, peer: Peer) {
+        if self.is_removed(peer) {
+            return;
+        }
         self.retain_peer(peer);
         self.departures.released.push(peer.0);
         self.housekeep();
@@ -79,6 +84,9 @@ impl<F: Fabric> Core<F> {
         let mut released = std::mem::take(&mut self.departures.released);
         released.retain(|&link| named.binary_search(&link.0).is_ok() || !self.forget(link));
         self.departures.released = released;
+        for link in self.departures.removed.clone() {
+            self.try_free_removed(link);
+        }
         let rest = (self.fabric.now() - now) * 100;
         self.departures.next_check = now + rest.clamp(INTERVAL[0], INTERVAL[1]);
     }
@@ -91,7 +99,7 @@ impl<F: Fabric> Core<F> {
         let Some(senders) = senders.filter(|_| filter.ignore & bits == 0) else {
             return Ok(());
         };
-        let is_lost = |peer: &Peer| self.links.0.get(peer.0).is_some_and(|it| it.lost.is_some());
+        let is_lost = |peer: &Peer| self.links.loss(peer.0).is_some();
         match senders.iter().find(|it| !is_lost(it)) {
             Some(living) => self.fabric.watch(living.0),
             None => senders.iter().try_for_each(|&it| self.check_peer(it))?,
@@ -101,14 +109,15 @@ impl<F: Fabric> Core<F> {
 
     /// Frees a link that no request names, if the peer is lost or nothing has passed between the two.
     fn forget(&mut self, link: Link) -> bool {
-        let state = self.links.0.get(link);
+        let state = self.links.live.get(link);
         if state.is_some_and(|it| it.is_busy) || self.unexpected.may_hold(link) {
             return false;
         }
         let is_forgotten = self.fabric.forget(link);
         if is_forgotten {
-            self.links.0.remove(link);
+            self.links.live.remove(link);
             self.unexpected.budget.forget(link);
+            self.requests.take_failure(Some(Peer(link)));
         }
         is_forgotten
     }

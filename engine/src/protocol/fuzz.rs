@@ -113,9 +113,14 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
     let request = match input.below(8) {
         0 if input.byte() < 128 => core.post_private_receive((peer, 0), sink, None),
         0 | 1 => core.post_receive(from, sink),
+        2 if input.byte() < 80 => {
+            let parts = [sink.part(0, 5), sink.part(5, len)];
+            core.post_receive_parts(from, (parts.into_iter(), len))
+        }
         2 => core.post_receive_pieces(from, callback),
         3 if input.byte() < 80 => core.post_send_delivered(peer, 0.into(), source, None),
         3 => core.post_send(peer, 0.into(), source, input.byte() < 128),
+        4 if input.byte() < 80 => core.post_active_long(peer, 0.into(), source),
         4 => core.post_active(peer, 0.into(), source),
         5 => core.post_access(peer, Access::Write, (1, 0), None, sink),
         6 => core.post_access(peer, Access::Read, (1, 0), None, sink),
@@ -134,6 +139,12 @@ fn lie(liar: &mut Sim, input: &mut Input, offered: u64) {
     let payload = match kind {
         packet::RTS | packet::CTS => {
             let (len, halves) = (input.number(), input.number() ^ input.number() << 32);
+            let is_active = kind == packet::RTS && input.byte() < 32;
+            let halves = if is_active {
+                halves & !0xffff_ffff | u64::from(packet::Rts::ACTIVE)
+            } else {
+                halves
+            };
             let address = if input.byte() < 64 { 0 } else { offered };
             let private = u64::from(packet::Rts::PRIVATE) * u64::from(input.byte() < 64);
             [len, halves | private, address, 0]

@@ -28,15 +28,13 @@ impl<F: Fabric> Core<F> {
 
     #[cold]
     pub(super) fn lose(&mut self, link: Link, loss: Loss) {
-        if self.links.of(link).lost.is_some() {
+        if self.links.is_removed(link) {
+            return self.end_removed(link);
+        } else if self.links.of(link).lost.is_some() {
             return;
         }
-        if self.links.of(link).deferred != 0 {
-            // The peer may have received them, and ended in good order.
-            self.forward(link);
-        }
         log::debug!("peer {} is lost ({:?}): {}", link.0, loss.kind, loss.cause);
-        self.complete_sent(link);
+        self.complete_what_has_left(link);
         let state = self.links.of(link);
         *state = LinkState {
             is_busy: state.is_busy,
@@ -49,23 +47,37 @@ impl<F: Fabric> Core<F> {
         self.page().add(Counter::LostPeers, 1);
         self.note_move();
         for id in self.requests.ids() {
-            let request = &self.requests[id];
-            match request.stage {
-                _ if request.link() != link => {}
-                Stage::Posted => {
-                    self.unpost(id);
-                    self.requests.end(id, Stage::Lost);
-                }
-                Stage::Queued | Stage::InFlight => self.requests.end(id, Stage::Lost),
-                Stage::Closing
-                    if has_stranded_frames
-                        && matches!(request.purpose, Purpose::Send | Purpose::Active) =>
-                {
-                    self.requests.end(id, Stage::Lost)
-                }
-                Stage::Closing => self.requests.complete(id),
-                _ => {}
+            self.end_for_loss(link, id, has_stranded_frames);
+        }
+    }
+
+    /// Precedes the end of a link.
+    pub(super) fn complete_what_has_left(&mut self, link: Link) {
+        if self.links.of(link).deferred != 0 {
+            // The peer may have received them, and ended in good order.
+            self.forward(link);
+        }
+        self.complete_sent(link);
+    }
+
+    /// Ends a request, if it is pending on a link that has ended.
+    pub(super) fn end_for_loss(&mut self, link: Link, id: u32, has_stranded_frames: bool) {
+        let request = &self.requests[id];
+        match request.stage {
+            _ if request.link() != link => {}
+            Stage::Posted => {
+                self.unpost(id);
+                self.requests.end(id, Stage::Lost);
             }
+            Stage::Queued | Stage::InFlight => self.requests.end(id, Stage::Lost),
+            Stage::Closing
+                if has_stranded_frames
+                    && matches!(request.purpose, Purpose::Send | Purpose::Active) =>
+            {
+                self.requests.end(id, Stage::Lost)
+            }
+            Stage::Closing => self.requests.complete(id),
+            _ => {}
         }
     }
 
@@ -84,13 +96,7 @@ impl<F: Fabric> Core<F> {
 
     #[cold]
     fn find_loss(&self, peer: Peer) -> Result<(), Error> {
-        match self
-            .links
-            .0
-            .get(peer.0)
-            .and_then(|it| it.lost.clone())
-            .map(|it| *it)
-        {
+        match self.links.loss(peer.0).cloned() {
             Some(Loss { kind, cause }) => Err(Error::PeerLost { peer, kind, cause }),
             None => Ok(()),
         }

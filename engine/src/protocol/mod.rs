@@ -28,6 +28,7 @@ mod push;
 mod rdma;
 mod receipt;
 mod receive;
+mod removal;
 mod requests;
 mod respond;
 mod send;
@@ -37,20 +38,22 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod unexpected;
+mod vectored;
 mod wait;
+mod watchers;
 mod yields;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ringway_fabrics::{Coalesce, Fabric, FastPath, FastPeek, Frame, Header, Link, Loss, PerLink};
+use ringway_fabrics::{Coalesce, Fabric, FastPath, FastPeek, Frame, Header, Link, Loss};
 use ringway_live::Page;
 use ringway_tuning::Settings;
 
 use crate::matching::Posted;
 use crate::{Error, LossKind, Peer, Status};
-pub(crate) use active::LONGEST_ACTIVE;
 use active::{Active, ActiveLink};
+pub(crate) use active::{Batch, Body, LONGEST_ACTIVE};
 use budget::{BudgetClass, ByClass};
 pub(crate) use callback::Callback;
 use callback::Callbacks;
@@ -61,6 +64,7 @@ pub(crate) use one_sided::apply;
 use one_sided::{OneSided, OneSidedLink};
 use packet::Control;
 use pull::Pulls;
+use removal::Links;
 use requests::{Requests, SideTable, Stage};
 pub use respond::{Responder, Response};
 use send::Outgoing;
@@ -70,6 +74,8 @@ pub use table::{ProtocolTable, Step};
 use unexpected::Unexpected;
 use wait::PollRate;
 pub(crate) use wait::Waiter;
+pub use watchers::Counter;
+pub(crate) use watchers::Failure;
 use yields::Yields;
 
 /// About how many bytes one link may move each way in a progress pass, before the others get their
@@ -117,22 +123,12 @@ struct LinkState {
     active: ActiveLink,
 }
 
-#[derive(Default)]
-struct Links(PerLink<LinkState>);
-
-impl Links {
-    #[inline(always)]
-    fn of(&mut self, link: Link) -> &mut LinkState {
-        self.0.get_or_insert_with(link, LinkState::default)
-    }
-}
-
 /// A device's state.
 pub(crate) struct Core<F> {
     pub fabric: F,
     pub requests: Requests,
     links: Links,
-    /// At least this many peers exist.
+    /// Each number below this is that of a peer.
     known_peers: usize,
     /// By the class of a link.
     pub tables: Vec<ProtocolTable>,
@@ -229,16 +225,20 @@ impl<F: Fabric> Core<F> {
     }
 
     #[inline(always)]
-    pub fn peer(&mut self, index: u32) -> Option<Peer> {
-        let is_known = (index as usize) < self.known_peers || (index as usize) < self.count_peers();
-        is_known.then_some(Peer(Link(index)))
+    pub fn peer(&mut self, number: u32) -> Option<Peer> {
+        let is_known = (number as usize) < self.known_peers || self.is_known(Link(number));
+        is_known.then_some(Peer(Link(number)))
     }
 
     #[cold]
     #[inline(never)]
-    fn count_peers(&mut self) -> usize {
-        self.known_peers = self.fabric.links();
-        self.known_peers
+    fn is_known(&mut self, link: Link) -> bool {
+        if !self.links.has_removed_any() {
+            self.known_peers = self.fabric.links();
+        }
+        self.links.live.get(link).is_some()
+            || self.fabric.is_current(link)
+            || self.links.is_removed(link)
     }
 
     /// Precedes a request that names a peer. A panic in a later pass would unwind through a wait
@@ -341,6 +341,11 @@ impl<F: Fabric> Core<F> {
                 self.on_cancel(link, id);
                 Ok(())
             }
+            packet::CANCELLED if frame.header == Header::GOODBYE => {
+                self.fabric.consume(link, frame);
+                self.lose(link, Loss::removed_by_peer());
+                return true;
+            }
             packet::CANCELLED => self.on_cancelled(link, id),
             packet::THROTTLE | packet::RESUME => {
                 self.on_throttle(link, id, kind == packet::THROTTLE)
@@ -425,11 +430,18 @@ impl<F: Fabric> Core<F> {
             },
             Stage::Cancelled => Error::Cancelled,
             Stage::Failed => (self.collective_failures[id].clone()).expect("it was stored"),
+            stage => self.explain((request.status.peer, stage)),
+        }
+    }
+
+    /// The error of a request that its peer has refused, or whose peer is lost.
+    #[cold]
+    pub fn explain(&self, (peer, stage): Failure) -> Error {
+        match stage {
             Stage::Refused => Error::OutOfRange(format!(
-                "{} has withdrawn the window, or its adapter could not serve it",
-                request.status.peer
+                "{peer} has withdrawn the window, or its adapter could not serve it"
             )),
-            _ => (self.check_peer(request.status.peer)).expect_err("the request's peer is lost"),
+            _ => (self.check_peer(peer)).expect_err("the request's peer is lost"),
         }
     }
 

@@ -5,12 +5,14 @@
 //! | Eager | the label | the whole message |
 //! | RTS | the label | [`Rts`], without the memory descriptor if the head is the whole message, which may then follow in the frame |
 //! | Private RTS | the label | the same, with [`Rts::PRIVATE`] |
+//! | Active RTS | the label | a whole [`Rts`], with [`Rts::ACTIVE`] |
 //! | Head | | the next chunk of the head of the last RTS |
 //! | CTS | the send, the sender's share | [`Cts`], or nothing if no more than the head is wanted |
 //! | Data | the receive, an offset | a chunk of the message |
 //! | FIN | the receive, a count | none: the sender has written that many bytes directly |
 //! | ACK | the send, an offset | none: the receiver has read all from there on, and reads no more; or [`RECEIPT`] |
 //! | Cancel, Cancelled | the send, | |
+//! | Goodbye | see [`Header::GOODBYE`] | |
 //! | Throttle, Resume | the budget class, | |
 //! | Active part, Active | the label | a chunk of an active message, and its last |
 //! | Put | a window, an offset | bytes to write there |
@@ -85,6 +87,9 @@ impl Rts {
 
     /// This bit of `head` marks a private message, and makes the RTS invalid as any other.
     pub const PRIVATE: u32 = 1 << 31;
+
+    /// In place of `head`: the message is a long active one, and has no head.
+    pub const ACTIVE: u32 = 1 << 30;
 
     /// The length without the memory descriptor.
     pub const SHORT: usize = size_of::<Rts>() - size_of::<MemoryDescriptor>();

@@ -89,6 +89,9 @@ impl<F: Fabric> Core<F> {
             None => self.await_link()?,
         };
         if !self.fabric.is_local(link) {
+            if self.links.is_removed(link) {
+                return None;
+            }
             let is_named = filter.from.is_some();
             return self.await_remote(link, is_named, filter.tag, filter.ignore, buffer);
         }
@@ -142,6 +145,10 @@ impl<F: Fabric> Core<F> {
         filter: Filter,
         buffer: BufMut,
     ) -> Option<Option<Status>> {
+        // A network fabric knows only a link's index, which another peer may have by now.
+        if self.links.is_removed(link) {
+            return None;
+        }
         let taken = self.fabric.take_remote(
             link,
             #[inline(always)]
@@ -307,6 +314,10 @@ impl<F: Fabric> Core<F> {
     pub(super) fn on_rts(&mut self, link: Link, frame: &Frame, mut may_leave: bool) -> bool {
         let (mut rts, enclosed) = Rts::decode(frame.payload);
         if !rts.is_valid() || self.links.of(link).reassembly != Reassembly::Nowhere {
+            if rts.head == Rts::ACTIVE {
+                let handled = self.on_active_rts(link, frame);
+                return self.end_frame(link, frame, handled);
+            }
             return self.on_private_rts(link, frame, may_leave);
         }
         if rts.wants_receipt() {

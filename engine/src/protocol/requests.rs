@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use ringway_fabrics::{Buf, BufMut, Link};
 use ringway_live::{Counter, Page, Tiny};
 
+use super::watchers::{self, Failure, Watchers};
 use crate::{Peer, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,17 +48,33 @@ pub(crate) enum Purpose {
     Collective,
 }
 
-/// What happens to a request when it is done.
+/// What happens to a request when it is done. It is one of the first five, with or without the last.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Disposition {
+struct Disposition(u8);
+
+impl Disposition {
     /// It stays until its holder asks for the result.
-    Held,
+    const HELD: Disposition = Disposition(0);
     /// Likewise, and its number is queued.
-    Reported,
+    const REPORTED: Disposition = Disposition(1);
     /// It stays until the device frees the buffer that it has taken over.
-    Orphaned,
+    const ORPHANED: Disposition = Disposition(2);
     /// Nobody will ask for the result.
-    Detached,
+    const DETACHED: Disposition = Disposition(3);
+    /// It stays until its callback runs.
+    const CALLED: Disposition = Disposition(4);
+    /// It is pending, and has counters.
+    const COUNTED: u8 = 8;
+
+    #[inline(always)]
+    fn kind(self) -> Disposition {
+        Disposition(self.0 & !Disposition::COUNTED)
+    }
+
+    #[inline(always)]
+    fn set(&mut self, kind: Disposition) {
+        self.0 = self.0 & Disposition::COUNTED | kind.0;
+    }
 }
 
 pub(crate) struct Request {
@@ -131,6 +148,18 @@ impl Request {
         self.stage >= Stage::Done
     }
 
+    /// Whether a flush waits for it.
+    pub fn is_outgoing(&self) -> bool {
+        matches!(
+            self.purpose,
+            Purpose::Send | Purpose::Active | Purpose::Access
+        )
+    }
+
+    fn failure(&self) -> Option<Failure> {
+        (self.stage != Stage::Done).then_some((self.status.peer, self.stage))
+    }
+
     pub fn is_pending(&self) -> bool {
         self.stage != Stage::Free && !self.is_done()
     }
@@ -145,6 +174,9 @@ pub(crate) struct Requests {
     has_hook: bool,
     /// In the order in which they ended. Some may have been freed since.
     reports: VecDeque<u32>,
+    watchers: Watchers,
+    /// A handler or a callback may be due.
+    pub has_calls: bool,
     pub page: Page,
 }
 
@@ -164,6 +196,8 @@ impl Requests {
             pending: 0,
             has_hook: false,
             reports: VecDeque::new(),
+            watchers: Watchers::default(),
+            has_calls: false,
             page,
         }
     }
@@ -196,7 +230,7 @@ impl Requests {
                 Purpose::Receive
             },
             has_callback: false,
-            disposition: Disposition::Held,
+            disposition: Disposition::HELD,
             status,
             start,
             capacity,
@@ -221,7 +255,7 @@ impl Requests {
             stage: Stage::Free,
             purpose: Purpose::Receive,
             has_callback: false,
-            disposition: Disposition::Held,
+            disposition: Disposition::HELD,
             status: Status {
                 peer: Peer(Link(0)),
                 tag: 0,
@@ -257,17 +291,79 @@ impl Requests {
         self.pending -= 1;
         let request = &mut self[id];
         request.stage = outcome;
-        if request.disposition != Disposition::Held {
+        if request.disposition != Disposition::HELD {
             self.dispose(id);
         }
     }
 
     #[inline(never)]
     fn dispose(&mut self, id: u32) {
-        match self[id].disposition {
-            Disposition::Held | Disposition::Orphaned => {}
-            Disposition::Reported => self.reports.push_back(id),
-            Disposition::Detached => self.release(id),
+        let (disposition, failure) = (self[id].disposition, self[id].failure());
+        let kind = disposition.kind();
+        if kind != disposition {
+            self[id].disposition = kind;
+            (self.watchers.counters[id].drain(..)).for_each(|counter| counter.add(failure));
+        }
+        if let (Some(failure), Disposition::ORPHANED | Disposition::DETACHED) = (failure, kind)
+            && self[id].is_outgoing()
+            && failure.1 != Stage::Cancelled
+        {
+            (self.watchers.unseen.entry(failure.0.0.0)).or_insert(failure);
+        }
+        match kind {
+            Disposition::REPORTED => self.reports.push_back(id),
+            Disposition::DETACHED => self.release(id),
+            Disposition::CALLED => {
+                self.watchers.ended.push_back(id);
+                self.has_calls = true;
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, id: u32, kind: Disposition) {
+        assert!(self.is_held(id), "the ticket is stale");
+        self[id].disposition.set(kind);
+        if self[id].is_done() {
+            self.dispose(id);
+        }
+    }
+
+    pub fn count(&mut self, id: u32, counter: &watchers::Counter) {
+        assert!(self[id].stage != Stage::Free, "the ticket is stale");
+        if self[id].is_done() {
+            return counter.add(self[id].failure());
+        }
+        self[id].disposition.0 |= Disposition::COUNTED;
+        self.watchers.counters.entry(id).push(counter.clone());
+    }
+
+    /// Has [`Requests::next_called`] give a request once it is done.
+    pub fn call_at_end(&mut self, id: u32) {
+        self.hand_over(id, Disposition::CALLED);
+    }
+
+    /// How many requests [`Requests::next_called`] has to give.
+    #[inline(always)]
+    pub fn calls_due(&self) -> usize {
+        self.watchers.ended.len()
+    }
+
+    pub fn next_called(&mut self) -> u32 {
+        let id = self.watchers.ended.pop_front().expect("a call is due");
+        let is_due = self[id].is_done() && self[id].disposition == Disposition::CALLED;
+        assert!(is_due, "a ticket was used after it was given a callback");
+        id
+    }
+
+    /// The first failure, with one peer or with any, that nobody has been told of. The rest with
+    /// that peer, or with any, are forgotten.
+    pub fn take_failure(&mut self, peer: Option<Peer>) -> Option<Failure> {
+        let unseen = &mut self.watchers.unseen;
+        match peer {
+            Some(peer) => unseen.remove(&peer.0.0),
+            None => std::mem::take(unseen).into_values().next(),
         }
     }
 
@@ -302,20 +398,12 @@ impl Requests {
     }
 
     pub fn detach(&mut self, id: u32) {
-        assert!(self.is_held(id), "the ticket is stale");
-        self[id].disposition = Disposition::Detached;
-        if self[id].is_done() {
-            self.release(id);
-        }
+        self.hand_over(id, Disposition::DETACHED);
     }
 
     #[inline(always)]
     pub fn report(&mut self, id: u32) {
-        assert!(self.is_held(id), "the ticket is stale");
-        self[id].disposition = Disposition::Reported;
-        if self[id].is_done() {
-            self.dispose(id);
-        }
+        self.hand_over(id, Disposition::REPORTED);
     }
 
     #[inline(always)]
@@ -323,8 +411,8 @@ impl Requests {
         loop {
             let id = self.reports.pop_front()?;
             let request = &mut self[id];
-            if request.is_done() && request.disposition == Disposition::Reported {
-                request.disposition = Disposition::Held;
+            if request.is_done() && request.disposition == Disposition::REPORTED {
+                request.disposition = Disposition::HELD;
                 return Some(id);
             }
         }
@@ -334,28 +422,33 @@ impl Requests {
     /// is in use, whatever was done with a copy of its ticket.
     pub fn hold(&mut self, id: u32) {
         assert!(self[id].is_pending(), "the ticket is stale");
-        self[id].disposition = Disposition::Held;
+        self[id].disposition.set(Disposition::HELD);
     }
 
     /// Takes a request from its holder, and keeps it until [`Requests::reap`].
     pub fn orphan(&mut self, id: u32) {
         if self.is_held(id) {
-            self[id].disposition = Disposition::Orphaned;
+            self.hand_over(id, Disposition::ORPHANED);
         }
     }
 
     /// Frees an orphan that is done. Returns whether its buffer is free, and does not panic,
     /// whatever was done with a copy of its ticket.
     pub fn reap(&mut self, id: u32) -> bool {
-        if self[id].is_done() && self[id].disposition == Disposition::Orphaned {
+        if self[id].is_done() && self[id].disposition == Disposition::ORPHANED {
             self.release(id);
         }
         !self[id].is_pending()
     }
 
-    /// Whether it is pending, is no receive, and has nobody to wait for it.
+    /// Whether it is pending, is no receive, and has nobody to wait for it or to be called.
     pub fn is_unflushed(&self, id: u32) -> bool {
-        self[id].is_pending() && self[id].purpose != Purpose::Receive && !self.is_held(id)
+        self[id].is_pending()
+            && self[id].purpose != Purpose::Receive
+            && matches!(
+                self[id].disposition.kind(),
+                Disposition::ORPHANED | Disposition::DETACHED
+            )
     }
 
     /// Whether a caller has a ticket with this number.
@@ -364,8 +457,8 @@ impl Requests {
         self.get(id).is_some_and(|request| {
             request.stage != Stage::Free
                 && matches!(
-                    request.disposition,
-                    Disposition::Held | Disposition::Reported
+                    request.disposition.kind(),
+                    Disposition::HELD | Disposition::REPORTED
                 )
         })
     }
@@ -420,11 +513,16 @@ impl IndexMut<u32> for Requests {
 pub(super) struct SideTable<T>(Vec<T>);
 
 impl<T: Default> SideTable<T> {
-    pub fn set(&mut self, id: u32, value: T) -> T {
+    #[inline]
+    pub fn entry(&mut self, id: u32) -> &mut T {
         if id as usize >= self.0.len() {
             self.0.resize_with(id as usize + 1, T::default);
         }
-        std::mem::replace(&mut self.0[id as usize], value)
+        &mut self.0[id as usize]
+    }
+
+    pub fn set(&mut self, id: u32, value: T) -> T {
+        std::mem::replace(self.entry(id), value)
     }
 }
 

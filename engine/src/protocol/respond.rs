@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use ringway_fabrics::{Buf, Coalesce, Fabric, FastPath, FastPeek, Frame, Frames, Header, Link};
 
-use super::Core;
 use super::packet::{self, header};
+use super::{Core, LinkState};
 use crate::{Label, Peer, Status};
 
 /// Sees active messages before the handler does: see
@@ -52,6 +52,16 @@ impl<F: Fabric> Core<F> {
             && state.lost.is_none()
             && self.fabric.is_local(to.0)
             && (self.fabric.local()).send(to.0, header, payload, Coalesce::Never)
+    }
+
+    /// What [`Core::try_send_active`] does for most tiny messages, in a few instructions.
+    #[inline(always)]
+    pub fn try_send_active_tiny(&mut self, to: Peer, label: Label, payload: Buf) -> bool {
+        // The link of a lost peer has no ring, so the fabric refuses it.
+        let is_clear = |it: &LinkState| it.active.is_idle() && !it.spilling.is_open;
+        let header = header(packet::ACTIVE, label.data, label.tag);
+        self.links.live.get(to.0).is_some_and(is_clear)
+            && self.fabric.local().send_tiny(to.0, header, payload)
     }
 
     /// Offers an Active frame to the responder, unless the message would overtake another or is

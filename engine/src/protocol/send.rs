@@ -34,7 +34,7 @@ pub(super) struct Outgoing {
     pub wants_cts: bool,
     pub has_cts: bool,
     is_cancelling: bool,
-    is_private: bool,
+    pub is_private: bool,
     /// Whether it is in its link's `starts`, and in its `pushes`.
     pub is_starting: bool,
     pub is_pushing: bool,
@@ -54,7 +54,7 @@ impl<F: Fabric> Core<F> {
     /// Charges an Eager frame to a link's credit, and gives its header if it may be sent.
     #[inline(always)]
     pub(super) fn admit(&mut self, to: Peer, label: Label, len: usize) -> Option<Header> {
-        let state = self.links.0.get_mut(to.0)?;
+        let state = self.links.live.get_mut(to.0)?;
         if len > self.local_eager_limit {
             return None;
         }
@@ -134,7 +134,7 @@ impl<F: Fabric> Core<F> {
     #[inline]
     fn try_send_sync(&mut self, to: Peer, label: Label, data: Buf<'static>) -> Option<u32> {
         let (len, id) = (data.len(), self.requests.next_free()?);
-        let state = self.links.0.get(to.0)?;
+        let state = self.links.live.get(to.0)?;
         // A Cancel must not fall behind the RTS of a later send with the same number.
         let may_pass = state.controls.is_empty() && !state.throttled[BudgetClass::Heads as usize];
         if len > ENCLOSED || !may_pass {
@@ -194,7 +194,7 @@ impl<F: Fabric> Core<F> {
     pub(super) fn prepare_send(&mut self, to: Peer, len: usize) -> usize {
         self.require_known(to);
         let cost = self.protocol(to.0, len).head(len) + OVERHEAD;
-        if self.links.of(to.0).eager_credit < cost {
+        if self.links.of(to.0).eager_credit < cost && !self.is_removed(to) {
             self.note_move();
             // A ring or an adapter is read where it is, and their sends must make no system call.
             if self.table(to.0).needs_housekeeping {
@@ -425,6 +425,7 @@ impl<F: Fabric> Core<F> {
         let outgoing = &mut self.outgoing[id];
         if is_queued {
             self.links.of(link).starts.retain(|&other| other != id);
+            self.links.of(link).active.withdraw(id);
             self.requests.end(id, Stage::Cancelled);
         } else if !outgoing.has_cts
             && !std::mem::replace(&mut outgoing.is_cancelling, true)

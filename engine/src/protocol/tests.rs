@@ -495,7 +495,7 @@ proptest! {
         }
         for core in world.cores.iter().flatten() {
             prop_assert_eq!((core.requests.pending(), core.unexpected.budget.held()), (0, 0));
-            prop_assert!(core.links.0.iter().all(|it| it.1.inbound.is_empty()));
+            prop_assert!(core.links.live.iter().all(|it| it.1.inbound.is_empty()));
         }
         use ringway_live::Counter::*;
         let total = |counter| world.cores.iter().flatten().map(|core| core.page().counts()[counter] as usize).sum::<usize>();
@@ -628,7 +628,7 @@ fn a_flood_from_a_sender_that_never_polls_stays_near_the_budget() {
             .as_ref()
             .unwrap()
             .links
-            .0
+            .live
             .get(Link(1))
             .unwrap()
             .throttled

@@ -16,7 +16,7 @@ use super::requests::Stage;
 use super::spare::SpareBuffers;
 use super::{Core, ProtocolError};
 use crate::matching::Arrivals;
-use crate::{Error, Filter, Status};
+use crate::{Error, Filter, Peer, Status};
 
 /// An entry in the table keeps a buffer up to this size for its next message. Longer ones are shared.
 const REUSED_CAPACITY: usize = 256;
@@ -290,6 +290,30 @@ impl<F: Fabric> Core<F> {
         self.count_stored(link, class_of(status, rts));
     }
 
+    /// Keeps an RTS that has no head as a message that is claimed already.
+    pub(super) fn store_claimed(&mut self, status: Status, rts: Rts) -> u32 {
+        let message = self.unexpected.insert(status, Some(rts), 0);
+        self.unexpected.table[message as usize].claimed = true;
+        self.page().add(Counter::UnexpectedQueue, 1);
+        message
+    }
+
+    /// Drops a removed peer's messages, but for those that are claimed.
+    pub(super) fn discard_messages_from(&mut self, peer: Peer) {
+        let theirs = Filter {
+            from: Some(peer),
+            ..Filter::any()
+        };
+        while let Some(message) = self.unexpected.find(&theirs) {
+            let message = self.claim_message(message);
+            self.discard(message);
+        }
+        while let Some(message) = self.unexpected.take_private(&theirs) {
+            self.discard(message);
+        }
+        self.discard_unhandled(peer);
+    }
+
     pub(super) fn store_head(
         &mut self,
         link: Link,
@@ -311,7 +335,7 @@ impl<F: Fabric> Core<F> {
 
     /// Frees the entry of a message that is out of the queue.
     #[inline(always)]
-    fn discard(&mut self, message: u32) {
+    pub(super) fn discard(&mut self, message: u32) {
         let unexpected = &mut self.unexpected;
         let stored = &mut unexpected.table[message as usize];
         stored.claimed = false;
@@ -383,7 +407,7 @@ impl<F: Fabric> Core<F> {
         let is_named = |&message: &u32| {
             let stored = &unexpected.table[message as usize];
             stored.status.peer.0 == link
-                && stored.rts.is_some_and(|rts| rts.send == send)
+                && stored.rts.is_some_and(|rts| rts.send_id() == send)
                 && reassembly != Reassembly::Unexpected(message)
         };
         let message =

@@ -205,7 +205,7 @@ impl<F: Fabric> Core<F> {
     #[inline(never)]
     fn pass_while_moving(&mut self, pending: usize) {
         for _ in 1..PASSES_PER_POLL {
-            if self.requests.pending() != pending || !self.pass() {
+            if self.requests.pending() != pending || self.requests.has_calls || !self.pass() {
                 break;
             }
         }

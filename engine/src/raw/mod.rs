@@ -15,6 +15,7 @@ mod mapping;
 mod messages;
 mod peers;
 mod progress;
+mod vectored;
 
 pub use backoff::Backoff;
 pub use mapping::{HeapAddress, spans_network_namespaces};
@@ -26,6 +27,7 @@ pub use ringway_fabrics::process::{
 };
 pub use ringway_fabrics::selector::Selector;
 pub use ringway_tuning::placement::Shortage;
+pub use vectored::Part;
 
 pub use crate::memory::{allocate, allocate_raw};
 pub use crate::protocol::{Responder, Response};
@@ -147,10 +149,10 @@ impl Raw<'_> {
         self.0.with(|core| core.requests.detach(ticket.0));
     }
 
-    /// The peer with this [index](Peer::index), if there is one.
+    /// The peer with this [number](Peer::number), if there is or was one.
     #[inline(always)]
-    pub fn peer(self, index: u32) -> Option<Peer> {
-        self.0.with(|core| core.peer(index))
+    pub fn peer(self, number: u32) -> Option<Peer> {
+        self.0.with(|core| core.peer(number))
     }
 
     /// Has [`Raw::next_reported`] give the ticket once it is done. So learning which of many

@@ -1,14 +1,17 @@
 //! Nonblocking calls. A request owns its buffer or lives in a scope, so dropping it is safe.
 
+mod completion;
 mod orphans;
 mod scope;
+mod vectored;
 
 use std::cell::RefCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::DerefMut;
 
 use crate::raw::Ticket;
-use crate::{Device, Error, Filter, Label, Memory, Peer, Status};
+use crate::{Device, Error, Filter, Label, Memory, Message, Peer, Status};
+pub(crate) use completion::EndCallbacks;
 pub(crate) use orphans::Orphans;
 pub use scope::Scope;
 
@@ -33,6 +36,7 @@ enum Owner<'a, B> {
     Scope(&'a RefCell<Tickets>),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum State {
     Pending(Ticket),
     Sent(Status),
@@ -111,6 +115,17 @@ impl<B> Drop for Request<'_, B> {
         if let Owner::Device(boxed) = self.owner {
             self.device.adopt(ticket, boxed(take()));
         }
+    }
+}
+
+impl<'device> Message<'device> {
+    /// Starts a [`Message::receive`] into the start of the buffer, whose length stays as it is.
+    pub fn start_receive<B: Buffer>(self, mut buffer: B) -> Request<'device, B> {
+        let (device, len) = (self.device, buffer.len());
+        // SAFETY: the request, or the device after it, keeps the buffer until the ticket is done.
+        let ticket =
+            unsafe { (device.raw()).receive_claimed(self.into_raw(), buffer.as_mut_ptr(), len) };
+        device.owning(State::Pending(ticket), buffer)
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) struct Orphans {
 
 impl Device {
     /// Waits for the sends, active messages, puts and gets whose requests were dropped or detached.
+    /// [`Device::flush_to`] waits for the others too, and reports failures.
     pub fn flush(&self) {
         for id in self.with(|core| core.requests.ids()) {
             self.wait(|state| {
@@ -24,6 +25,11 @@ impl Device {
                 !is_unflushed
             });
         }
+        self.end_flush();
+    }
+
+    /// What every flush does once its requests have ended.
+    pub(super) fn end_flush(&self) {
         self.reap(&mut self.orphans.borrow_mut());
     }
 
@@ -46,6 +52,7 @@ impl Device {
 impl Drop for Device {
     /// Leaks the buffers that a peer may still be copying to or from.
     fn drop(&mut self) {
+        self.drop_end_callbacks();
         let mut orphans = self.orphans.take();
         self.reap(&mut orphans);
         orphans.list.into_iter().for_each(mem::forget);

@@ -29,7 +29,7 @@ impl Device {
 
 /// Starts requests on buffers that outlive it. See [`Device::scope`].
 pub struct Scope<'s, 'env: 's> {
-    device: &'s Device,
+    pub(super) device: &'s Device,
     tickets: &'s RefCell<Tickets>,
     /// Invariant, so that a borrow cannot pass for one that lasts the whole scope.
     lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
@@ -75,7 +75,7 @@ impl<'s> Scope<'s, '_> {
     }
 
     #[inline]
-    fn borrowing<B>(&self, state: State, buffer: MaybeUninit<B>) -> Request<'s, B> {
+    pub(super) fn borrowing<B>(&self, state: State, buffer: MaybeUninit<B>) -> Request<'s, B> {
         if let State::Pending(ticket) = state {
             let (mut tickets, index) = (self.tickets.borrow_mut(), ticket.index() as usize);
             if index >= tickets.len() {
