@@ -205,6 +205,12 @@ impl Mpi {
         program
     }
 
+    /// [`Mpi::compile`] for a program of `ringway.h`, which then finds the library by itself.
+    pub fn compile_with_c_api(&self, source: impl AsRef<Path>) -> PathBuf {
+        let run_path = format!("-Wl,-rpath,{}", self.prefix.join("lib").display());
+        self.compile(source, &["-DWITH_C_API", "-lringway", &run_path])
+    }
+
     fn build(&self, source: &Path, flags: &[&str], program: &Path) {
         // Built aside and renamed, since another process may be running the same program.
         let aside = tempfile::tempdir_in(program.parent().unwrap()).unwrap();

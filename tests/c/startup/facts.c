@@ -1,5 +1,6 @@
 /* Prints what a rank has learned from its launcher: "RANK/SIZE app APPNUM local RANKS crowded 0|1
- * tracer NAME". NAME is the process whose descendants Yama is asked to let trace the rank. */
+ * tracer NAME". NAME is the process whose descendants Yama is asked to let trace the rank. With the C API,
+ * the line has only "RANK/SIZE crowded 0|1 tracer NAME". */
 #define _GNU_SOURCE
 #include "../mpi/check.h"
 
@@ -44,15 +45,37 @@ static void trap_set_ptracer(void) {
     CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps}));
 }
 
-int main(void) {
-    int flag, local, *appnum;
-    MPI_Comm host;
-    char path[64], name[32] = "none";
-    trap_set_ptracer();
-    start();
+static const char *tracer_name(void) {
+    static char name[32] = "none";
+    char path[64];
     snprintf(path, sizeof path, "/proc/%ld/comm", tracer);
     FILE *file = fopen(path, "r");
     CHECK(!file || fscanf(file, "%31s", name) == 1);
+    return name;
+}
+
+#ifdef WITH_C_API
+#include <ringway.h>
+
+int main(void) {
+    ringway_setup *setup;
+    ringway_device *device;
+    ringway_team *all;
+    uint32_t own, count;
+    trap_set_ptracer();
+    CHECK(!ringway_pre_init(RINGWAY_THREAD_SINGLE, NULL, NULL, &setup) && !ringway_join(setup, &device, &all, &own, &count));
+    yields = 0;
+    for (int i = 0; i < 10; i++) ringway_progress(device);
+    printf("%u/%u crowded %d tracer %s\n", own, count, yields != 0, tracer_name());
+    return ringway_leave(all);
+}
+#else
+int main(void) {
+    int flag, local, *appnum;
+    MPI_Comm host;
+    trap_set_ptracer();
+    start();
+    const char *name = tracer_name();
     yields = 0;
     for (int i = 0; i < 10; i++) MPI_Iprobe(0, 0, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
     int is_crowded = yields != 0;
@@ -63,3 +86,4 @@ int main(void) {
            is_crowded, name);
     return MPI_Finalize();
 }
+#endif

@@ -8,4 +8,5 @@ mod ports;
 mod profiles;
 mod registration;
 mod rules;
+mod teams;
 mod windows;

@@ -1,5 +1,6 @@
 //! Ringway's library under the launchers of Open MPI, MPICH and Slurm.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
@@ -95,14 +96,21 @@ fn ranks_know_their_host_its_crowding_and_the_process_that_yama_is_to_trust() {
     // A wrapper stays between the launcher and the rank.
     let bind = r#"shift "${PMI_RANK:-${PMI_ID:-$PMIX_RANK}}"; taskset -c "$1" "$0"; exit"#;
     under(&ALL, |launcher| {
-        for (second, is_crowded) in [(cpus[1], 0), (cpus[0], 1)] {
+        let programs = [
+            (program("startup/facts"), " app 0 local 2"),
+            (Mpi::ringway().compile_with_c_api("startup/facts.c"), ""),
+        ];
+        let cases = programs
+            .iter()
+            .flat_map(|it| [(it, cpus[1], 0), (it, cpus[0], 1)]);
+        for ((program, more), second, is_crowded) in cases {
             let ended = launcher.run(2, |job| {
-                job.args(["sh", "-c", bind]).arg(program("startup/facts"));
+                job.args(["sh", "-c", bind]).arg(program);
                 job.args([cpus[0], second].map(|it| it.to_string()))
             });
             let ended = ended.succeeded();
             for (rank, line) in ended.sorted_lines().into_iter().enumerate() {
-                let facts = format!("{rank}/2 app 0 local 2 crowded {is_crowded} tracer ");
+                let facts = format!("{rank}/2{more} crowded {is_crowded} tracer ");
                 assert!(line.starts_with(&(facts + launcher.daemon())), "{line}");
             }
             assert_eq!(
@@ -163,6 +171,23 @@ fn the_benchmarks_run_under_pmix() {
             .at_login(across.arg(&ringway).args(options))
             .run(),
     );
+}
+
+fn team_program() -> PathBuf {
+    Mpi::ringway().compile_with_c_api("embed/team.c")
+}
+
+#[test]
+fn a_job_with_no_mpi_makes_its_collectives_and_leaves_or_aborts() {
+    under(&ALL, |launcher| {
+        (launcher.run(3, |job| job.arg(team_program()).arg("collectives"))).passed(3);
+        let aborted = launcher.run(3, |job| job.arg(team_program()).arg("aborting"));
+        assert!(!aborted.status.success());
+        assert_eq!(
+            messages(&aborted),
+            ["ringway: rank 1 aborted: the mesh is torn"]
+        );
+    });
 }
 
 #[test]
@@ -275,7 +300,7 @@ fn jobs_span_hosts_with_addresses_fetched_at_start_up_or_at_first_use() {
                 hosts.administer(name, &mount_open_mpi());
             }
         }
-        let run = |settings: &[String], line: &[&str]| {
+        let run = |settings: &[String], program: PathBuf, arguments: &[&str]| {
             let mut job = match launcher {
                 OpenMpi => open_mpi(Mpi::ringway().tool("unshare")),
                 Prrte => Mpi::peer("ompi").command("mpiexec"),
@@ -296,17 +321,23 @@ fn jobs_span_hosts_with_addresses_fetched_at_start_up_or_at_first_use() {
                 job.args(["-localhost", "head", "-hosts", "n1,n2", "-ppn", "1"]);
             }
             job.args(["-n", "4", "env"]).args(settings);
-            job.arg(program(line[0])).args(&line[1..]);
+            job.arg(program).args(arguments);
             match &hosts {
                 Some(hosts) => hosts.at_head(&job).run(),
                 None => slurm.at_login(&job).run(),
             }
         };
         for settings in [vec![], vec![format!("{}={}", AS_LARGE.0, AS_LARGE.1)]] {
-            let placed = run(&settings, &["launch/placement"]).succeeded();
+            let placed = run(&settings, program("launch/placement"), &[]).succeeded();
             let expected = ["0/4 n1 0/2", "1/4 n2 0/2", "2/4 n1 1/2", "3/4 n2 1/2"];
             assert_eq!(placed.sorted_lines(), expected);
-            run(&settings, &["collectives/random", "1", "30", "10000"]).passed(4);
+            run(
+                &settings,
+                program("collectives/random"),
+                &["1", "30", "10000"],
+            )
+            .passed(4);
+            run(&settings, team_program(), &["collectives"]).passed(4);
         }
     });
 }

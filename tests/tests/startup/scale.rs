@@ -55,6 +55,24 @@ fn the_requests_and_memory_of_start_up_are_the_same_for_a_thousand_ranks_and_fou
 }
 
 #[test]
+fn a_rank_with_no_mpi_joins_four_million_as_it_does_a_thousand() {
+    let [small, large] = [1000, 4_000_000].map(|size| {
+        let job = across_hosts(size, 16);
+        let first = job.real.start;
+        let (server, ranks) = job.start(|_| {
+            let mut rank = Mpi::ringway().tool(Mpi::ringway().compile_with_c_api("embed/team.c"));
+            rank.arg("neighbours").env("FIRST", first.to_string());
+            rank.env("RINGWAY_FABRICS", "tcp");
+            rank
+        });
+        let outputs = Vec::from_iter(ranks.iter().map(await_pass));
+        (server.requests(first + 1).len(), figure("kib", &outputs[1]))
+    });
+    assert!(small.0 == large.0 && large.0 <= 36, "{small:?} {large:?}");
+    assert!(large.1 < small.1 + KIB_IN_MIB, "{small:?} {large:?}");
+}
+
+#[test]
 #[ignore = "prints the table of docs/launchers.md, and needs an idle machine"]
 fn the_growth_of_start_up() {
     for (size, per_host) in [
