@@ -2,35 +2,70 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ringway::{Address, Device, Peer};
 
 use crate::log;
+use crate::names::{Lookup, Name};
 use crate::object::Outcome;
 use crate::sys::*;
 
+#[derive(Clone)]
+enum Entry {
+    Address(Address),
+    /// A name that has not been found yet.
+    Sought(Lookup),
+    Found(SocketAddr, Address),
+}
+
 #[derive(Default)]
 pub struct AddressTable {
-    addresses: RefCell<Vec<Option<Address>>>,
+    addresses: RefCell<Vec<Option<Entry>>>,
     /// The indices that were removed. The lowest is the next to be used.
     vacant: RefCell<BTreeSet<usize>>,
     insertions: Cell<u64>,
 }
 
 impl AddressTable {
-    pub fn get(&self, index: fi_addr_t) -> Outcome<Address> {
+    fn entry(&self, index: fi_addr_t) -> Outcome<Entry> {
         let addresses = self.addresses.borrow();
         (addresses.get(index as usize).cloned().flatten()).ok_or(FI_EINVAL)
     }
 
-    pub fn insert(&self, address: Address) -> fi_addr_t {
+    /// What was inserted.
+    pub fn get(&self, index: fi_addr_t) -> Outcome<Name> {
+        Ok(match self.entry(index)? {
+            Entry::Address(address) => Name::Address(address),
+            Entry::Sought(Lookup { at, .. }) | Entry::Found(at, _) => Name::Service(at),
+        })
+    }
+
+    /// Looks a name up at its first use. The error is `FI_EAGAIN` while its server may yet start.
+    fn address(&self, index: fi_addr_t) -> Outcome<Address> {
+        match self.entry(index)? {
+            Entry::Address(address) | Entry::Found(_, address) => Ok(address),
+            Entry::Sought(mut lookup) => {
+                let found = lookup.advance();
+                let entry =
+                    (found.clone()).map_or(Entry::Sought(lookup), |it| Entry::Found(lookup.at, it));
+                self.addresses.borrow_mut()[index as usize] = Some(entry);
+                found
+            }
+        }
+    }
+
+    pub fn insert(&self, name: Name) -> fi_addr_t {
         let mut addresses = self.addresses.borrow_mut();
         let index = self.vacant.borrow_mut().pop_first().unwrap_or_else(|| {
             addresses.push(None);
             addresses.len() - 1
         });
-        addresses[index] = Some(address);
+        addresses[index] = Some(match name {
+            Name::Address(address) => Entry::Address(address),
+            Name::Service(at) => Entry::Sought(Lookup::new(at)),
+        });
         self.insertions.set(self.insertions.get() + 1);
         index as fi_addr_t
     }
@@ -65,7 +100,7 @@ impl Peers {
 
     #[cold]
     fn resolve(&self, device: &Device, index: fi_addr_t) -> Outcome<Peer> {
-        let address = self.table.get().ok_or(FI_ENOAV)?.get(index)?;
+        let address = self.table.get().ok_or(FI_ENOAV)?.address(index)?;
         let peer = device.add_peer(&address).map_err(log::failure)?;
         *entry(&mut self.by_index.borrow_mut(), index as usize, None) = Some(peer);
         let mut indices = self.indices.borrow_mut();
@@ -90,9 +125,14 @@ impl Peers {
         };
         let insertions = table.insertions.get();
         if self.complete_at.replace(insertions) != insertions {
-            for index in 0..table.addresses.borrow().len() {
+            let count = table.addresses.borrow().len() as fi_addr_t;
+            for index in 0..count {
                 // A vacant index names no sender, and nor does an unreachable address.
-                let _ = self.resolve(device, index as fi_addr_t);
+                let has_failed =
+                    matches!(table.entry(index), Ok(Entry::Sought(it)) if it.has_failed);
+                if !has_failed && self.peer(device, index) == Err(FI_EAGAIN) {
+                    self.complete_at.set(0);
+                }
             }
         }
     }

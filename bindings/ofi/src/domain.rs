@@ -1,6 +1,6 @@
 //! The domain: one lock over all its objects, and progress and waiting on all its endpoints.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -8,8 +8,10 @@ use std::sync::Arc;
 use ringway::Device;
 use ringway::raw::{DeviceGroup, GroupLock};
 
+use crate::background::Background;
 use crate::endpoint::Endpoint;
 use crate::log;
+use crate::names::Format;
 use crate::object::{Object, Outcome, require, timeout};
 use crate::regions::Regions;
 use crate::sys::*;
@@ -26,8 +28,10 @@ unsafe impl Object for Fabric {
 #[repr(C)]
 pub struct Domain {
     head: fid_domain,
-    /// `None` if the program has promised to make one call at a time.
-    lock: Option<GroupLock>,
+    /// Empty while there is no progress thread, if the program makes one call at a time.
+    lock: OnceCell<GroupLock>,
+    pub background: Background,
+    pub format: Format,
     /// The enabled endpoints.
     endpoints: RefCell<Vec<*const Endpoint>>,
     pub regions: Arc<Regions>,
@@ -38,6 +42,10 @@ pub struct Domain {
 // SAFETY: the struct is `repr(C)` and starts with its `fid`, and no other has its class.
 unsafe impl Object for Domain {
     const CLASS: usize = FI_CLASS_DOMAIN;
+
+    fn closing(&self) {
+        self.stop_background();
+    }
 
     fn bind(&self, other: Handle, flags: u64) -> Outcome {
         require(other.class()? == FI_CLASS_EQ, FI_EINVAL)?;
@@ -60,16 +68,26 @@ unsafe impl Object for Domain {
 }
 
 impl Domain {
-    pub fn new(head: fid_domain, fabric: Arc<Fabric>, needs_lock: bool) -> Outcome<Domain> {
-        let lock = needs_lock.then(GroupLock::new).transpose();
-        Ok(Domain {
+    pub fn new(head: fid_domain, fabric: Arc<Fabric>, format: Format) -> Domain {
+        Domain {
             head,
-            lock: lock.map_err(log::failure)?,
+            lock: OnceCell::new(),
+            background: Background::default(),
+            format,
             endpoints: RefCell::default(),
             regions: Arc::default(),
             mr_mode: 0,
             _fabric: fabric,
-        })
+        }
+    }
+
+    /// Without a lock, this thread is the only one that uses the domain.
+    pub fn add_lock(&self) -> Outcome {
+        if self.lock.get().is_none() {
+            let lock = GroupLock::new().map_err(log::failure)?;
+            self.lock.get_or_init(|| lock);
+        }
+        Ok(())
     }
 
     /// # Safety
@@ -99,7 +117,7 @@ impl Domain {
 impl DeviceGroup for Domain {
     #[inline(always)]
     fn group_lock(&self) -> Option<&GroupLock> {
-        self.lock.as_ref()
+        self.lock.get()
     }
 
     fn for_each_device(&self, mut visit: impl FnMut(&Device)) {

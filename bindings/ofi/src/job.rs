@@ -57,7 +57,17 @@ fn launcher(marker: &str) -> u32 {
     ancestors.last().expect("the parent is the first")
 }
 
-pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
+/// Where an endpoint's peers may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    ThisHost,
+    /// On the hosts of its job, or on any if it has no job.
+    Job,
+    AnyHost,
+}
+
+/// Also returns whether the settings ask for a progress thread.
+pub fn open_device(reach: Reach) -> Result<(Device, bool), Error> {
     let mut prepared = ringway::pre_init(ThreadLevel::Serialized)?;
     prepared.settings().warnings().iter().for_each(log::warn);
     let job = Job::detect();
@@ -75,8 +85,9 @@ pub fn open_device(reaches_other_hosts: bool) -> Result<Device, Error> {
             .launched_by(launcher);
     }
     // Otherwise the span is left unset, so that the `fabrics` setting can open a port to other jobs.
-    if !reaches_other_hosts || job.is_none_or(|it| it.spans_hosts) {
-        prepared = prepared.across_hosts(reaches_other_hosts);
+    if reach != Reach::Job || job.is_none_or(|it| it.spans_hosts) {
+        prepared = prepared.across_hosts(reach != Reach::ThisHost);
     }
-    ringway::init(prepared)
+    let wants_thread = prepared.settings().progress_thread;
+    Ok((ringway::init(prepared)?, wants_thread))
 }

@@ -2,21 +2,25 @@
 //!
 //! `api` has libfabric's objects and their entry points. A `domain` locks a set of `endpoint`s, each
 //! of which is one device. An endpoint turns calls into requests, finds their peers in `addresses`,
-//! and reports their ends to `completion`. It serves its peers' RMA from the domain's `regions`,
+//! and reports their ends to `completion`. `names` has the other ways to name a peer, and `background`
+//! the progress thread, which signals each `wait_object`. It serves its peers' RMA from the domain's `regions`,
 //! and `atomic` has the operations on them.
 
 mod addresses;
 mod api;
 mod atomic;
+mod background;
 mod completion;
 mod domain;
 mod endpoint;
 mod job;
 mod log;
 mod memory;
+mod names;
 mod object;
 mod regions;
 mod sys;
+mod wait_object;
 
 use std::ffi::c_void;
 use std::sync::atomic::Ordering;

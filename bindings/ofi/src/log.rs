@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::mem::transmute;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -56,7 +56,7 @@ pub fn write(level: c_int, text: impl Display) {
 /// remedy, and libfabric's log is off unless asked for.
 pub fn warn(text: impl Display) {
     // There is nowhere to report that standard error has failed.
-    let _ = std::io::stderr().write_all(format!("ringway: {text}\n").as_bytes());
+    let _ = io::stderr().write_all(format!("ringway: {text}\n").as_bytes());
 }
 
 /// libfabric's number for an error.
@@ -76,4 +76,15 @@ pub fn number_of(error: &Error) -> c_int {
 pub fn failure(error: Error) -> c_int {
     warn(&error);
     number_of(&error)
+}
+
+/// Warns that the system has refused something, and returns a number for that.
+#[cold]
+pub fn refusal(what: impl Display, error: io::Error) -> c_int {
+    warn(format_args!("cannot {what}: {error}"));
+    error.raw_os_error().unwrap_or(match error.kind() {
+        ErrorKind::TimedOut => FI_ETIMEDOUT,
+        ErrorKind::PermissionDenied => FI_EACCES,
+        _ => FI_EIO,
+    })
 }

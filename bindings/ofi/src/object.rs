@@ -35,11 +35,6 @@ pub fn return_status(work: impl FnOnce() -> Outcome) -> c_int {
     ) as c_int
 }
 
-pub fn check_wait_object(kind: c_int) -> Outcome {
-    let is_supported = matches!(kind, FI_WAIT_NONE | FI_WAIT_UNSPEC | FI_WAIT_YIELD);
-    require(is_supported, FI_ENOSYS)
-}
-
 /// A negative timeout means no limit.
 pub fn timeout(ms: c_int) -> Duration {
     ms.try_into().map_or(Duration::MAX, Duration::from_millis)

@@ -102,6 +102,7 @@ constants! {
         FI_LOCAL_COMM = 1 << 51,
         FI_REMOTE_COMM = 1 << 52,
         FI_RMA_EVENT = 1 << 56,
+        FI_NUMERICHOST = 1 << 55,
         FI_SOURCE = 1 << 57,
         FI_DIRECTED_RECV = 1 << 59,
         FI_DISCARD = 1 << 58,
@@ -141,6 +142,7 @@ constants! {
         FI_NAME_MAX = 64,
     }
     u32 {
+        FI_ADDR_STR = 9,
         FI_PROV_SPECIFIC = 1 << 31,
     }
     c_int {
@@ -153,7 +155,9 @@ constants! {
         FI_RM_ENABLED = 2,
         FI_GETOPSFLAG = 2,
         FI_SETOPSFLAG = 3,
+        FI_GETWAIT = 5,
         FI_ENABLE = 6,
+        FI_GETWAITOBJ = 16,
         FI_GET_RAW_MR = 8,
         FI_MAP_RAW_MR = 9,
         FI_UNMAP_KEY = 10,
@@ -187,6 +191,7 @@ constants! {
         FI_OPT_MIN_MULTI_RECV = 0,
         FI_WAIT_NONE = 0,
         FI_WAIT_UNSPEC = 1,
+        FI_WAIT_FD = 3,
         FI_WAIT_YIELD = 5,
         FI_CQ_FORMAT_UNSPEC = 0,
         FI_CQ_FORMAT_CONTEXT = 1,
@@ -581,12 +586,14 @@ tables! {
         domain: OpenByInfo,
         passive_ep,
         eq_open: Open<fi_eq_attr>,
-        wait_open, trywait, domain2,
+        wait_open,
+        trywait: call!((Handle, *const Handle, c_int) -> c_int),
+        domain2,
     }
     fi_ops_eq {
-        read: extern "C" fn() -> isize,
+        read: call!((Handle, *mut u32, Bytes, usize, u64) -> isize),
         readerr: extern "C" fn() -> isize,
-        write,
+        write: call!((Handle, u32, *const u8, usize, u64) -> isize),
         sread: call!((Handle, *mut u32, Bytes, usize, c_int, u64) -> isize),
         strerror: extern "C" fn() -> *const c_char,
     }
@@ -607,7 +614,8 @@ tables! {
     }
     fi_ops_av {
         insert: call!((Handle, *const u8, usize, *mut fi_addr_t, u64, Context) -> c_int),
-        insertsvc, insertsym,
+        insertsvc: call!((Handle, *const c_char, *const c_char, *mut fi_addr_t, u64, Context) -> c_int),
+        insertsym: call!((Handle, *const c_char, usize, *const c_char, usize, *mut fi_addr_t, u64, Context) -> c_int),
         remove: call!((Handle, *const fi_addr_t, usize, u64) -> c_int),
         lookup: call!((Handle, fi_addr_t, Bytes, *mut usize) -> c_int),
         straddr: call!((Handle, *const u8, *mut c_char, *mut usize) -> *const c_char),

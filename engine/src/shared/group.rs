@@ -8,8 +8,8 @@ use ringway_fabrics::Progress;
 use ringway_fabrics::process::reserve_standard_descriptors;
 use ringway_fabrics::wait_set::WaitSet;
 
-use super::queue::{Leave, WaitQueue};
-use crate::wait_policy::{Action, IdleTimer, LONG_SLEEP, Role};
+use super::queue::{Leave, Notify, WaitQueue};
+use crate::wait_policy::{Action, IdleTimer, LONG_SLEEP, Role, STANDBY};
 use crate::{Device, Error};
 
 /// The lock of a [`DeviceGroup`]. It works as a [`Shared`](crate::Shared) device's does.
@@ -61,7 +61,7 @@ pub trait DeviceGroup {
             let mut armed = None;
             if watched.is_none() {
                 self.progress();
-                if decide(self, &mut timer, start.elapsed()) == Action::Sleep {
+                if decide(self, Role::Yielding, &mut timer, start.elapsed()) == Action::Sleep {
                     armed = Some(arm(self));
                 }
             }
@@ -74,27 +74,87 @@ pub trait DeviceGroup {
             match (armed.transpose()?, queue) {
                 (Some((_, Duration::ZERO)), _) => timer = IdleTimer::default(),
                 (Some((descriptors, longest)), None) => poll(descriptors, longest.min(left)),
-                (Some((mut descriptors, longest)), Some(queue)) => queue.watch_with(|wait_set| {
-                    descriptors.push(wait_set.as_fd().as_raw_fd());
-                    poll(descriptors, longest.min(left));
-                }),
+                (Some((descriptors, longest)), Some(queue)) => {
+                    watch(queue, descriptors, longest.min(left))
+                }
                 (None, Some(queue)) if watched.is_some() => queue.follow(LONG_SLEEP.min(left)),
                 (None, Some(queue)) => queue.unlocked(yield_now),
                 (None, None) => yield_now(),
             }
         }
     }
+
+    /// The body of a progress thread, for a group that has a lock. `check` runs under the lock
+    /// after whatever may have changed anything, and within a millisecond of another thread's call.
+    ///
+    /// It returns `None` to stop, and otherwise whether a thread is blocked outside the group until
+    /// this one has news for it. If none is, this one stands by while others make calls.
+    fn progress_in_background(&self, mut check: impl FnMut() -> Option<bool>) -> Result<(), Error> {
+        let queue = &self.group_lock().expect("the group has a lock").0;
+        let _leave = Leave::enter(queue);
+        let role = Role::ProgressThread {
+            others_poll: false,
+            others_call: false,
+        };
+        let (start, mut timer, mut others_call) = (Instant::now(), IdleTimer::default(), false);
+        loop {
+            // Progress here could consume a wake-up that is meant for the watcher.
+            let mut armed = None;
+            if !queue.has_watcher() {
+                self.progress();
+                if others_call {
+                    timer = IdleTimer::default();
+                } else if decide(self, role, &mut timer, start.elapsed()) == Action::Sleep {
+                    armed = Some(arm(self)?).filter(|(_, longest)| !longest.is_zero());
+                }
+            }
+            let (is_awaited, mut entries) = (check(), queue.entries());
+            match (is_awaited, armed) {
+                (None, _) => return Ok(()),
+                _ if queue.has_watcher() => queue.follow(LONG_SLEEP),
+                (_, Some((descriptors, longest))) => watch(queue, descriptors, longest),
+                // A sleep on the descriptors would cost each of those calls a wake-up.
+                (Some(false), _) if others_call => queue.follow(STANDBY),
+                _ => {
+                    queue.unlocked(yield_now);
+                    // This thread's own entry counts too, unless the lock is biased to it.
+                    entries = entries.wrapping_add((queue.entries() != entries).into());
+                }
+            }
+            others_call = queue.entries() != entries;
+        }
+    }
+
+    /// Has the progress thread, if there is one, run its `check` at once.
+    fn wake_background(&self) {
+        if let Some(lock) = self.group_lock() {
+            self.locked(|| lock.0.notify_followers(Notify::Required));
+        }
+    }
+}
+
+/// Sleeps as the queue's watcher.
+fn watch(queue: &WaitQueue, mut descriptors: Vec<RawFd>, longest: Duration) {
+    queue.watch_with(|wait_set| {
+        descriptors.push(wait_set.as_fd().as_raw_fd());
+        poll(descriptors, longest);
+    });
 }
 
 /// The first device's policy stands for the group's. An empty group has nothing to poll.
-fn decide(group: &(impl DeviceGroup + ?Sized), timer: &mut IdleTimer, now: Duration) -> Action {
+fn decide(
+    group: &(impl DeviceGroup + ?Sized),
+    role: Role,
+    timer: &mut IdleTimer,
+    now: Duration,
+) -> Action {
     let (mut moves, mut action) = (0_u32, None);
     group.for_each_device(|device| moves = moves.wrapping_add(device.with(|core| core.moves())));
     group.for_each_device(|device| {
         action.get_or_insert_with(|| {
             device.with(|core| {
                 let idle = timer.check(core.policy(), moves, now);
-                core.decide(Role::Yielding, idle, core.fabric.now())
+                core.decide(role, idle, core.fabric.now())
             })
         });
     });

@@ -133,7 +133,6 @@ static void refusals(void) {
     REFUSED(tx_attr->inject_size = info->tx_attr->inject_size + 1);
     REFUSED(rx_attr->iov_limit = info->rx_attr->iov_limit + 1);
     REFUSED(domain_attr->cq_data_size = 8);
-    REFUSED(domain_attr->data_progress = FI_PROGRESS_AUTO);
     REFUSED(domain_attr->max_ep_tx_ctx = 2);
     REFUSED(domain_attr->name = strdup("another"));
 
@@ -147,7 +146,7 @@ static void refusals(void) {
     CHECK(fi_write(a.ep, out, 8, NULL, b.at, 0, 0, NULL) == -FI_EOPNOTSUPP);
     OK(fi_mr_reg(domain, out, 8, FI_SEND, 0, 0, 0, &region, NULL));
     OK(fi_close(&region->fid));
-    CHECK(fi_cq_open(domain, &(struct fi_cq_attr){.wait_obj = FI_WAIT_FD}, &queue, NULL) == -FI_ENOSYS);
+    CHECK(fi_cq_open(domain, &(struct fi_cq_attr){.wait_obj = FI_WAIT_MUTEX_COND}, &queue, NULL) == -FI_ENOSYS);
     CHECK(fi_tsend(a.ep, out, 8, NULL, b.at, 1ull << 62, NULL) == -FI_EINVAL);
     CHECK(fi_tsend(a.ep, out, 8, NULL, 77, 0, NULL) == -FI_EINVAL);
     CHECK(fi_tinject(a.ep, out, info->tx_attr->inject_size + 1, b.at, 0) == -FI_EMSGSIZE);
@@ -444,7 +443,7 @@ static void versions(void) {
 
 static void vectors(void) {
     for (int type = FI_AV_MAP; type <= FI_AV_TABLE; type++) {
-        char names[2][FI_NAME_MAX] = {0}, text[100];
+        char names[2][FI_NAME_MAX] = {0}, text[128];
         size_t len = FI_NAME_MAX, capacity = sizeof text;
         fi_addr_t at[2], source;
         int failures[2];

@@ -3,6 +3,7 @@
 mod c_api;
 mod env;
 mod launchers;
+mod names;
 mod provider;
 mod provider_rma;
 mod stock_mpis;

@@ -50,6 +50,23 @@ fn fi_pingpong_passes_its_data_check() {
 }
 
 #[test]
+fn descriptors_lose_no_wake_up_and_automatic_progress_needs_no_call() {
+    let program = Mpi::ringway().compile("embed/waiting.c", &["-lfabric", "-pthread"]);
+    for case in [
+        "descriptors",
+        "ping_pong",
+        "lost_peer",
+        "automatic",
+        "by_setting",
+        "events",
+    ] {
+        for (fabric, (_, mut command)) in FABRICS.into_iter().zip(in_each_libfabric()) {
+            assert_case_passes(command.env("RINGWAY_FABRICS", fabric).arg(&program), case);
+        }
+    }
+}
+
+#[test]
 fn every_provider_call_keeps_to_libfabrics_manual() {
     let program = Mpi::ringway().compile("embed/provider.c", &["-lfabric", "-pthread"]);
     let cases = "refusals messages flood errors peeking multi_receive completions vectors threads reopening delivery versions";

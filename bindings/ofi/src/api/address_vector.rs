@@ -1,16 +1,15 @@
 //! Address vectors.
 
-use std::ffi::{c_char, c_int};
-use std::slice;
+use std::ffi::{CStr, c_char, c_int};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use ringway::Address;
 use ringway::raw::DeviceGroup;
 
 use crate::addresses::AddressTable;
 use crate::domain::Domain;
-use crate::log;
-use crate::object::{Object, copy_out, copy_text, require, return_count, return_status};
+use crate::names::{Format, Name, text_at};
+use crate::object::{Object, Outcome, copy_out, copy_text, require, return_count, return_status};
 use crate::sys::*;
 
 #[repr(C)]
@@ -43,7 +42,16 @@ pub extern "C" fn open(
         let vector = AddressVector {
             head: fid_av {
                 fid: AddressVector::fid(context),
-                ops: &const { fi_ops_av::new(insert, remove, lookup, describe) },
+                ops: &const {
+                    fi_ops_av::new(
+                        insert,
+                        insert_service,
+                        insert_range,
+                        remove,
+                        lookup,
+                        describe,
+                    )
+                },
             },
             domain: domain.hold()?,
             table: Arc::default(),
@@ -52,40 +60,145 @@ pub extern "C" fn open(
     })
 }
 
+/// Inserts `count` names, and returns how many were good.
+///
 /// # Safety
-/// `bytes` is readable for `FI_NAME_MAX` bytes.
-unsafe fn read(bytes: *const u8) -> Result<Address, ringway::Error> {
-    // SAFETY: the caller guarantees that many bytes.
-    Address::from_bytes(unsafe { slice::from_raw_parts(bytes, FI_NAME_MAX) })
+/// `indices` is null or writable for `count`. With `FI_SYNC_ERR`, `context` is as many `int`s.
+unsafe fn insert_each(
+    handle: Handle,
+    count: usize,
+    (indices, flags, context): (*mut fi_addr_t, u64, Context),
+    mut name: impl FnMut(usize, Format) -> Outcome<Name>,
+) -> c_int {
+    return_count(|| {
+        require(flags & !(FI_MORE | FI_SYNC_ERR) == 0, FI_EBADFLAGS)?;
+        let (AddressVector { domain, table, .. }, mut inserted) = (handle.get()?, 0);
+        for nth in 0..count {
+            let index = name(nth, domain.format).map(|it| domain.locked(|| table.insert(it)));
+            inserted += usize::from(index.is_ok());
+            // SAFETY: the caller guarantees both arrays, and `nth` is within them.
+            unsafe {
+                if !indices.is_null() {
+                    indices.add(nth).write(index.unwrap_or(FI_ADDR_NOTAVAIL));
+                }
+                if flags & FI_SYNC_ERR != 0 {
+                    (context.cast::<c_int>().add(nth)).write(index.map_or(FI_EINVAL, |_| 0));
+                }
+            }
+        }
+        Ok(inserted)
+    }) as c_int
 }
 
 unsafe extern "C" fn insert(
     handle: Handle,
-    addresses: *const u8,
+    mut next: *const u8,
     count: usize,
     indices: *mut fi_addr_t,
     flags: u64,
     context: Context,
 ) -> c_int {
-    // SAFETY: the program guarantees `count` addresses, and as many `indices` unless that is null.
-    // With `FI_SYNC_ERR`, its context is an `int` for each address.
-    return_count(|| unsafe {
-        require(flags & !(FI_MORE | FI_SYNC_ERR) == 0, FI_EBADFLAGS)?;
-        require(count == 0 || !addresses.is_null(), FI_EINVAL)?;
-        let (vector, mut inserted) = (handle.get::<AddressVector>()?, 0);
-        for nth in 0..count {
-            let address = read(addresses.add(nth * FI_NAME_MAX)).map_err(log::failure);
-            let index = address.map(|it| vector.domain.locked(|| vector.table.insert(it)));
-            inserted += usize::from(index.is_ok());
-            if !indices.is_null() {
-                indices.add(nth).write(index.unwrap_or(FI_ADDR_NOTAVAIL));
-            }
-            if flags & FI_SYNC_ERR != 0 {
-                (context.cast::<c_int>().add(nth)).write(index.map_or(FI_EINVAL, |_| 0));
-            }
+    if count != 0 && next.is_null() {
+        return -FI_EINVAL;
+    }
+    // SAFETY: the program guarantees `count` addresses in the domain's format, and the arrays. The
+    // manual passes texts as an array of pointers, and programs that were written for the `shm`
+    // provider pass them one after another. Either has eight bytes.
+    unsafe {
+        insert_each(handle, count, (indices, flags, context), |_, format| {
+            let (start, len) = match format {
+                Format::Bytes => (next, FI_NAME_MAX),
+                Format::Text if Name::is_text(*next.cast()) => {
+                    (next, CStr::from_ptr(next.cast()).count_bytes() + 1)
+                }
+                Format::Text => (
+                    next.cast::<*const u8>().read_unaligned(),
+                    size_of::<usize>(),
+                ),
+            };
+            next = next.add(len);
+            Name::read(start, format)
+        })
+    }
+}
+
+unsafe extern "C" fn insert_service(
+    handle: Handle,
+    node: *const c_char,
+    service: *const c_char,
+    index: *mut fi_addr_t,
+    flags: u64,
+    context: Context,
+) -> c_int {
+    // SAFETY: the program guarantees the same for both calls.
+    unsafe { insert_range(handle, node, 1, service, 1, index, flags, context) }
+}
+
+/// The node that is `steps` after a numeric address, or after a host's name that ends in a number.
+fn node_after(node: &str, steps: usize) -> Option<String> {
+    Some(match node.parse() {
+        Ok(IpAddr::V4(ip)) => IpAddr::from(
+            ip.to_bits()
+                .checked_add(steps.try_into().ok()?)?
+                .to_be_bytes(),
+        )
+        .to_string(),
+        Ok(IpAddr::V6(ip)) => {
+            IpAddr::from(ip.to_bits().checked_add(steps as u128)?.to_be_bytes()).to_string()
         }
-        Ok(inserted)
-    }) as c_int
+        Err(_) => {
+            let stem = node.trim_end_matches(|it: char| it.is_ascii_digit());
+            let digits = &node[stem.len()..];
+            let (number, width) = (
+                digits.parse::<usize>().ok()?.checked_add(steps)?,
+                digits.len(),
+            );
+            format!("{stem}{number:0width$}")
+        }
+    })
+}
+
+unsafe extern "C" fn insert_range(
+    handle: Handle,
+    node: *const c_char,
+    nodes: usize,
+    service: *const c_char,
+    services: usize,
+    indices: *mut fi_addr_t,
+    flags: u64,
+    context: Context,
+) -> c_int {
+    let Some(count) = nodes.checked_mul(services) else {
+        return -FI_EINVAL;
+    };
+    let mut first = Err(FI_EINVAL);
+    // SAFETY: the program guarantees the strings, and arrays for all the names.
+    unsafe {
+        insert_each(handle, count, (indices, flags, context), |nth, _| {
+            let (node, service) = (text_at(node)?, text_at(service)?);
+            let steps = match (nth / services, nth % services) {
+                (0, 0) => {
+                    first = Name::of(node, service, 0);
+                    0
+                }
+                (steps, 0) => {
+                    let node = node.and_then(|it| node_after(it, steps)).ok_or(FI_EINVAL);
+                    first = node.and_then(|it| Name::of(Some(&it), service, 0));
+                    0
+                }
+                (_, steps) => steps,
+            };
+            match first.clone()? {
+                Name::Service(mut at) if steps != 0 => {
+                    let port =
+                        u16::try_from(usize::from(at.port()) + steps).map_err(|_| FI_EINVAL)?;
+                    at.set_port(port);
+                    Ok(Name::Service(at))
+                }
+                name => require(steps == 0, FI_EINVAL).map(|()| name),
+            }
+        })
+    }
 }
 
 unsafe extern "C" fn remove(
@@ -117,22 +230,25 @@ unsafe extern "C" fn lookup(
 ) -> c_int {
     return_status(|| {
         let vector: &AddressVector = handle.get()?;
-        let address = vector.domain.locked(|| vector.table.get(at))?;
+        let name = vector.domain.locked(|| vector.table.get(at))?;
         // SAFETY: the program guarantees `*capacity` bytes. A truncated address is no error here.
-        unsafe { copy_out(address.as_bytes(), into, capacity) }.or(Ok(()))
+        unsafe { copy_out(&name.to_bytes(vector.domain.format), into, capacity) }.or(Ok(()))
     })
 }
 
-/// The text leaves out the address's secret, since it ends up in logs.
+/// The text hides the address's secret, since it ends up in logs.
 unsafe extern "C" fn describe(
-    _: Handle,
+    handle: Handle,
     address: *const u8,
     into: *mut c_char,
     capacity: *mut usize,
 ) -> *const c_char {
     // SAFETY: the program guarantees a whole address, and `*capacity` bytes at `into`.
     unsafe {
-        let text = read(address).map_or_else(|it| it.to_string(), |it| format!("ringway://{it}"));
+        let name = handle
+            .get()
+            .and_then(|it: &AddressVector| Name::read(address, it.domain.format));
+        let text = name.map_or_else(|_| "not an address".into(), |it| it.printable());
         copy_text(
             text.as_bytes(),
             into.cast(),

@@ -1,26 +1,53 @@
 //! Counters of completions.
 
-use std::ffi::c_int;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
 use ringway::raw::DeviceGroup;
 
+use super::waiting::{Waiting, try_wait_on};
 use crate::completion::{Counts, FAILURES, SUCCESSES};
 use crate::domain::Domain;
-use crate::object::{Object, check_wait_object, require, return_status};
+use crate::object::{Object, Outcome, require, return_status};
 use crate::sys::*;
+use crate::wait_object::Source;
 
 #[repr(C)]
 pub struct Counter {
     head: fid_cntr,
     pub domain: Arc<Domain>,
     pub counts: Arc<Counts>,
-    can_wait: bool,
+    waiting: Waiting,
 }
 
 // SAFETY: the struct is `repr(C)` and starts with its `fid`, and no other has its class.
 unsafe impl Object for Counter {
     const CLASS: usize = FI_CLASS_CNTR;
+
+    unsafe fn control(&self, command: c_int, argument: *mut c_void) -> Outcome {
+        let descriptor =
+            || (self.waiting).with(&self.domain, self.source(), |it| it.signal.descriptor());
+        // SAFETY: the caller guarantees that the argument suits the command.
+        unsafe { self.waiting.kind.control(command, argument, descriptor) }
+    }
+
+    fn closing(&self) {
+        self.waiting.close(&self.domain);
+    }
+}
+
+impl Counter {
+    fn source(&self) -> Source {
+        Source::Counter(self.counts.clone(), Cell::default())
+    }
+
+    /// Returns whether the program may block on the counter's descriptor.
+    pub fn try_wait(&self) -> Outcome<bool> {
+        (self.waiting).with(&self.domain, self.source(), |it| {
+            try_wait_on(&self.domain, it)
+        })
+    }
 }
 
 pub extern "C" fn open(
@@ -33,7 +60,6 @@ pub extern "C" fn open(
         let attributes = attributes.ok_or(FI_EINVAL)?;
         require(attributes.events == 0, FI_ENOSYS)?;
         require(attributes.flags == 0, FI_EBADFLAGS)?;
-        check_wait_object(attributes.wait_obj)?;
         let counter = Counter {
             head: fid_cntr {
                 fid: Counter::fid(context),
@@ -51,7 +77,7 @@ pub extern "C" fn open(
             },
             domain: domain.hold()?,
             counts: Default::default(),
-            can_wait: attributes.wait_obj != FI_WAIT_NONE,
+            waiting: Waiting::new(attributes.wait_obj)?,
         };
         counter.open(into)
     })
@@ -90,7 +116,7 @@ extern "C" fn set<const WHICH: usize>(handle: Handle, value: u64) -> c_int {
 extern "C" fn wait_for(handle: Handle, threshold: u64, ms: c_int) -> c_int {
     return_status(|| {
         let counter: &Counter = handle.get()?;
-        require(counter.can_wait, FI_EINVAL)?;
+        require(counter.waiting.kind.can_block(), FI_EINVAL)?;
         let failures = counter.domain.locked(|| counter.counts[FAILURES].get());
         let outcome = counter.domain.wait(ms, || {
             let is_reached = counter.counts[SUCCESSES].get() >= threshold;

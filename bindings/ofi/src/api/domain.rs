@@ -17,7 +17,6 @@ pub unsafe extern "C" fn open(
     return_status(|| {
         // SAFETY: the program guarantees a whole `fi_info`, or null.
         let hints = unsafe { Hints::read(info) }?;
-        let needs_lock = hints.threading() != FI_THREAD_DOMAIN;
         let head = fid_domain {
             fid: Domain::fid(context),
             ops: &const {
@@ -31,7 +30,11 @@ pub unsafe extern "C" fn open(
             },
             mr: &region::CALLS,
         };
-        let mut domain = Domain::new(head, fabric.hold()?, needs_lock)?;
+        let mut domain = Domain::new(head, fabric.hold()?, hints.format());
+        if hints.threading() != FI_THREAD_DOMAIN {
+            domain.add_lock()?;
+        }
+        domain.background.is_automatic = hints.is_automatic();
         domain.mr_mode = hints.mr_mode();
         domain.open(into)
     })

@@ -1,7 +1,8 @@
 //! `fi_getinfo`: what the provider can do, and whether that meets a program's hints.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::{mem, ptr};
+use std::net::SocketAddr;
+use std::{mem, ptr, slice};
 
 use super::region;
 use crate::endpoint::{
@@ -10,7 +11,8 @@ use crate::endpoint::{
 };
 use crate::log::{self, NAME};
 use crate::memory::IOV_LIMIT;
-use crate::object::{Outcome, return_status};
+use crate::names::{Format, Name, text_at};
+use crate::object::{Outcome, require, return_status};
 use crate::sys::*;
 
 const KINDS: u64 = FI_MSG | FI_TAGGED;
@@ -111,9 +113,11 @@ impl Hints {
         }
         check!(ep.r#type, 0 | FI_EP_RDM);
         check!(info.caps, within CAPS);
-        check!(info.addr_format, 0);
-        check!(info.src_addrlen, 0);
-        check!(info.dest_addrlen, 0 | FI_NAME_MAX);
+        check!(info.addr_format, 0 | FI_ADDR_STR);
+        if self.format() == Format::Bytes {
+            check!(info.src_addrlen, 0 | FI_NAME_MAX);
+            check!(info.dest_addrlen, 0 | FI_NAME_MAX);
+        }
         check!(tx.caps, within CAPS);
         check!(tx.op_flags, within SEND_FLAGS);
         check!(tx.msg_order, within ORDERS | ORDERS_ON_REQUEST);
@@ -132,10 +136,7 @@ impl Hints {
         check!(ep.tx_ctx_cnt, 0..=1);
         check!(ep.rx_ctx_cnt, 0..=1);
         check!(ep.auth_key_size, 0);
-        check!(
-            domain.data_progress,
-            0 | FI_PROGRESS_MANUAL | FI_PROGRESS_CONTROL_UNIFIED
-        );
+        check!(domain.data_progress, 0..=FI_PROGRESS_CONTROL_UNIFIED);
         check!(domain.av_type, 0..=FI_AV_TABLE);
         check!(domain.cq_data_size, 0..=4);
         check!(domain.max_ep_tx_ctx, 0..=1);
@@ -192,14 +193,82 @@ impl Hints {
         region::mode_for(self.domain.mr_mode)
     }
 
+    pub fn is_automatic(&self) -> bool {
+        self.domain.data_progress == FI_PROGRESS_AUTO
+    }
+
+    pub fn format(&self) -> Format {
+        match self.info.addr_format {
+            FI_ADDR_STR => Format::Text,
+            _ => Format::Bytes,
+        }
+    }
+
+    /// # Safety
+    /// `start` is null or readable for `len` bytes.
+    unsafe fn name_at(&self, start: *const u8, len: usize) -> Outcome<Option<Name>> {
+        if start.is_null() || len == 0 {
+            return Ok(None);
+        }
+        // SAFETY: the caller guarantees `len` bytes, which are 64 unless they are a text. The copy
+        // ends in a NUL, which the length may leave out.
+        unsafe {
+            let copy = [slice::from_raw_parts(start, len), &[0]].concat();
+            Name::read(copy.as_ptr(), self.format())
+                .map(Some)
+                .map_err(|_| FI_ENODATA)
+        }
+    }
+
+    /// Where an endpoint is to serve its name. It cannot take over another's address.
+    ///
+    /// # Safety
+    /// The hints' source is null or as long as they say.
+    pub unsafe fn source(&self) -> Outcome<Option<SocketAddr>> {
+        // SAFETY: the caller guarantees the source.
+        match unsafe { self.name_at(self.info.src_addr, self.info.src_addrlen) }? {
+            Some(Name::Service(at)) => Ok(Some(at)),
+            other => require(other.is_none(), FI_ENODATA).map(|()| None),
+        }
+    }
+
+    /// The source and the destination. A node and a service take the place of one of the hints'.
+    ///
+    /// # Safety
+    /// Each of the hints' addresses is null or as long as they say.
+    unsafe fn names(
+        &self,
+        node: Option<&str>,
+        service: Option<&str>,
+        flags: u64,
+    ) -> Outcome<[Option<Name>; 2]> {
+        let given = node.or(service).map(|_| Name::of(node, service, flags));
+        // SAFETY: the caller guarantees both addresses.
+        let (source, destination) = unsafe {
+            (
+                self.source(),
+                self.name_at(self.info.dest_addr, self.info.dest_addrlen),
+            )
+        };
+        Ok(
+            match (
+                given.transpose().map_err(|_| FI_ENODATA)?,
+                flags & FI_SOURCE != 0,
+            ) {
+                (None, _) => [source?.map(Name::Service), destination?],
+                (Some(Name::Address(_)), true) => return Err(FI_ENODATA),
+                (given, true) => [given, destination?],
+                (given, false) => [source?.map(Name::Service), given],
+            },
+        )
+    }
+
     /// A program that names no level gets `FI_THREAD_SAFE`.
     pub fn threading(&self) -> c_int {
         chosen(self.domain.threading, FI_THREAD_SAFE)
     }
 
-    /// # Safety
-    /// The hints' destination is null or as long as they say.
-    unsafe fn answer(&self) -> *mut fi_info {
+    fn answer(&self, names: [Option<Name>; 2]) -> *mut fi_info {
         let Hints {
             info,
             tx,
@@ -209,14 +278,23 @@ impl Hints {
             fabric,
         } = self;
         let caps = self.caps();
-        // SAFETY: zero bytes are valid for each struct, and the caller guarantees the destination.
+        let [(src_addr, src_addrlen), (dest_addr, dest_addrlen)] = names.map(|name| {
+            name.map_or((ptr::null_mut(), 0), |name| {
+                // Every form of a name fits.
+                let (bytes, mut padded) = (name.to_bytes(self.format()), [0_u8; 128]);
+                padded[..bytes.len()].copy_from_slice(&bytes);
+                (to_c_heap(padded).cast(), bytes.len())
+            })
+        });
+        // SAFETY: zero bytes are valid for each struct.
         unsafe {
-            let has_destination = !info.dest_addr.is_null() && info.dest_addrlen != 0;
-            let destination = has_destination.then(|| info.dest_addr.cast::<[u8; FI_NAME_MAX]>());
             to_c_heap(fi_info {
                 caps,
-                dest_addrlen: destination.map_or(0, |_| FI_NAME_MAX),
-                dest_addr: destination.map_or(ptr::null_mut(), |it| to_c_heap(*it).cast()),
+                addr_format: info.addr_format,
+                src_addr,
+                src_addrlen,
+                dest_addr,
+                dest_addrlen,
                 tx_attr: to_c_heap(fi_tx_attr {
                     caps: caps & SEND_CAPS,
                     op_flags: tx.op_flags,
@@ -306,23 +384,18 @@ pub unsafe extern "C" fn get(
     version: u32,
     node: *const c_char,
     service: *const c_char,
-    _flags: u64,
+    flags: u64,
     hints: *const fi_info,
     answer: *mut *mut fi_info,
 ) -> c_int {
     return_status(|| {
-        if !(node.is_null() && service.is_null()) {
-            log::write(
-                FI_LOG_INFO,
-                "cannot resolve a node or a service; addresses come from fi_getname",
-            );
-            return Err(FI_ENODATA);
-        }
-        // SAFETY: libfabric guarantees that `hints` is null or whole, and that `answer` is writable.
+        // SAFETY: libfabric guarantees that `hints` is null or whole, that the node and the service
+        // are null or C strings, and that `answer` is writable.
         unsafe {
             let hints = Hints::read(hints)?;
             hints.check_version(version)?;
-            answer.write(hints.answer());
+            let names = hints.names(text_at(node)?, text_at(service)?, flags)?;
+            answer.write(hints.answer(names));
         }
         Ok(())
     })

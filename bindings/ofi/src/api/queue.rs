@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use ringway::raw::DeviceGroup;
 
+use super::waiting::{Waiting, try_wait_on};
 use crate::completion::Completions;
 use crate::domain::Domain;
-use crate::object::{
-    Object, Outcome, check_wait_object, copy_text, require, return_count, return_status,
-};
+use crate::object::{Object, Outcome, copy_text, require, return_count, return_status};
 use crate::sys::*;
+use crate::wait_object::Source;
 
 /// Every format of entry is a prefix of this one. `LEN` is the size of a queue's format.
 type Entry = fi_cq_tagged_entry;
@@ -23,7 +23,7 @@ pub struct Queue {
     head: fid_cq,
     pub domain: Arc<Domain>,
     pub completions: Arc<Completions>,
-    can_wait: bool,
+    waiting: Waiting,
     has_threshold: bool,
     is_signalled: Cell<bool>,
     /// The text of the error entry that was read last.
@@ -33,9 +33,31 @@ pub struct Queue {
 // SAFETY: the struct is `repr(C)` and starts with its `fid`, and no other has its class.
 unsafe impl Object for Queue {
     const CLASS: usize = FI_CLASS_CQ;
+
+    unsafe fn control(&self, command: c_int, argument: *mut c_void) -> Outcome {
+        let descriptor =
+            || (self.waiting).with(&self.domain, self.source(), |it| it.signal.descriptor());
+        // SAFETY: the caller guarantees that the argument suits the command.
+        unsafe { self.waiting.kind.control(command, argument, descriptor) }
+    }
+
+    fn closing(&self) {
+        self.waiting.close(&self.domain);
+    }
 }
 
 impl Queue {
+    fn source(&self) -> Source {
+        Source::Queue(self.completions.clone())
+    }
+
+    /// Returns whether the program may block on the queue's descriptor.
+    pub fn try_wait(&self) -> Outcome<bool> {
+        self.waiting.with(&self.domain, self.source(), |object| {
+            !self.is_signalled.take() && try_wait_on(&self.domain, object)
+        })
+    }
+
     /// # Safety
     /// `into` is writable for `count` entries, and `sources` is null or writable for as many.
     #[inline(always)]
@@ -98,7 +120,6 @@ pub extern "C" fn open(
     return_status(|| {
         let attributes = attributes.ok_or(FI_EINVAL)?;
         require(attributes.flags & !FI_AFFINITY == 0, FI_EBADFLAGS)?;
-        check_wait_object(attributes.wait_obj)?;
         if attributes.format == FI_CQ_FORMAT_UNSPEC {
             attributes.format = FI_CQ_FORMAT_CONTEXT;
         }
@@ -114,7 +135,7 @@ pub extern "C" fn open(
             head: fid_cq { fid, ops },
             domain: domain.hold()?,
             completions: Arc::default(),
-            can_wait: attributes.wait_obj != FI_WAIT_NONE,
+            waiting: Waiting::new(attributes.wait_obj)?,
             has_threshold: attributes.wait_cond == FI_CQ_COND_THRESHOLD,
             is_signalled: Cell::new(false),
             last_failure: RefCell::default(),
@@ -166,7 +187,7 @@ unsafe extern "C" fn wait_and_read_from<const LEN: usize>(
 ) -> isize {
     return_count(|| {
         let queue: &Queue = handle.get()?;
-        require(queue.can_wait, FI_EINVAL)?;
+        require(queue.waiting.kind.can_block(), FI_EINVAL)?;
         // A threshold is passed in place of the pointer.
         let least = if queue.has_threshold {
             condition.addr().min(count)
@@ -185,7 +206,10 @@ unsafe extern "C" fn wait_and_read_from<const LEN: usize>(
 extern "C" fn signal(handle: Handle) -> c_int {
     return_status(|| {
         let queue: &Queue = handle.get()?;
-        queue.domain.locked(|| queue.is_signalled.set(true));
+        queue.domain.locked(|| {
+            queue.is_signalled.set(true);
+            queue.waiting.signal();
+        });
         Ok(())
     })
 }

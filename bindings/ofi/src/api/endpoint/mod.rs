@@ -6,6 +6,7 @@ mod rma;
 use std::any::Any;
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use ringway::raw::DeviceGroup;
@@ -16,6 +17,8 @@ use super::info::Hints;
 use super::queue::Queue;
 use crate::domain::Domain;
 use crate::endpoint::{DEFAULT_RECEIVE_FLAGS, Endpoint, Half, RMA_EVENTS, Rma, SEND_FLAGS};
+use crate::job::Reach;
+use crate::names::{Name, Service};
 use crate::object::{Object, Outcome, copy_out, require, return_status};
 use crate::sys::*;
 use crate::{job, log};
@@ -28,6 +31,8 @@ const FLUSH_LIMIT_MS: c_int = 2000;
 struct EndpointObject {
     head: fid_ep,
     domain: Arc<Domain>,
+    /// The name goes before the device that it names.
+    _service: Option<Service>,
     endpoint: Endpoint,
     /// The queues, counters and address vector, which must not close before the endpoint.
     bound: RefCell<Vec<Arc<dyn Any>>>,
@@ -159,8 +164,26 @@ pub unsafe extern "C" fn open(
     return_status(|| {
         // SAFETY: the program guarantees a whole `fi_info`, or null.
         let hints = unsafe { Hints::read(info) }?;
-        let device = job::open_device(hints.caps() & FI_REMOTE_COMM != 0).map_err(log::failure)?;
+        // SAFETY: likewise.
+        let source = unsafe { hints.source() }?;
+        let reach = match source {
+            _ if hints.caps() & FI_REMOTE_COMM == 0 => Reach::ThisHost,
+            Some(at) if at.ip().is_loopback() => Reach::ThisHost,
+            Some(at) if at.port() != 0 => Reach::AnyHost,
+            _ => Reach::Job,
+        };
+        let (device, wants_thread) = job::open_device(reach).map_err(log::failure)?;
+        let service = source.filter(|at| at.port() != 0).map(|mut at| {
+            if reach == Reach::ThisHost && at.ip().is_unspecified() {
+                at.set_ip(Ipv4Addr::LOCALHOST.into());
+            }
+            Service::start(at, &device.address())
+        });
+        let _service = service.transpose()?;
         let domain: Arc<Domain> = domain.hold()?;
+        if wants_thread || domain.background.is_automatic {
+            domain.start_background()?;
+        }
         let rma = Rma::new(domain.regions.clone(), hints.orders());
         let endpoint = Endpoint::new(device, hints.caps(), rma);
         endpoint.sends.defaults.set(hints.tx.op_flags);
@@ -177,6 +200,7 @@ pub unsafe extern "C" fn open(
                 collective: AbsentTable::ALL,
             },
             domain,
+            _service,
             endpoint,
             bound: RefCell::default(),
         };
@@ -236,7 +260,8 @@ unsafe extern "C" fn set_option(
 unsafe extern "C" fn get_name(handle: Handle, into: *mut u8, capacity: *mut usize) -> c_int {
     return_status(|| {
         let address = locked(handle, |it| it.device.address())?;
+        let format = handle.get::<EndpointObject>()?.domain.format;
         // SAFETY: the program guarantees `*capacity` bytes at `into`.
-        unsafe { copy_out(address.as_bytes(), into, capacity) }
+        unsafe { copy_out(&Name::Address(address).to_bytes(format), into, capacity) }
     })
 }
