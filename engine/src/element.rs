@@ -25,7 +25,6 @@ macro_rules! elements {
 
         impl ElementType {
             /// Each is at the index that is its discriminant.
-            #[expect(dead_code)]
     pub(crate) const ALL: &[ElementType] = &[$(ElementType::$name),*];
 
             /// The size in bytes.

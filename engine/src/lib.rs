@@ -60,6 +60,7 @@ pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
 pub use handlers::Payload;
 pub use memory::Memory;
+pub use protocol::AtomicOp;
 pub use protocol::Counter;
 pub use region::Region;
 pub use request::{Buffer, Request, Scope};
@@ -68,7 +69,7 @@ pub use ringway_tuning::{Settings, SettingsError};
 pub use shared::Shared;
 pub use start::{Prepared, ThreadLevel, init, init_shared, pre_init, pre_init_with};
 pub use tasks::Awaited;
-pub use window::{Atomics, RemoteWindow, Window};
+pub use window::{Atomics, Fetched, RemoteWindow, Window};
 
 /// The version of this library, such as `1.2.3`.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

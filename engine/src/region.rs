@@ -83,8 +83,15 @@ impl Device {
 
     /// After a store to a region, makes a peer in [`Device::wait_until`] check its condition again.
     /// The call makes a system call only if the peer sleeps.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&self, peer: Peer) {
+        if !self.with(|core| core.fabric.local().wake(peer.0)) {
+            self.wake_once_connected(peer);
+        }
+    }
+
+    #[cold]
+    fn wake_once_connected(&self, peer: Peer) {
         let mut backoff = self.raw().backoff();
         while !self.with(|core| core.fabric.local().wake(peer.0)) {
             backoff.pause();

@@ -84,6 +84,24 @@ fn a_forged_key_reaches_nothing_outside_a_window() {
 }
 
 #[test]
+fn a_key_to_registered_memory_serves_only_its_peer_and_its_length() {
+    let check: Side = |device, peer| {
+        let me = device.add_peer(&device.address()).unwrap();
+        let window = device.register(content(LEN), Atomics::Processor);
+        try_forgeries(&device, me, || window.key_for(me).unwrap());
+        // The owner could not tell that this device uses the other's entry, so it is asked by frames.
+        let borrowed = device.attach(me, &window.key_for(peer).unwrap()).unwrap();
+        assert!(borrowed.as_ptr().is_none());
+        assert!(window.withdraw() == content(LEN));
+        assert!(borrowed.put(0, &[1]).is_err());
+        device.send(peer, 0.into(), &[]).unwrap();
+    };
+    between(&[], check, |device, _| {
+        device.receive(Filter::any(), &mut []).unwrap();
+    });
+}
+
+#[test]
 fn a_window_is_read_and_written_exactly_at_any_alignment() {
     let check: Side = |device, _| {
         let window = device.expose(64, Atomics::Processor).unwrap();

@@ -396,11 +396,21 @@ int ringway_expose(struct ringway_device *device,
                    void **start,
                    struct ringway_window **window);
 
+// Makes a window of writable memory that you have, and must keep until `ringway_withdraw` returns.
+// Peers on this host map it if it comes from `ringway_allocate`. They reach any other with a system
+// call for each put or get, and their atomics then need a call at the owner.
+int ringway_register(struct ringway_device *device,
+                     void *start,
+                     size_t len,
+                     int atomics,
+                     struct ringway_window **window);
+
 // Gives the key with which one peer, which may be the device itself, can attach the window once.
 // `*len` is the buffer's size before, and the key's after.
 int ringway_key_for(struct ringway_window *window, ringway_peer peer, void *key, size_t *len);
 
-// Frees a window, which may be NULL. Peers should have finished with it.
+// Frees a window, which may be NULL. No peer touches registered memory once this has returned: a
+// later operation fails, or is lost.
 int ringway_withdraw(struct ringway_window *window);
 
 // Reaches a peer's window by the key that it made for this device.
@@ -413,7 +423,20 @@ int ringway_attach(struct ringway_device *device,
 // Frees what `ringway_attach` gave. It may be NULL.
 int ringway_detach(struct ringway_remote *remote);
 
-// Starts to write bytes at an offset. Once the request has ended, anyone can see them there.
+// Gives a peer's window's length, and its first byte if it is mapped into this process, or else NULL.
+// Either pointer may be NULL. Leave registered memory alone once its owner withdraws it.
+int ringway_describe_remote(struct ringway_remote *remote,
+                            void **start,
+                            size_t *len);
+
+// Writes bytes at an offset, and returns once anyone can see them there.
+int ringway_put(struct ringway_remote *remote, size_t offset, const void *buffer, size_t len);
+
+// Reads bytes from an offset.
+int ringway_get(struct ringway_remote *remote, size_t offset, void *buffer, size_t len);
+
+// Starts to write bytes at an offset. Once the request has ended, anyone can see them there. Only
+// a plain load of your own could still overtake them, unless you flush.
 // Operations in progress have no order among themselves, and cannot be cancelled.
 int ringway_start_put(struct ringway_remote *remote,
                       size_t offset,
@@ -427,6 +450,30 @@ int ringway_start_get(struct ringway_remote *remote,
                       void *buffer,
                       size_t len,
                       ringway_request *request);
+
+// Starts to update one element atomically, at an address that is a multiple of its size. `type` is
+// one of `RINGWAY_TYPE_`, and `op` one of `RINGWAY_OP_`. The bitwise operations and the comparison act
+// on a float's bits.
+//
+// `value`, and for a compare-and-swap `expected`, point to elements that are read within this call.
+// `old` is NULL, or gets what the element was, and is the request's buffer.
+int ringway_start_atomic(struct ringway_remote *remote,
+                         size_t offset,
+                         int type,
+                         int op,
+                         const void *value,
+                         const void *expected,
+                         void *old,
+                         ringway_request *request);
+
+// `ringway_start_atomic` and `ringway_wait` in one call.
+int ringway_atomic(struct ringway_remote *remote,
+                   size_t offset,
+                   int type,
+                   int op,
+                   const void *value,
+                   const void *expected,
+                   void *old);
 
 // Atomically adds to the 64-bit word at an offset that is a multiple of 8, and gives the old
 // value. The sum wraps round.

@@ -10,6 +10,7 @@ pub mod device;
 pub mod element;
 pub mod error;
 pub mod message;
+pub mod remote;
 pub mod request;
 pub mod start;
 pub mod status;
@@ -34,6 +35,7 @@ fn the_committed_header_is_current() {
         "active",
         "element",
         "window",
+        "remote",
         "team",
         "collective",
     ]

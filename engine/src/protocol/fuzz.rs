@@ -7,10 +7,10 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use ringway_fabrics::sim::{Conditions, Mode, Sim};
-use ringway_fabrics::{Access, Buf, BufMut, Frames, Header, Link, TransferMethod};
+use ringway_fabrics::{Buf, BufMut, Frames, Header, Link, TransferMethod};
 use ringway_tuning::Settings;
 
-use super::{Callback, Core, packet, send_bytes};
+use super::{AtomicOp, Callback, Core, Operation, Place, Update, packet, send_bytes};
 use crate::raw::Pieces;
 use crate::{Filter, Peer};
 use input::Input;
@@ -69,7 +69,10 @@ pub fn feed(bytes: &[u8]) {
     let (mut offered, mut window) = (vec![0_u8; LONGEST], [0_u64; 32]);
     let offered = offered.as_mut_ptr().expose_provenance() as u64;
     // SAFETY: the window outlives every call on the core.
-    core.open_window(unsafe { BufMut::new(window.as_mut_ptr().cast(), size_of_val(&window)) });
+    core.open_window(
+        unsafe { BufMut::new(window.as_mut_ptr().cast(), size_of_val(&window)) },
+        Default::default(),
+    );
     let mut held = Vec::new();
     while !input.is_empty() {
         match input.below(8) {
@@ -110,6 +113,10 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
             Callback::new(callback, len),
         )
     };
+    let place = Place {
+        window: 1,
+        offset: 0,
+    };
     let request = match input.below(8) {
         0 if input.byte() < 128 => core.post_private_receive((peer, 0), sink, None),
         0 | 1 => core.post_receive(from, sink),
@@ -122,9 +129,15 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
         3 => core.post_send(peer, 0.into(), source, input.byte() < 128),
         4 if input.byte() < 80 => core.post_active_long(peer, 0.into(), source),
         4 => core.post_active(peer, 0.into(), source),
-        5 => core.post_access(peer, Access::Write, (1, 0), None, sink),
-        6 => core.post_access(peer, Access::Read, (1, 0), None, sink),
-        _ => core.post_access(peer, Access::FetchAdd(1), (1, 0), None, sink.part(0, 8)),
+        5 => core.post_access(peer, Operation::Write, place, None, sink),
+        6 => core.post_access(peer, Operation::Read, place, None, sink),
+        _ => core.post_access(
+            peer,
+            Operation::Update(Update::new(AtomicOp::Add(1_u64))),
+            place,
+            None,
+            sink.part(0, 8),
+        ),
     };
     Held {
         request: Some(request),

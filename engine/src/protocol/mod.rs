@@ -7,6 +7,8 @@
 //! `packet` lists the frames, and `table` chooses by length.
 
 mod active;
+mod adapter_access;
+mod atomic;
 mod awaited;
 mod budget;
 mod callback;
@@ -54,14 +56,16 @@ use crate::matching::Posted;
 use crate::{Error, LossKind, Peer, Status};
 use active::{Active, ActiveLink};
 pub(crate) use active::{Batch, Body, LONGEST_ACTIVE};
+pub use atomic::AtomicOp;
+pub(crate) use atomic::Update;
 use budget::{BudgetClass, ByClass};
 pub(crate) use callback::Callback;
 use callback::Callbacks;
 use departures::Departures;
 use inbound::{InboundBytes, Incoming, Reassembly};
 use observed::Observed;
-pub(crate) use one_sided::apply;
 use one_sided::{OneSided, OneSidedLink};
+pub(crate) use one_sided::{Operation, Place};
 use packet::Control;
 use pull::Pulls;
 use removal::Links;

@@ -3,43 +3,72 @@
 //! An operation is a receive that is already in flight: Data frames bring what it gets, a FIN
 //! confirms what it puts, and a Refused ends it.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{Ordering, fence};
 
 use bytemuck::{Pod, Zeroable};
 use ringway_fabrics::{
-    Access, Buf, BufMut, Coalesce, DirectCopy, Fabric, Frame, Header, Link, MemoryDescriptor, Rdma,
-    memcheck,
+    Buf, BufMut, Coalesce, DirectCopy, Fabric, Frame, Header, Link, MemoryDescriptor, memcheck,
 };
 
+use super::adapter_access::AdapterAccess;
+use super::atomic::{Update, store_bits};
 use super::inbound::Incoming;
 use super::packet::{self, Control, header};
 use super::requests::{Purpose, SideTable, Stage};
 use super::table::Rendezvous;
-use super::{Core, OVERHEAD, PASS_BYTES, ProtocolError, network, send_bytes};
+use super::{Core, OVERHEAD, PASS_BYTES, ProtocolError, send_bytes};
 use crate::{Peer, Status};
 
-/// Carries out an access between `target`, a range of a window, and `local`, which is as long. An
-/// atomic needs an aligned word.
-pub(crate) fn apply(access: Access, target: BufMut, local: BufMut) {
-    // SeqCst, here and below: programs build locks from these, and publish with them.
-    const ORDER: Ordering = Ordering::SeqCst;
-    let word = || {
-        assert!(target.len() == 8 && target.start().cast::<u64>().is_aligned());
-        // SAFETY: a `BufMut` is valid, this one is an aligned word, and peers use it atomically.
-        unsafe { AtomicU64::from_ptr(target.start().cast()) }
-    };
-    let give = |old: u64| local.copy_from(old.to_ne_bytes()[..].into());
-    match access {
-        Access::Write => target.copy_from(readable(local)),
-        Access::Read => local.copy_from(readable(target)),
-        Access::FetchAdd(value) => give(word().fetch_add(value, ORDER)),
-        Access::CompareSwap { expected, new } => {
-            let (Ok(old) | Err(old)) = word().compare_exchange(expected, new, ORDER, ORDER);
-            give(old);
+/// A one-sided operation.
+#[derive(Clone, Copy)]
+pub(crate) enum Operation {
+    Write,
+    Read,
+    /// Its local buffer takes the element's old value, or is empty.
+    Update(Update),
+    /// Asks the owner whether this describes the window's registration. The answer is a byte, 1 or 0.
+    Verify(MemoryDescriptor),
+}
+
+impl Operation {
+    /// How many bytes of the window it concerns.
+    #[inline(always)]
+    pub fn len(self, local: BufMut) -> usize {
+        match self {
+            Operation::Write | Operation::Read => local.len(),
+            Operation::Update(update) => update.element.size(),
+            Operation::Verify(_) => 1,
         }
     }
-    std::sync::atomic::fence(ORDER);
+
+    /// Carries it out on `target`, a range of a window. `None` if it cannot be done there.
+    #[inline(always)]
+    pub fn apply(self, target: BufMut, local: BufMut) -> Option<()> {
+        match self {
+            Operation::Write => {
+                target.copy_from(readable(local));
+                // Release: whoever sees a later put, atomic or message also sees this.
+                fence(Ordering::Release);
+            }
+            Operation::Read => {
+                local.copy_from(readable(target));
+                // Acquire: what follows sees all that was done before these bytes were put.
+                fence(Ordering::Acquire);
+            }
+            Operation::Update(update) => store_bits(update.apply(target)?, local),
+            Operation::Verify(_) => return None,
+        }
+        Some(())
+    }
+}
+
+/// Where an operation starts: a window's number, and an offset there.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub window: u32,
+    pub offset: usize,
 }
 
 /// A window's range or a put's buffer, as a source.
@@ -49,11 +78,13 @@ fn readable(buffer: BufMut) -> Buf {
     unsafe { Buf::new(buffer.start(), buffer.len()) }
 }
 
-/// The payload of an RMA request. For a put, it follows the Put frames and asks whether they landed.
+/// The payload of an RMA request. A put that fits in `operands` is there. The request of a longer one
+/// follows its Put frames, and asks whether they landed.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct RmaRequest {
-    code: u32,
+    code: u16,
+    update: [u8; 2],
     window: u32,
     offset: u64,
     len: u64,
@@ -61,36 +92,35 @@ struct RmaRequest {
 }
 
 impl RmaRequest {
-    fn new(access: Access, window: u32, offset: usize, len: usize) -> RmaRequest {
-        let (code, operands) = match access {
-            Access::Write => (0, [0, 0]),
-            Access::Read => (1, [0, 0]),
-            Access::FetchAdd(value) => (2, [value, 0]),
-            Access::CompareSwap { expected, new } => (3, [expected, new]),
+    fn new(operation: Operation, place: Place, local: BufMut) -> RmaRequest {
+        let (code, (update, operands)) = match operation {
+            Operation::Write => (0, ([0; 2], readable(local).decode())),
+            Operation::Read => (1, Default::default()),
+            Operation::Update(update) => (2, update.encode()),
+            Operation::Verify(registered) => (3, ([0; 2], bytemuck::cast(registered))),
         };
         RmaRequest {
             code,
-            window,
-            offset: offset as u64,
-            len: len as u64,
+            update,
+            window: place.window,
+            offset: place.offset as u64,
+            len: operation.len(local) as u64,
             operands,
         }
     }
 
-    fn access(&self) -> Result<Access, ProtocolError> {
-        let [expected, new] = self.operands;
-        let access = match self.code {
-            0 => Access::Write,
-            1 => Access::Read,
-            2 => Access::FetchAdd(expected),
-            3 => Access::CompareSwap { expected, new },
-            _ => return Err(ProtocolError),
-        };
-        if self.len == 8 || !access.is_atomic() {
-            Ok(access)
-        } else {
-            Err(ProtocolError)
-        }
+    fn operation(&self) -> Option<Operation> {
+        Some(match self.code {
+            0 => Operation::Write,
+            1 => Operation::Read,
+            2 => Operation::Update(Update::decode(self.update, self.operands)?),
+            3 => Operation::Verify(bytemuck::cast(self.operands)),
+            _ => return None,
+        })
+    }
+
+    fn holds_put(&self) -> bool {
+        self.len <= size_of_val(&self.operands) as u64
     }
 }
 
@@ -105,7 +135,7 @@ enum Outbound {
         id: u32,
         request: RmaRequest,
     },
-    /// The reply to a get, and to an atomic.
+    /// The reply to a get, and to anything else but a put.
     Range {
         id: u32,
         request: RmaRequest,
@@ -113,6 +143,7 @@ enum Outbound {
     Value {
         id: u32,
         old: [u8; 8],
+        len: usize,
     },
 }
 
@@ -133,10 +164,13 @@ impl OneSidedLink {
 
 #[derive(Default)]
 pub(super) struct OneSided {
-    windows: HashMap<u32, BufMut<'static>>,
-    windows_opened: u32,
-    /// By request: the access that an adapter was given, and its local buffer.
-    with_adapter: SideTable<Option<(RmaRequest, BufMut<'static>)>>,
+    /// By number: each window's memory, and its registration with an adapter.
+    windows: HashMap<u32, (BufMut<'static>, MemoryDescriptor)>,
+    last_window: u32,
+    /// By request.
+    pub with_adapter: SideTable<Option<AdapterAccess>>,
+    /// This processor has stored to a window since its last full fence.
+    has_unfenced_store: bool,
     /// Counts the handler and the windows that peers may need this end to serve.
     pub services: usize,
 }
@@ -144,7 +178,7 @@ pub(super) struct OneSided {
 impl OneSided {
     /// A range of a window, if all of it is exposed.
     fn range(&self, window: u32, offset: u64, len: u64) -> Option<BufMut<'static>> {
-        let window = self.windows.get(&window)?;
+        let window = self.windows.get(&window)?.0;
         let is_within = offset.checked_add(len)? <= window.len() as u64;
         is_within.then(|| window.part(offset as usize, len as usize))
     }
@@ -161,14 +195,34 @@ impl<F: Fabric> Core<F> {
         self.one_sided.services -= 1;
     }
 
-    /// Uses `memory` until [`Core::close_window`]. Returns the window's number, which is never reused.
-    pub fn open_window(&mut self, memory: BufMut<'static>) -> u32 {
+    /// Uses `memory` until [`Core::close_window`]. Returns the window's number, which is not 0, and
+    /// comes round again after 2^32 others.
+    pub fn open_window(&mut self, memory: BufMut<'static>, registered: MemoryDescriptor) -> u32 {
         memcheck::written_elsewhere(memory.start(), memory.len());
         let all = &mut self.one_sided;
-        all.windows_opened =
-            (all.windows_opened.checked_add(1)).expect("a device has exposed 2^32 windows");
-        all.windows.insert(all.windows_opened, memory);
-        all.windows_opened
+        loop {
+            all.last_window = all.last_window.wrapping_add(1).max(1);
+            if let Entry::Vacant(free) = all.windows.entry(all.last_window) {
+                free.insert((memory, registered));
+                return all.last_window;
+            }
+        }
+    }
+
+    /// Notes a put or an atomic through a mapping. A full fence after each would cost more than the
+    /// put, and only a later load could tell that there was none.
+    #[inline(always)]
+    pub fn note_window_store(&mut self) {
+        self.one_sided.has_unfenced_store = true;
+    }
+
+    /// Keeps what this device loads next from overtaking its puts and atomics that have ended.
+    #[inline(always)]
+    pub fn fence_window_stores(&mut self) {
+        if std::mem::take(&mut self.one_sided.has_unfenced_store) {
+            // SeqCst: nothing weaker orders a store before a load.
+            fence(Ordering::SeqCst);
+        }
     }
 
     pub fn close_window(&mut self, window: u32) {
@@ -205,7 +259,7 @@ impl<F: Fabric> Core<F> {
     pub unsafe fn copy_by_kernel(
         &mut self,
         link: Link,
-        access: Access,
+        operation: Operation,
         target: MemoryDescriptor,
         local: BufMut,
     ) -> bool {
@@ -213,12 +267,12 @@ impl<F: Fabric> Core<F> {
             self.protocol(link, local.len()).rendezvous,
             Rendezvous::Direct(_)
         );
-        match access {
+        match operation {
             _ if !is_direct => false,
             // SAFETY: the caller guarantees that the range is in a window, which its owner keeps.
-            Access::Write => unsafe { self.fabric.local().write(link, target, readable(local)) },
+            Operation::Write => unsafe { self.fabric.local().write(link, target, readable(local)) },
             // SAFETY: the caller guarantees that the range is in a window, which its owner keeps.
-            Access::Read => unsafe { self.fabric.local().read(link, target, local) },
+            Operation::Read => unsafe { self.fabric.local().read(link, target, local) },
             _ => false,
         }
     }
@@ -231,60 +285,43 @@ impl<F: Fabric> Core<F> {
         )
     }
 
-    /// Starts an access by the adapter if the window is `registered`, and else by frames. `local` is
-    /// not empty, and a write only reads it.
+    /// Starts an operation by the adapter if the window is `registered`, and else by frames. It
+    /// concerns at least one byte, and a write only reads `local`.
     pub fn post_access(
         &mut self,
         peer: Peer,
-        access: Access,
-        (window, offset): (u32, usize),
+        operation: Operation,
+        place: Place,
         registered: Option<MemoryDescriptor>,
         local: BufMut<'static>,
     ) -> u32 {
-        let request = RmaRequest::new(access, window, offset, local.len());
-        let into = if access == Access::Write {
-            BufMut::EMPTY
-        } else {
-            local
+        let into = match operation {
+            Operation::Write => BufMut::EMPTY,
+            _ => local,
         };
         let status = Status::of(peer, 0.into(), into.len());
-        let id = self.open_operation(Purpose::Access, status, into, local.len());
+        let id = self.open_operation(Purpose::Access, status, into, operation.len(local));
         match registered {
             _ if self.requests[id].is_done() => {}
-            Some(memory) => {
-                self.one_sided.with_adapter.set(id, Some((request, local)));
-                network(&mut self.fabric).post(peer.0, access, memory.at(offset), local, id);
-            }
-            None => self.request_access(peer.0, id, request, local),
+            Some(window) => self.post_to_adapter((peer.0, id), (operation, place), window, local),
+            None => self.request_access((peer.0, id), operation, place, local),
         }
         id
     }
 
-    fn request_access(&mut self, link: Link, id: u32, request: RmaRequest, local: BufMut<'static>) {
-        if let Ok(Access::Write) = request.access() {
+    pub(super) fn request_access(
+        &mut self,
+        (link, id): (Link, u32),
+        operation: Operation,
+        place: Place,
+        local: BufMut<'static>,
+    ) {
+        let request = RmaRequest::new(operation, place, local);
+        if matches!(operation, Operation::Write) && !request.holds_put() {
             let payload = readable(local);
             self.queue_outbound(link, Outbound::Put { request, payload });
         }
         self.queue_outbound(link, Outbound::Request { id, request });
-    }
-
-    /// Takes an adapter's completion. Returns whether it was that of an access.
-    pub(super) fn on_accessed(&mut self, link: Link, id: u32, is_done: bool) -> bool {
-        if (self.requests.get(id)).is_none_or(|it| it.purpose != Purpose::Access) {
-            return false;
-        }
-        let access = self.one_sided.with_adapter[id].take();
-        let (request, local) = access.expect("only an adapter ends an access this way");
-        if is_done {
-            self.note_direct_writes(id, usize::MAX);
-            self.requests.complete(id);
-        } else if request.access().is_ok_and(Access::is_atomic) {
-            // The owner's processor must not stand in for its adapter.
-            self.requests.end(id, Stage::Refused);
-        } else {
-            self.request_access(link, id, request, local);
-        }
-        true
     }
 
     fn queue_outbound(&mut self, link: Link, outbound: Outbound) {
@@ -331,7 +368,7 @@ impl<F: Fabric> Core<F> {
             Outbound::Request { id, request } => {
                 return whole(packet::RMA_REQUEST, id, bytemuck::bytes_of(&request));
             }
-            Outbound::Value { id, old } => return whole(packet::DATA, id, &old),
+            Outbound::Value { id, old, len } => return whole(packet::DATA, id, &old[..len]),
             Outbound::Range { id, request } => {
                 match (self.one_sided).range(request.window, request.offset, request.len) {
                     Some(range) => (header(packet::DATA, id, sent as u64), readable(range)),
@@ -380,20 +417,30 @@ impl<F: Fabric> Core<F> {
         id: u32,
         request: RmaRequest,
     ) -> Result<(), ProtocolError> {
-        let range = (self.one_sided).range(request.window, request.offset, request.len);
-        match (request.access()?, range) {
-            (_, None) => self.queue(link, Control::bare(packet::REFUSED, id, 0)),
-            (Access::Write, Some(range)) => {
-                self.queue(link, Control::bare(packet::FIN, id, range.len()))
+        let operation = request.operation().ok_or(ProtocolError)?;
+        let Some(range) = (self.one_sided).range(request.window, request.offset, request.len)
+        else {
+            self.queue(link, Control::bare(packet::REFUSED, id, 0));
+            return Ok(());
+        };
+        match operation {
+            Operation::Write => {
+                if request.holds_put() {
+                    range.copy_from(bytemuck::bytes_of(&request.operands).into());
+                }
+                self.queue(link, Control::bare(packet::FIN, id, range.len()));
             }
-            (Access::Read, _) => self.queue_outbound(link, Outbound::Range { id, request }),
-            (_, Some(word)) if !word.start().cast::<u64>().is_aligned() => {
-                return Err(ProtocolError);
+            Operation::Read => self.queue_outbound(link, Outbound::Range { id, request }),
+            Operation::Update(update) => {
+                let (mut old, len) = ([0; 8], range.len());
+                let bits = update.apply(range).ok_or(ProtocolError)?;
+                store_bits(bits, (&mut old[..len]).into());
+                self.queue_outbound(link, Outbound::Value { id, old, len });
             }
-            (atomic, Some(word)) => {
-                let mut old = [0; 8];
-                apply(atomic, word, (&mut old[..]).into());
-                self.queue_outbound(link, Outbound::Value { id, old });
+            Operation::Verify(MemoryDescriptor { address, key }) => {
+                let known = self.one_sided.windows[&request.window].1;
+                let old = [u8::from((known.address, known.key) == (address, key)); 8];
+                self.queue_outbound(link, Outbound::Value { id, old, len: 1 });
             }
         }
         Ok(())

@@ -8,10 +8,10 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ringway_fabrics::sim::{Calls, Conditions, Mode, Sim};
-use ringway_fabrics::{Access, Buf, BufMut, Bulk, Header, Link, Rdma, TransferMethod};
+use ringway_fabrics::{Buf, BufMut, Bulk, Header, Link, Rdma, TransferMethod};
 use ringway_tuning::{CopyMethod, Settings};
 
-use super::{Callback, Core, send_bytes};
+use super::{Callback, Core, Operation, Place, send_bytes};
 use crate::raw::Pieces;
 use crate::{Error, Filter, Label, Peer, Status};
 
@@ -526,13 +526,13 @@ proptest! {
         let (mut window, mut model) = (vec![0_u8; 9000], vec![0_u8; 9000]);
         // SAFETY: the window outlives every call on the cores.
         let memory = unsafe { BufMut::new(window.as_mut_ptr(), window.len()) };
-        let (number, registered) = (world.core(1).open_window(memory), world.core(1).fabric.register_window(memory));
+        let (number, registered) = (world.core(1).open_window(memory, Default::default()), world.core(1).fabric.register_window(memory));
         for round in 0..30 {
             let (offset, len, is_put) = (random.usize(..4000), random.usize(1..5000), random.bool());
-            let (mut bytes, access) = (content(round, len), if is_put { Access::Write } else { Access::Read });
+            let (mut bytes, access) = (content(round, len), if is_put { Operation::Write } else { Operation::Read });
             // SAFETY: the bytes outlive the request.
             let local = unsafe { BufMut::new(bytes.as_mut_ptr(), len) };
-            let id = world.core(0).post_access(peer(1), access, (number, offset), registered, local);
+            let id = world.core(0).post_access(peer(1), access, Place { window: number, offset }, registered, local);
             world.run_until(&[0, 1], |world| world.cores[0].as_ref().unwrap().requests[id].is_done());
             prop_assert!(world.core(0).collect(id).is_ok());
             if is_put {

@@ -30,6 +30,7 @@ impl Device {
 
     /// What every flush does once its requests have ended.
     pub(super) fn end_flush(&self) {
+        self.with(|core| core.fence_window_stores());
         self.reap(&mut self.orphans.borrow_mut());
     }
 

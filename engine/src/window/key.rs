@@ -10,12 +10,26 @@ use crate::{Error, Peer};
 #[repr(C)]
 pub(super) struct Key {
     pub window: u32,
-    pub adapter_atomics: u32,
+    pub adapter_atomics: u8,
+    /// Whether the adapter's registration has a guard byte after the window.
+    pub has_guard: u8,
+    /// The window's address, modulo 8.
+    pub skew: u16,
     pub len: u64,
     /// The window's registration, for a peer's adapter.
     pub registered: MemoryDescriptor,
-    /// For local peers, unless the window is a region. Nothing checks a copy to this address.
+    /// For local peers: see [`Key::backing`].
     pub buffer: MemoryDescriptor,
+}
+
+/// How a local peer finds a window's memory.
+pub(super) enum Backing {
+    /// The owner has granted it, under [`Key::region`].
+    Region,
+    /// In this entry of the owner's registrations.
+    Registration(u32),
+    /// At an address that nothing checks.
+    Address(MemoryDescriptor),
 }
 
 /// A serialised key, with a checksum for each id by which peers may know its owner. The checksum
@@ -63,11 +77,25 @@ impl Key {
         words.fold(0, mix) as u32
     }
 
+    pub fn backing(&self) -> Backing {
+        match (self.buffer.address, self.buffer.key.checked_sub(1)) {
+            (0, None) => Backing::Region,
+            (0, Some(entry)) => Backing::Registration(entry as u32),
+            _ => Backing::Address(self.buffer),
+        }
+    }
+
+    pub fn with_registration(mut self, entry: u32) -> Key {
+        self.buffer.key = u64::from(entry) + 1;
+        self
+    }
+
     /// The key of the region that holds the window, if the device made its memory.
     pub fn region(&self) -> u64 {
         WINDOW_KEYS | u64::from(self.window)
     }
 
+    #[inline]
     pub fn check_range(&self, offset: usize, len: usize) -> Result<(), Error> {
         match offset.checked_add(len) {
             Some(end) if end as u64 <= self.len => Ok(()),

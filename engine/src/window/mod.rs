@@ -3,13 +3,16 @@
 //! | Peer | Put and get | Atomics |
 //! |---|---|---|
 //! | shared memory | a plain copy | the processor's |
-//! | shared memory, to a [buffer](Raw::expose) that it cannot map | the kernel's copy, or frames | frames |
+//! | shared memory, to [registered](Device::register) memory that it cannot map | the kernel's copy, or frames | frames |
 //! | verbs | the adapter's | see [`Atomics`] |
 //! | any other | frames that the owner's device answers during its calls | the owner's processor's, likewise |
 
+mod atomics;
 mod key;
 mod remote;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering, fence};
@@ -18,7 +21,8 @@ use ringway_fabrics::memory::{Grant, Segment, Usage, locate, make_region};
 use ringway_fabrics::{BufMut, Fabric, MemoryDescriptor, Rdma};
 
 use crate::raw::Raw;
-use crate::{Device, Error, Peer};
+use crate::{Buffer, Device, Error, Peer};
+pub use atomics::Fetched;
 use key::Key;
 pub use remote::RemoteWindow;
 
@@ -34,15 +38,33 @@ pub enum Atomics {
     Adapter,
 }
 
-/// Exposed memory. Dropping it withdraws it, so peers should have finished with it by then.
-pub struct Window<'device> {
+/// Memory that peers can reach, which may be a [registered](Device::register) buffer. Dropping it
+/// withdraws it. A peer's later operations then fail, or are lost, and harm nothing.
+pub struct Window<'device, B = ()> {
+    /// Dropped first, so that no peer still uses the buffer.
+    exposed: Exposed<'device>,
+    buffer: B,
+}
+
+struct Exposed<'device> {
     device: &'device Device,
     key: Key,
     start: *mut u8,
-    /// The memory, unless it is the caller's.
-    region: Option<(Segment, Grant)>,
+    memory: Memory,
     /// Whether some peer may reach the window by frames.
     is_served: bool,
+}
+
+enum Memory {
+    /// The device made it.
+    Region(
+        #[expect(dead_code, reason = "it keeps the mapping")] Segment,
+        Grant,
+    ),
+    /// The caller's, with the entry of each local peer that has a key, by the peer's id.
+    Registered(RefCell<HashMap<[u64; 2], u32>>),
+    /// The caller's, whose address is in the key.
+    Addressed,
 }
 
 impl Device {
@@ -52,34 +74,78 @@ impl Device {
         let guarded = len.saturating_add(1);
         let (segment, grant) = make_region(guarded, false).map_err(Error::of_fabric)?;
         // SAFETY: the `Window` owns the segment, and closes the window before it frees that.
-        let memory = unsafe { BufMut::new(segment.base(), guarded) };
-        let (window, registered) = self.with(|core| {
-            core.start_serving();
-            let registered = core
-                .fabric
-                .network()
-                .and_then(|it| it.register_window(memory));
-            (core.open_window(memory.part(0, len)), registered)
+        let bytes = unsafe { BufMut::new(segment.base(), guarded) };
+        let memory = Memory::Region(segment, grant);
+        let mut window = self.open_window(bytes.part(0, len), bytes, memory, atomics);
+        window.exposed.key.has_guard = 1;
+        Ok(window.served())
+    }
+
+    /// Makes a window of a buffer that exists already, which [`Window::withdraw`] gives back.
+    ///
+    /// Peers on this host map it if it comes from [`Device::allocate`]. They reach any other with a
+    /// system call for each put or get, and their atomics then need a call at the owner.
+    pub fn register<B: Buffer>(&self, mut buffer: B, atomics: Atomics) -> Window<'_, B> {
+        let len = buffer.len();
+        let start = NonNull::from(&mut *buffer).cast();
+        // SAFETY: the window owns the buffer, whose bytes stay where they are, and makes no
+        // reference to them. If the window is forgotten, so is the buffer.
+        let Window { exposed, .. } = unsafe { self.raw().register(start, len, atomics) };
+        Window { exposed, buffer }
+    }
+
+    /// An adapter gets `for_adapter`, unless that is empty.
+    fn open_window(
+        &self,
+        bytes: BufMut<'static>,
+        for_adapter: BufMut<'static>,
+        memory: Memory,
+        atomics: Atomics,
+    ) -> Window<'_> {
+        let key = self.with(|core| {
+            let network = core.fabric.network().filter(|_| !for_adapter.is_empty());
+            let registered = network.and_then(|it| it.register_window(for_adapter));
+            Key {
+                window: core.open_window(bytes, registered.unwrap_or_default()),
+                adapter_atomics: (atomics == Atomics::Adapter && registered.is_some()).into(),
+                has_guard: 0,
+                skew: (bytes.start().addr() % 8) as u16,
+                len: bytes.len() as u64,
+                registered: registered.unwrap_or_default(),
+                buffer: MemoryDescriptor::default(),
+            }
         });
-        let adapter_atomics = (atomics == Atomics::Adapter && registered.is_some()).into();
-        let key = Key {
-            window,
-            adapter_atomics,
-            len: len as u64,
-            registered: registered.unwrap_or_default(),
-            buffer: MemoryDescriptor::default(),
-        };
-        Ok(Window {
+        let exposed = Exposed {
             device: self,
             key,
-            start: segment.base(),
-            region: Some((segment, grant)),
-            is_served: true,
-        })
+            start: bytes.start(),
+            memory,
+            is_served: false,
+        };
+        Window {
+            exposed,
+            buffer: (),
+        }
     }
 }
 
 impl<'device> Raw<'device> {
+    /// As [`Device::register`], for any writable memory.
+    ///
+    /// # Safety
+    /// The bytes stay valid, and no reference covers them, until the window has been dropped.
+    pub unsafe fn register(
+        self,
+        start: NonNull<u8>,
+        len: usize,
+        atomics: Atomics,
+    ) -> Window<'device> {
+        // SAFETY: the caller keeps the bytes valid and unreferenced while the window exists.
+        let bytes = unsafe { BufMut::new(start.as_ptr(), len) };
+        let memory = Memory::Registered(RefCell::default());
+        self.0.open_window(bytes, bytes, memory, atomics).served()
+    }
+
     /// Exposes the caller's own bytes to some peers, with [`Atomics::Processor`]. All of them get
     /// the same key, for [`Raw::attach`]. Those on this host map the bytes if they
     /// come from [`Device::allocate`].
@@ -89,7 +155,7 @@ impl<'device> Raw<'device> {
     /// with it before it is dropped. Their atomics are on addresses that are multiples of 8.
     pub unsafe fn expose(self, start: NonNull<u8>, len: usize, peers: &[Peer]) -> Window<'device> {
         // SAFETY: the caller keeps the bytes valid and unreferenced while the window exists.
-        unsafe { self.expose_for(start, len, peers, Usage::Repeated) }
+        unsafe { self.expose_for((start, len), peers, Usage::Repeated, Atomics::Processor) }
     }
 
     /// As [`Raw::expose`], where each peer attaches the key once. A local peer then maps little
@@ -106,19 +172,17 @@ impl<'device> Raw<'device> {
         atomics: Atomics,
     ) -> Window<'device> {
         // SAFETY: the caller keeps the bytes valid and unreferenced while the window exists.
-        let mut window = unsafe { self.expose_for(start, len, peers, Usage::Once(len)) };
-        window.key.adapter_atomics = (atomics == Atomics::Adapter && window.is_registered()).into();
-        window
+        unsafe { self.expose_for((start, len), peers, Usage::Once(len), atomics) }
     }
 
     /// # Safety
     /// The caller gives the guarantees that [`Raw::expose`] lists.
     unsafe fn expose_for(
         self,
-        start: NonNull<u8>,
-        len: usize,
+        (start, len): (NonNull<u8>, usize),
         peers: &[Peer],
         usage: Usage,
+        atomics: Atomics,
     ) -> Window<'device> {
         let (device, start) = (self.0, start.as_ptr());
         let buffer = locate(start, len);
@@ -131,59 +195,61 @@ impl<'device> Raw<'device> {
             }
         }
         // SAFETY: the caller keeps the bytes valid and unreferenced while the window exists.
-        let memory = unsafe { BufMut::new(start, len) };
-        let is_served = len != 0 && (!remote.is_empty() || buffer.key == 0 && !local.is_empty());
-        let key = device.with(|core| {
-            if is_served {
-                core.start_serving();
-            }
-            let network = core
-                .fabric
-                .network()
-                .filter(|_| len != 0 && !remote.is_empty());
-            let registered = network.map(|it| it.register_window(memory));
-            Key {
-                window: core.open_window(memory),
-                adapter_atomics: 0,
-                len: len as u64,
-                registered: registered.flatten().unwrap_or_default(),
-                buffer,
-            }
-        });
-        Window {
-            device,
-            key,
-            start,
-            region: None,
-            is_served,
+        let bytes = unsafe { BufMut::new(start, len) };
+        let for_adapter = bytes.part(0, if remote.is_empty() { 0 } else { len });
+        let mut window = device.open_window(bytes, for_adapter, Memory::Addressed, atomics);
+        window.exposed.key.buffer = buffer;
+        match len != 0 && (!remote.is_empty() || buffer.key == 0 && !local.is_empty()) {
+            true => window.served(),
+            false => window,
         }
     }
 }
 
-impl Window<'_> {
+impl<B> Window<'_, B> {
+    fn served(mut self) -> Self {
+        self.exposed.is_served = true;
+        self.exposed.device.with(|core| core.start_serving());
+        self
+    }
+
     /// At most 64 bytes for one peer, which may be the device itself, to [`Device::attach`].
     pub fn key_for(&self, peer: Peer) -> Result<Vec<u8>, Error> {
-        if let Some((_, grant)) = &self.region
-            && self.device.with(|core| core.fabric.is_local(peer.0))
-        {
-            self.device.grant(peer, grant, self.key.region())?;
+        let Exposed {
+            device, mut key, ..
+        } = self.exposed;
+        match &self.exposed.memory {
+            _ if !device.with(|core| core.fabric.is_local(peer.0)) => {}
+            Memory::Region(_, grant) => device.grant(peer, grant, key.region())?,
+            Memory::Registered(entries) => {
+                key = key.with_registration(self.exposed.entry_for(peer, entries)?);
+            }
+            Memory::Addressed => {}
         }
-        Ok(self.device.with(|core| self.key.encode(&core.fabric)))
+        Ok(device.with(|core| key.encode(&core.fabric)))
+    }
+
+    /// Withdraws the window, and gives its buffer back. It waits for a put or a get that a peer on
+    /// this host is copying at that moment, and no peer touches the buffer afterwards.
+    pub fn withdraw(self) -> B {
+        drop(self.exposed);
+        self.buffer
     }
 
     /// Whether peers on verbs reach the window through this host's adapter.
     pub fn is_registered(&self) -> bool {
-        self.key.registered.address != 0
+        self.exposed.key.registered.address != 0
     }
 
     /// The first byte, which starts a page if the device made it. Peers may write at any time.
     pub fn as_ptr(&self) -> *mut u8 {
-        self.start
+        self.exposed.start
     }
 
     /// Copies bytes out of the window. Bytes that a peer is writing meanwhile may be old or new.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<(), Error> {
         let (head, words, tail) = self.atomics(offset, into.len())?;
+        self.exposed.device.with(|core| core.fence_window_stores());
         let (into_head, rest) = into.split_at_mut(head.len());
         let (into_words, into_tail) = rest.as_chunks_mut();
         // Relaxed, here and in `write`: the fence orders the whole copy, as for a put or a get.
@@ -215,8 +281,8 @@ impl Window<'_> {
     /// A range as atomics, since a plain copy would race with peers: its aligned words, and the
     /// bytes before and after them.
     fn atomics(&self, offset: usize, len: usize) -> Result<AtomicRange<'_>, Error> {
-        self.key.check_range(offset, len)?;
-        let start = self.start.wrapping_add(offset);
+        self.exposed.key.check_range(offset, len)?;
+        let start = self.as_ptr().wrapping_add(offset);
         let head = (start.addr().wrapping_neg() % 8).min(len);
         let (words, tail) = ((len - head) / 8, (len - head) % 8);
         // SAFETY: the range is within the window, and words start at a multiple of 8. An empty
@@ -234,16 +300,55 @@ impl Window<'_> {
 
 type AtomicRange<'a> = (&'a [AtomicU8], &'a [AtomicU64], &'a [AtomicU8]);
 
-impl Drop for Window<'_> {
+impl Exposed<'_> {
+    fn entry_for(
+        &self,
+        peer: Peer,
+        entries: &RefCell<HashMap<[u64; 2], u32>>,
+    ) -> Result<u32, Error> {
+        let (device, len) = (self.device, self.key.len as usize);
+        let (memory, mut backoff) = ((locate(self.start, len), len), device.raw().backoff());
+        loop {
+            device.check_peer(peer)?;
+            let id = device.with(|core| core.fabric.id_of(peer.0));
+            if let Some(&entry) = entries.borrow().get(&id) {
+                return Ok(entry);
+            }
+            let made = device.with(|core| {
+                core.fabric
+                    .local()
+                    .register(peer.0, self.key.window, memory)
+            });
+            match made.map_err(Error::of_fabric)? {
+                Some(entry) => drop(entries.borrow_mut().insert(id, entry)),
+                None => backoff.pause(),
+            }
+        }
+    }
+}
+
+impl Drop for Exposed<'_> {
     fn drop(&mut self) {
         self.device.with(|core| {
             core.close_window(self.key.window);
             if self.is_served {
                 core.stop_serving();
             }
-            if let Some(network) = core.fabric.network().filter(|_| self.is_registered()) {
+            if let Some(network) = core
+                .fabric
+                .network()
+                .filter(|_| self.key.registered.address != 0)
+            {
                 network.deregister_window(self.key.registered);
             }
         });
+        if let Memory::Registered(entries) = &mut self.memory {
+            let mut backoff = self.device.raw().backoff();
+            for &entry in entries.get_mut().values() {
+                while !self.device.with(|core| core.fabric.local().revoke(entry)) {
+                    backoff.pause();
+                }
+            }
+        }
     }
 }

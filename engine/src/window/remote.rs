@@ -3,16 +3,17 @@
 use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering};
 
-use ringway_fabrics::memory::Segment;
-use ringway_fabrics::{Access, BufMut, Fabric, Progress, Rdma};
+use ringway_fabrics::memory::{Registered, Segment};
+use ringway_fabrics::{Access, BufMut, Fabric, MemoryDescriptor, Progress, Rdma};
 
-use super::key::Key;
+use super::key::{Backing, Key};
 use crate::device::Core;
-use crate::protocol::apply;
+use crate::protocol::{Operation, Place};
 use crate::raw::{Raw, Ticket};
 use crate::request::State;
-use crate::{Buffer, Device, Error, Peer, Request, Status};
+use crate::{AtomicOp, Buffer, Device, Error, Peer, Request, Status};
 
 impl Device {
     /// Reaches a peer's window by the key that was made for this device. A key is good once.
@@ -20,7 +21,7 @@ impl Device {
     /// Whatever its bytes are, a key reaches no memory but that of the peer's windows.
     pub fn attach(&self, peer: Peer, key: &[u8]) -> Result<RemoteWindow<'_>, Error> {
         let key = self.with(|core| Key::decode(key, peer, &core.fabric))?;
-        if key.buffer.address != 0 {
+        if let Backing::Address(_) = key.backing() {
             return Err(Error::Unreachable(
                 "this window's key holds an address that nothing can check; if it came from Raw::expose, pass it to Raw::attach".into(),
             ));
@@ -34,27 +35,23 @@ impl Device {
         key: Key,
         is_trusted: bool,
     ) -> Result<RemoteWindow<'_>, Error> {
-        let mapping = self.with(|core| {
-            let (fabric, len) = (&mut core.fabric, key.len as usize);
-            if !fabric.is_local(peer.0) || len == 0 && key.buffer.address != 0 {
-                None
-            } else if key.buffer.address == 0 {
-                let region = fabric.local().accept_region(peer.0, key.region(), len);
-                Some(region.map(|segment| (segment.base(), Arc::new(segment))))
-            } else if key.buffer.key != 0 {
-                fabric.local().map_window(peer.0, key.buffer, len).map(Ok)
-            } else {
-                None
-            }
-        });
-        Ok(RemoteWindow {
+        let mut window = RemoteWindow {
             device: self,
             peer,
             key,
-            mapping: mapping.transpose().map_err(Error::of_fabric)?,
+            start: None,
+            unguarded_len: 0,
+            segment: None,
+            registered: None,
+            buffer: None,
             is_registration_trusted: Cell::new(is_trusted),
+            is_verified: OnceCell::new(),
             adapter_reaches: OnceCell::new(),
-        })
+        };
+        if self.with(|core| core.fabric.is_local(peer.0)) {
+            self.with(|core| window.find_memory(core))?;
+        }
+        Ok(window)
     }
 }
 
@@ -72,27 +69,84 @@ impl<'device> Raw<'device> {
 }
 
 /// A peer's window. An operation that is done can be seen there by anyone; those in progress have
-/// no order among themselves. Words are in the processor's byte order, at multiples of 8.
+/// no order among themselves. Elements are in the processor's byte order, at addresses that are
+/// multiples of their size.
 pub struct RemoteWindow<'device> {
-    device: &'device Device,
-    peer: Peer,
+    pub(super) device: &'device Device,
+    pub(super) peer: Peer,
     key: Key,
-    mapping: Option<(*mut u8, Arc<Segment>)>,
+    /// The first byte, if the window is mapped into this process.
+    start: Option<NonNull<u8>>,
+    /// The window's length if it is mapped, and stays so whatever its owner does. Otherwise 0.
+    unguarded_len: usize,
+    segment: Option<Arc<Segment>>,
+    /// What keeps a local owner from taking its memory back during an access.
+    registered: Option<Registered>,
+    /// Where the window is in a local owner, for the kernel's copy.
+    buffer: Option<MemoryDescriptor>,
     /// Whether the key's memory descriptor for an adapter is known to name a window.
     is_registration_trusted: Cell<bool>,
+    /// Where the owner's answer to that question lands.
+    is_verified: OnceCell<Arc<AtomicU8>>,
     adapter_reaches: OnceCell<bool>,
 }
 
 impl<'device> RemoteWindow<'device> {
-    /// The first byte, if the window is mapped into this process. Others may write at any time.
+    /// Finds a local peer's window. Where it finds none of a buffer, the owner is asked by frames.
+    fn find_memory(&mut self, core: &mut Core) -> Result<(), Error> {
+        let (link, key, len) = (self.peer.0, self.key, self.len());
+        let shm = core.fabric.local();
+        match key.backing() {
+            Backing::Region => {
+                let segment =
+                    (shm.accept_region(link, key.region(), len)).map_err(Error::of_fabric)?;
+                (self.start, self.segment) =
+                    (NonNull::new(segment.base()), Some(Arc::new(segment)));
+            }
+            Backing::Registration(entry) => {
+                self.registered = shm.find_registered(link, entry, (key.window, len));
+                self.buffer = self.registered.as_ref().map(|it| it.buffer);
+            }
+            Backing::Address(buffer) => self.buffer = Some(buffer),
+        }
+        if let Some(buffer) = self.buffer.filter(|_| len != 0) {
+            if self.registered.is_some() && shm.is_own(link) {
+                self.start = NonNull::new(std::ptr::with_exposed_provenance_mut(
+                    buffer.address as usize,
+                ));
+            } else if buffer.key != 0
+                && let Some((start, segment)) = shm.map_window(link, buffer, len)
+            {
+                (self.start, self.segment) = (NonNull::new(start), Some(segment));
+            }
+        }
+        if self.start.is_some() && self.registered.is_none() {
+            self.unguarded_len = len;
+        }
+        Ok(())
+    }
+
+    /// The window's length in bytes.
+    pub fn len(&self) -> usize {
+        self.key.len as usize
+    }
+
+    /// Whether the window has no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The first byte, if the window is mapped into this process. Others may write at any time, and
+    /// the bytes of a [registered](Device::register) buffer must be left alone once it is withdrawn.
     pub fn as_ptr(&self) -> Option<NonNull<u8>> {
-        NonNull::new(self.mapping.as_ref()?.0)
+        self.start
     }
 
     /// Starts a put. `None` means that it is already done.
     ///
     /// # Safety
     /// `from` stays valid for `len` bytes, and unchanged, until the ticket is done.
+    #[inline(always)]
     pub unsafe fn post_put(
         &self,
         offset: usize,
@@ -100,7 +154,7 @@ impl<'device> RemoteWindow<'device> {
         len: usize,
     ) -> Result<Option<Ticket>, Error> {
         // SAFETY: the caller guarantees the bytes until the ticket is done. A put only reads them.
-        self.start(Access::Write, offset, unsafe {
+        self.start(Operation::Write, offset, unsafe {
             BufMut::new(from.cast_mut(), len)
         })
     }
@@ -109,6 +163,7 @@ impl<'device> RemoteWindow<'device> {
     ///
     /// # Safety
     /// `into` stays valid for `len` bytes, and otherwise unused, until the ticket is done.
+    #[inline(always)]
     pub unsafe fn post_get(
         &self,
         offset: usize,
@@ -116,40 +171,7 @@ impl<'device> RemoteWindow<'device> {
         len: usize,
     ) -> Result<Option<Ticket>, Error> {
         // SAFETY: the caller guarantees the bytes until the ticket is done.
-        self.start(Access::Read, offset, unsafe { BufMut::new(into, len) })
-    }
-
-    /// Starts a [`RemoteWindow::fetch_add`]. `None` means that it is already done.
-    ///
-    /// # Safety
-    /// `old` stays valid, and otherwise unused, until the ticket is done.
-    pub unsafe fn post_fetch_add(
-        &self,
-        offset: usize,
-        value: u64,
-        old: *mut u64,
-    ) -> Result<Option<Ticket>, Error> {
-        // SAFETY: the caller guarantees the word until the ticket is done.
-        self.start(Access::FetchAdd(value), offset, unsafe {
-            BufMut::new(old.cast(), 8)
-        })
-    }
-
-    /// Starts a [`RemoteWindow::compare_swap`]. `None` means that it is already done.
-    ///
-    /// # Safety
-    /// `old` stays valid, and otherwise unused, until the ticket is done.
-    pub unsafe fn post_compare_swap(
-        &self,
-        offset: usize,
-        expected: u64,
-        new: u64,
-        old: *mut u64,
-    ) -> Result<Option<Ticket>, Error> {
-        // SAFETY: the caller guarantees the word until the ticket is done.
-        self.start(Access::CompareSwap { expected, new }, offset, unsafe {
-            BufMut::new(old.cast(), 8)
-        })
+        self.start(Operation::Read, offset, unsafe { BufMut::new(into, len) })
     }
 
     /// Whether puts and gets go by the owner's adapter, and so need no call at the owner. That is not
@@ -159,44 +181,40 @@ impl<'device> RemoteWindow<'device> {
     }
 
     /// Writes bytes at an offset.
+    #[inline]
     pub fn put(&self, offset: usize, from: &[u8]) -> Result<(), Error> {
         // SAFETY: the slice outlasts the call, and a put only reads it.
-        self.run(Access::Write, offset, unsafe {
+        self.run(Operation::Write, offset, unsafe {
             BufMut::new(from.as_ptr().cast_mut(), from.len())
-        })
+        })?;
+        self.device.with(|core| core.fence_window_stores());
+        Ok(())
     }
 
     /// Reads bytes from an offset.
+    #[inline]
     pub fn get(&self, offset: usize, into: &mut [u8]) -> Result<(), Error> {
-        self.run(Access::Read, offset, into.into())
+        self.run(Operation::Read, offset, into.into())
     }
 
     /// Starts a put of the whole buffer. It cannot be cancelled, and its status counts no bytes.
+    #[inline]
     pub fn start_put<B: Buffer>(
         &self,
         offset: usize,
         buffer: B,
     ) -> Result<Request<'device, B>, Error> {
-        self.start_owning(Access::Write, offset, buffer)
+        self.start_owning(Operation::Write, offset, buffer)
     }
 
     /// Starts a get that fills the whole buffer. It cannot be cancelled.
+    #[inline]
     pub fn start_get<B: Buffer>(
         &self,
         offset: usize,
         buffer: B,
     ) -> Result<Request<'device, B>, Error> {
-        self.start_owning(Access::Read, offset, buffer)
-    }
-
-    /// Adds to a word, wrapping round, and returns what it was.
-    pub fn fetch_add(&self, offset: usize, value: u64) -> Result<u64, Error> {
-        self.update(Access::FetchAdd(value), offset)
-    }
-
-    /// Makes a word `new` if it is `expected`, and returns what it was.
-    pub fn compare_swap(&self, offset: usize, expected: u64, new: u64) -> Result<u64, Error> {
-        self.update(Access::CompareSwap { expected, new }, offset)
+        self.start_owning(Operation::Read, offset, buffer)
     }
 
     /// Whether this device's atomics on the window are carried out by its owner's adapter. That takes
@@ -208,38 +226,52 @@ impl<'device> RemoteWindow<'device> {
             network.is_some_and(|it| it.reaches(self.peer.0, add, self.key.registered))
         };
         self.key.adapter_atomics != 0
-            && self.mapping.is_none()
+            && self.start.is_none()
             && self.adapter_reaches()
             && self.device.with(reaches)
     }
 
-    fn update(&self, access: Access, offset: usize) -> Result<u64, Error> {
-        let mut old = [0; 8];
-        self.run(access, offset, (&mut old[..]).into())?;
-        Ok(u64::from_ne_bytes(old))
-    }
-
+    #[inline(always)]
     fn start_owning<B: Buffer>(
         &self,
-        access: Access,
+        operation: Operation,
         offset: usize,
         mut buffer: B,
     ) -> Result<Request<'device, B>, Error> {
-        let (peer, len) = (self.peer, buffer.len());
+        let len = buffer.len();
         // SAFETY: the request, or the device after it, keeps the buffer until the ticket is done.
-        let ticket = self.start(access, offset, unsafe {
+        let ticket = self.start(operation, offset, unsafe {
             BufMut::new(buffer.as_mut_ptr(), len)
         })?;
-        let len = if access == Access::Write { 0 } else { len };
-        let done = State::Sent(Status::of(peer, 0.into(), len));
-        Ok(self
-            .device
-            .owning(ticket.map_or(done, State::Pending), buffer))
+        let len = if let Operation::Write = operation {
+            0
+        } else {
+            len
+        };
+        Ok(self.request(ticket, len, buffer))
     }
 
-    fn run(&self, access: Access, offset: usize, local: BufMut) -> Result<(), Error> {
+    /// The request of an operation that brings `len` bytes.
+    #[inline(always)]
+    pub(super) fn request<B: Send + 'static>(
+        &self,
+        ticket: Option<Ticket>,
+        len: usize,
+        buffer: B,
+    ) -> Request<'device, B> {
+        let done = State::Sent(Status::of(self.peer, 0.into(), len));
+        (self.device).owning(ticket.map_or(done, State::Pending), buffer)
+    }
+
+    #[inline(always)]
+    pub(super) fn run(
+        &self,
+        operation: Operation,
+        offset: usize,
+        local: BufMut,
+    ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed for this call, which waits for the ticket.
-        let ticket = self.start(access, offset, unsafe {
+        let ticket = self.start(operation, offset, unsafe {
             BufMut::new(local.start(), local.len())
         })?;
         ticket.map_or(Ok(()), |ticket| self.device.raw().wait(ticket).map(drop))
@@ -264,77 +296,175 @@ impl<'device> RemoteWindow<'device> {
         self.is_on_adapter()
     }
 
-    /// Precedes a get by the adapter. The owner also registers the buffers of long messages for
-    /// reading, so a forged remote key could name one. Only a window is registered for writing, so
-    /// a write to its guard byte shows that the key names a window, whose bounds the adapter
-    /// enforces.
+    /// The owner also registers the buffers of long messages for reading, so a forged remote key could
+    /// name one. Only a window is registered for writing, so a write to its guard byte shows that the
+    /// key names a window, whose bounds the adapter enforces. Of a window that has no guard byte, the
+    /// owner is asked, and gets go by frames until it has answered.
     #[cold]
     fn check_registration(&self) -> Result<(), Error> {
-        let (device, key, mut guard) = (self.device, self.key, 0_u8);
-        // SAFETY: the byte outlasts the wait.
-        let (guard, end) = (
-            unsafe { BufMut::new(&raw mut guard, 1) },
-            (key.window, key.len as usize),
-        );
-        let id = device.with(|core| {
-            core.post_access(self.peer, Access::Write, end, Some(key.registered), guard)
+        if self.key.has_guard != 0 {
+            let mut guard = 0_u8;
+            // SAFETY: the byte outlasts the wait.
+            let guard = unsafe { BufMut::new(&raw mut guard, 1) };
+            (self.device.raw()).wait(self.post(Operation::Write, self.len(), true, guard))?;
+            self.is_registration_trusted.set(true);
+            return Ok(());
+        }
+        let answer = self.is_verified.get_or_init(|| {
+            let answer = Arc::new(AtomicU8::new(0));
+            // SAFETY: the device keeps a clone until the request, which is dropped, has ended.
+            let into = unsafe { BufMut::new(answer.as_ptr(), 1) };
+            let ticket = self.post(Operation::Verify(self.key.registered), 0, false, into);
+            drop(self.request(Some(ticket), 1, answer.clone()));
+            answer
         });
-        device.raw().wait(Ticket(id))?;
-        self.is_registration_trusted.set(true);
+        // Relaxed: it is written during calls on this device, which do not overlap.
+        (self.is_registration_trusted).set(answer.load(Ordering::Relaxed) != 0);
         Ok(())
     }
 
-    /// Starts an access. `None` means that it is already done.
-    fn start(
+    fn post(
         &self,
-        access: Access,
+        operation: Operation,
+        offset: usize,
+        by_adapter: bool,
+        local: BufMut<'static>,
+    ) -> Ticket {
+        let (window, registered) = (self.key.window, by_adapter.then_some(self.key.registered));
+        let place = Place { window, offset };
+        Ticket(
+            (self.device)
+                .with(|core| core.post_access(self.peer, operation, place, registered, local)),
+        )
+    }
+
+    /// Starts an operation. `None` means that it is already done.
+    #[inline(always)]
+    pub(super) fn start(
+        &self,
+        operation: Operation,
         offset: usize,
         local: BufMut<'static>,
     ) -> Result<Option<Ticket>, Error> {
-        let (device, peer, key, len) = (self.device, self.peer, self.key, local.len());
-        if access.is_atomic() && !offset.is_multiple_of(8) {
-            return Err(Error::OutOfRange(format!(
-                "an atomic needs an offset that is a multiple of 8, not {offset}"
-            )));
+        self.device.check_peer(self.peer)?;
+        let is_mapped = offset < self.unguarded_len
+            && operation.len(local) <= self.unguarded_len - offset
+            && (self.key.adapter_atomics == 0 || !matches!(operation, Operation::Update(_)));
+        // SAFETY: the mapping, which this window keeps, covers the range.
+        if is_mapped && unsafe { self.apply(operation, offset, local) }.is_some() {
+            self.announce(operation);
+            return Ok(None);
         }
-        key.check_range(offset, len)?;
-        device.check_peer(peer)?;
+        self.start_slowly(operation, offset, local)
+    }
+
+    /// Carries out an operation through the mapping. `None` if there is none, or an atomic is not aligned.
+    ///
+    /// # Safety
+    /// The operation is within the window, whose memory lasts through this call.
+    #[inline(always)]
+    unsafe fn apply(&self, operation: Operation, offset: usize, local: BufMut) -> Option<()> {
+        if only_loads(operation) {
+            self.device.with(|core| core.fence_window_stores());
+        }
+        // SAFETY: the caller guarantees the range.
+        let target = unsafe { BufMut::new(self.start?.add(offset).as_ptr(), operation.len(local)) };
+        operation.apply(target, local)
+    }
+
+    /// Follows an operation that this end has carried out by itself.
+    #[inline(always)]
+    fn announce(&self, operation: Operation) {
+        if !only_loads(operation) {
+            self.device.with(|core| core.note_window_store());
+            // The owner may be asleep, waiting for this very change.
+            self.device.wake(self.peer);
+        }
+    }
+
+    #[inline(never)]
+    fn start_slowly(
+        &self,
+        operation: Operation,
+        offset: usize,
+        local: BufMut<'static>,
+    ) -> Result<Option<Ticket>, Error> {
+        let (device, peer, len) = (self.device, self.peer, operation.len(local));
+        self.key.check_range(offset, len)?;
         if len == 0 {
             return Ok(None);
         }
-        let by_adapter = self.mapping.is_none() && self.adapter_reaches();
-        if access.is_atomic() && key.adapter_atomics != 0 && !by_adapter {
+        let mut by_adapter = self.start.is_none() && self.adapter_reaches();
+        if let Operation::Update(_) = operation {
+            self.check_atomic(offset, len, by_adapter)?;
+            by_adapter &= self.key.adapter_atomics != 0;
+        }
+        if let Some(buffer) = self.buffer {
+            // SAFETY: the range was checked. A registration keeps the memory while it is entered. Only
+            // `Raw::attach` takes a key with an address, and its caller guarantees that the window lasts.
+            let access = || unsafe {
+                self.apply(operation, offset, local).is_some()
+                    || device.with(|core| {
+                        core.copy_by_kernel(peer.0, operation, buffer.at(offset), local)
+                    })
+            };
+            match &self.registered {
+                // As with an adapter, the owner is not woken.
+                None if access() => return Ok(None),
+                Some(registered) => match registered.enter(access) {
+                    Some(true) => {
+                        self.announce(operation);
+                        return Ok(None);
+                    }
+                    Some(false) => {}
+                    None => {
+                        return Err(Error::OutOfRange(format!(
+                            "{peer} has withdrawn the window"
+                        )));
+                    }
+                },
+                None => {}
+            }
+        }
+        if by_adapter && matches!(operation, Operation::Read) && !self.is_registration_trusted.get()
+        {
+            self.check_registration()?;
+            by_adapter = self.is_registration_trusted.get();
+        }
+        Ok(Some(self.post(operation, offset, by_adapter, local)))
+    }
+
+    fn check_atomic(&self, offset: usize, size: usize, by_adapter: bool) -> Result<(), Error> {
+        let (peer, skew) = (self.peer, usize::from(self.key.skew));
+        let address = offset.wrapping_add(skew);
+        if !address.is_multiple_of(size) {
+            return Err(Error::OutOfRange(match skew % size {
+                0 => {
+                    format!("an atomic needs an offset that is a multiple of {size}, not {offset}")
+                }
+                past => format!(
+                    "an atomic needs an address that is a multiple of {size}, which offset {offset} is not in a window that starts {past} bytes past one"
+                ),
+            }));
+        } else if self.key.adapter_atomics == 0 {
+            return Ok(());
+        } else if !by_adapter {
             return Err(Error::Unreachable(format!(
                 "the window's atomics are its adapter's, and {peer} is not reached by verbs; expose it with Atomics::Processor"
             )));
         }
-        if let Some((start, _)) = &self.mapping {
-            // SAFETY: the mapping, which this window keeps, covers the range that was checked.
-            apply(
-                access,
-                unsafe { BufMut::new(start.add(offset), len) },
-                local,
-            );
-            // The owner may be asleep, waiting for this very change.
-            device.wake(peer);
-            return Ok(None);
-        }
-        // SAFETY: the range was checked. Only `Raw::attach` takes a key with an address, and its
-        // caller guarantees that the window lasts.
-        let copied = |core: &mut Core| unsafe {
-            core.copy_by_kernel(peer.0, access, key.buffer.at(offset), local)
-        };
-        if key.buffer.address != 0 && device.with(copied) {
-            // As with an adapter, the owner is not woken, which would cost a system call each time.
-            return Ok(None);
-        }
-        if by_adapter && access == Access::Read && !self.is_registration_trusted.get() {
-            self.check_registration()?;
-        }
-        let registered = (by_adapter && (!access.is_atomic() || key.adapter_atomics != 0))
-            .then_some(key.registered);
-        let id = device
-            .with(|core| core.post_access(peer, access, (key.window, offset), registered, local));
-        Ok(Some(Ticket(id)))
+        (self.key.check_range(offset.wrapping_sub(address % 8), 8)).map_err(|_| {
+            Error::OutOfRange(format!(
+                "an adapter updates whole 8-byte words, and the one at offset {offset} is not all within the window; start and end the window at multiples of 8"
+            ))
+        })
+    }
+}
+
+#[inline(always)]
+fn only_loads(operation: Operation) -> bool {
+    match operation {
+        Operation::Update(update) => update.op == AtomicOp::Load,
+        _ => matches!(operation, Operation::Read),
     }
 }

@@ -9,8 +9,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::thread::yield_now;
 
-use ringway::RemoteWindow;
 use ringway::raw::Ticket;
+use ringway::{AtomicOp, RemoteWindow};
 use ringway_datatypes::{Span, StackBuffer};
 use ringway_mpi::error::Result;
 
@@ -61,14 +61,19 @@ impl Adapter<'_> {
     fn fetch_add(self, offset: usize, value: u64) -> Result<u64> {
         let mut old = 0;
         // SAFETY: the word outlasts the wait.
-        self.finish(unsafe { self.control.post_fetch_add(offset, value, &raw mut old) }?)?;
+        self.finish(unsafe {
+            self.control
+                .post_atomic(offset, AtomicOp::Add(value), &raw mut old)
+        }?)?;
         Ok(old)
     }
 
     fn swap_holder(self, expected: u64, new: u64) -> Result<u64> {
         let (mut old, at) = (0, control::ADAPTER_HOLDER);
         // SAFETY: the word outlasts the wait.
-        self.finish(unsafe { (self.control).post_compare_swap(at, expected, new, &raw mut old) }?)?;
+        self.finish(unsafe {
+            (self.control).post_atomic(at, AtomicOp::CompareSwap { expected, new }, &raw mut old)
+        }?)?;
         Ok(old)
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use ringway::{Address, Atomics, Device, Filter, Peer, RemoteWindow, ThreadLevel};
+use ringway::{Address, AtomicOp, Atomics, Device, Filter, Peer, RemoteWindow, ThreadLevel};
 use ringway_launch::Job;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
@@ -90,6 +90,60 @@ fn origin(device: &Device, peer: Peer) -> Result {
     Ok(device.send_active(peer, 0.into(), &content(ACTIVE))?)
 }
 
+/// Ends at an element that is not in a whole word.
+const REGISTERED: usize = 100_004;
+
+fn lend(device: &Device, peer: Peer) -> Result {
+    let window = device.register(content(REGISTERED), Atomics::Adapter);
+    window.write(0, &[0; 32])?;
+    device.send(peer, 0.into(), &window.key_for(peer)?)?;
+    // The first gets are answered here. All that follows needs no call.
+    device.receive(Filter::exactly(peer, 1), &mut [])?;
+    let mut is_over = [0];
+    while is_over == [0] {
+        thread::sleep(Duration::from_millis(10));
+        window.read(31, &mut is_over)?;
+    }
+    // The peer's last atomic has yet to be acknowledged.
+    device.receive(Filter::exactly(peer, 1), &mut [])?;
+    let bytes = window.withdraw();
+    assert!(bytes[32..] == content(REGISTERED)[32..]);
+    assert_eq!(bytes[..8], 150.0_f64.to_ne_bytes());
+    Ok(())
+}
+
+fn borrow(device: &Device, peer: Peer) -> Result {
+    let (window, mut seen) = (attach(device, peer)?, vec![0; REGISTERED - 32]);
+    window.get(32, &mut seen)?;
+    assert!(seen == content(REGISTERED)[32..]);
+    device.send_sync(peer, 1.into(), &[])?;
+    seen.fill(0);
+    window.get(32, &mut seen)?;
+    assert!(seen == content(REGISTERED)[32..]);
+    // They compete for two words, so compare-and-swaps fail and are tried again.
+    for _ in 0..BURST / 6 {
+        drop(window.start_atomic(0, AtomicOp::Add(1.5_f64))?);
+        drop(window.start_atomic(8, AtomicOp::Add(-3_i32))?);
+        drop(window.start_atomic(14, AtomicOp::Add(700_u16))?);
+    }
+    device.flush();
+    assert_eq!(window.atomic(8, AtomicOp::Max(-400_i32))?, -300);
+    assert_eq!(window.atomic(12, AtomicOp::Swap(9_u16))?, 0);
+    assert_eq!(window.atomic(14, AtomicOp::<u16>::Load)?, 70_000_u32 as u16);
+    let swap = |expected| AtomicOp::CompareSwap {
+        expected,
+        new: 5_u16,
+    };
+    assert_eq!(
+        [8, 9, 0].map(|it| window.atomic(12, swap(it)).ok()),
+        [9, 9, 5].map(Some)
+    );
+    let refusal = window.atomic(REGISTERED - 4, AtomicOp::Add(1_u32)).err();
+    assert!(refusal.is_some_and(|it| it.to_string().contains("whole 8-byte words")));
+    window.atomic(31, AtomicOp::Or(1_u8))?;
+    Ok(device.send(peer, 1.into(), &[])?)
+}
+
 fn main() -> Result {
     let mut job = Job::join()?;
     let prepared = ringway::pre_init(ThreadLevel::Single)?;
@@ -97,7 +151,10 @@ fn main() -> Result {
     let addresses = job.exchange(device.address().as_bytes())?;
     let rank = job.rank();
     let peer = device.add_peer(&Address::from_bytes(&addresses[1 - rank])?)?;
-    [origin, target][rank](&device, peer)?;
+    match std::env::args().nth(1).as_deref() {
+        Some("registered") => [borrow, lend][rank](&device, peer)?,
+        _ => [origin, target][rank](&device, peer)?,
+    }
     // With no barrier first: what was sent must arrive all the same.
     drop(device);
     println!("rank {rank} of 2 passed");

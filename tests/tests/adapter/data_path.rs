@@ -80,6 +80,9 @@ fn puts_gets_and_atomics_need_no_call_at_the_windows_owner() {
         let program = env!("CARGO_BIN_EXE_adapter_windows");
         cluster.run(cluster.mpiexec(&[1, 1]).arg(program)).passed(2);
         assert_eq!(cluster.total().atomics, 3);
+        cluster
+            .run(cluster.mpiexec(&[1, 1]).args([program, "registered"]))
+            .passed(2);
     }
 }
 

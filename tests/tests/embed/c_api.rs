@@ -19,22 +19,30 @@ fn shell(script: &str) -> String {
     shell.run().succeeded().stdout
 }
 
-#[test]
-fn the_c_api_example_builds_with_pkg_config_as_c99_and_as_cpp_and_needs_no_launcher() {
+/// Builds an example that needs no launcher with pkg-config, as C99 and as C++, and runs it.
+pub fn assert_example_ends_with(name: &str, ending: &str) {
     for compiler in [
         "cc -std=c99 -D_POSIX_C_SOURCE=200809",
         "c++ -std=c++11 -xc++",
     ] {
         let stdout = shell(&format!(
             r#"eval "set -- $(pkg-config --cflags --libs ringway)"
-            {compiler} -pedantic -Wall -Wextra -Werror bindings/c/examples/event_loop.c "$@" -o "$0/it"
+            {compiler} -pedantic -Wall -Wextra -Werror bindings/c/examples/{name}.c "$@" -o "$0/it"
             "$0/it""#
         ));
-        assert!(
-            stdout.ends_with("4 squared is 16\n5 squared is 25\n"),
-            "{stdout}"
-        );
+        assert!(stdout.ends_with(ending), "{stdout}");
     }
+}
+
+#[test]
+fn the_event_loop_example_answers_each_question() {
+    assert_example_ends_with("event_loop", "4 squared is 16\n5 squared is 25\n");
+}
+
+#[test]
+fn the_example_of_registered_memory_fills_its_histogram() {
+    let ending = "remainders: the longest was 0\n500 500 0 0 and the longest is 2.5\n";
+    assert_example_ends_with("registered", ending);
 }
 
 #[test]
