@@ -126,6 +126,33 @@ fn a_device_reaches_its_own_registered_memory() {
 }
 
 #[test]
+fn a_removed_peers_window_and_keys_fail_though_another_peer_takes_its_place() {
+    let (device, other) = (open(&[]), open(&[]));
+    let (peer, back) = (
+        device.add_peer(&other.address()).unwrap(),
+        other.add_peer(&device.address()).unwrap(),
+    );
+    let theirs = other.register(vec![0; 8], Atomics::Processor);
+    let key = theirs.key_for(back).unwrap();
+    let (remote, own) = (
+        device.attach(peer, &key).unwrap(),
+        device.register(vec![0; 8], Atomics::Processor),
+    );
+    own.key_for(peer).unwrap();
+    device.remove_peer(peer);
+    let next = open(&[]);
+    own.key_for(device.add_peer(&next.address()).unwrap())
+        .unwrap();
+    let is_lost = |it| matches!(it, Error::PeerLost { .. });
+    assert!(remote.put(0, &[1]).is_err_and(is_lost) && remote.fetch_add(0, 1).is_err_and(is_lost));
+    assert!(device.attach(peer, &key).is_err_and(is_lost) && own.key_for(peer).is_err_and(is_lost));
+    assert_eq!(
+        (theirs.withdraw(), own.withdraw()),
+        (vec![0; 8], vec![0; 8])
+    );
+}
+
+#[test]
 fn no_put_lands_once_a_window_is_withdrawn_though_its_entry_is_reused() {
     const LEN: usize = 256 << 10;
     const ROUNDS: usize = 40;

@@ -218,6 +218,7 @@ impl<B> Window<'_, B> {
         let Exposed {
             device, mut key, ..
         } = self.exposed;
+        device.check_peer(peer)?;
         match &self.exposed.memory {
             _ if !device.with(|core| core.fabric.is_local(peer.0)) => {}
             Memory::Region(_, grant) => device.grant(peer, grant, key.region())?,

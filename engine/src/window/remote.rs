@@ -20,13 +20,18 @@ impl Device {
     /// One that is damaged, or is another peer's, is refused, and so is one from [`Raw::expose`].
     /// Whatever its bytes are, a key reaches no memory but that of the peer's windows.
     pub fn attach(&self, peer: Peer, key: &[u8]) -> Result<RemoteWindow<'_>, Error> {
-        let key = self.with(|core| Key::decode(key, peer, &core.fabric))?;
+        let key = self.decode_key(peer, key)?;
         if let Backing::Address(_) = key.backing() {
             return Err(Error::Unreachable(
                 "this window's key holds an address that nothing can check; if it came from Raw::expose, pass it to Raw::attach".into(),
             ));
         }
         self.reach_window(peer, key, false)
+    }
+
+    fn decode_key(&self, owner: Peer, key: &[u8]) -> Result<Key, Error> {
+        self.check_peer(owner)?;
+        self.with(|core| Key::decode(key, owner, &core.fabric))
     }
 
     fn reach_window(
@@ -63,7 +68,7 @@ impl<'device> Raw<'device> {
     /// The key is as `peer`'s [`Window::key_for`](crate::Window::key_for) gave it. If the window is
     /// from [`Raw::expose`], no operation through the result outlasts that window.
     pub unsafe fn attach(self, peer: Peer, key: &[u8]) -> Result<RemoteWindow<'device>, Error> {
-        let key = self.0.with(|core| Key::decode(key, peer, &core.fabric))?;
+        let key = self.0.decode_key(peer, key)?;
         self.0.reach_window(peer, key, true)
     }
 }

@@ -159,6 +159,45 @@ static void one_sided(void) {
     OK(ringway_withdraw(window));
 }
 
+static void registered(void) {
+    static struct { int64_t number; float real; uint16_t shorts[2]; } memory = {-1, 1.5f, {6, 7}};
+    char key[RINGWAY_KEY_MAX], unaligned[9];
+    size_t len = sizeof key;
+    void *start = key;
+    ringway_window *window;
+    ringway_remote *remote;
+    OK(ringway_register(there, &memory, sizeof memory, RINGWAY_ATOMICS_PROCESSOR, &window));
+    OK(ringway_key_for(window, to_here, key, &len));
+    OK(ringway_attach(here, to_there, key, len, &remote));
+    OK(ringway_describe_remote(remote, &start, &len) || ringway_describe_remote(remote, NULL, NULL));
+    CHECK(!start && len == sizeof memory);
+
+    static const struct { int op; int64_t value, after; } steps[] = {
+        {RINGWAY_OP_LOAD, 0, -1}, {RINGWAY_OP_MAX, 3, 3}, {RINGWAY_OP_SUM, 4, 7}, {RINGWAY_OP_PRODUCT, 2, 14},
+        {RINGWAY_OP_AND, 7, 6}, {RINGWAY_OP_OR, 3, 7}, {RINGWAY_OP_XOR, 2, 5}, {RINGWAY_OP_COMPARE_SWAP, 9, 9},
+        {RINGWAY_OP_COMPARE_SWAP, 1, 9}, {RINGWAY_OP_MIN, -2, -2}, {RINGWAY_OP_SWAP, 8, 8}};
+    for (int nth = 0; nth < COUNT_OF(steps); nth++) {
+        int64_t before = memory.number;
+        OK(ringway_start_atomic(remote, 0, RINGWAY_TYPE_INT64, steps[nth].op, &steps[nth].value, &(int64_t){5}, unaligned + 1, &request));
+        OK(ringway_wait(here, request, NULL));
+        CHECK(!memcmp(unaligned + 1, &before, sizeof before) && memory.number == steps[nth].after);
+    }
+    OK(ringway_atomic(remote, 8, RINGWAY_TYPE_FLOAT, RINGWAY_OP_SUM, &(float){1}, NULL, NULL));
+    OK(ringway_put(remote, 14, &(uint16_t){9}, 2) || ringway_get(remote, 12, unaligned, 4));
+    CHECK(memory.real == 2.5f && !memcmp(unaligned, (uint16_t[]){6, 9}, 4));
+
+    FAILS(ringway_atomic(remote, 0, RINGWAY_OP_SUM, RINGWAY_TYPE_INT8, key, NULL, NULL), ARGUMENT, "`type`");
+    FAILS(ringway_atomic(remote, 0, RINGWAY_TYPE_INT8, 0, key, NULL, NULL), ARGUMENT, "`op`");
+    FAILS(ringway_atomic(remote, 0, RINGWAY_TYPE_INT8, RINGWAY_OP_COMPARE_SWAP, key, NULL, NULL), ARGUMENT, "`expected`");
+    FAILS(ringway_atomic(remote, 10, RINGWAY_TYPE_FLOAT, RINGWAY_OP_LOAD, NULL, NULL, key), RANGE, "multiple of 4");
+    FAILS(ringway_atomic(remote, 16, RINGWAY_TYPE_INT8, RINGWAY_OP_LOAD, NULL, NULL, key), RANGE, "not within");
+    FAILS(ringway_register(there, NULL, 1, RINGWAY_ATOMICS_PROCESSOR, &window), ARGUMENT, "is NULL");
+    OK(ringway_withdraw(window));
+    FAILS(ringway_put(remote, 0, key, 8), RANGE, "withdrawn");
+    CHECK(memory.number == 8);
+    OK(ringway_detach(remote));
+}
+
 enum { MANY = 50 };
 
 static void *send_backwards(void *unused) {
@@ -249,7 +288,7 @@ static void reopening(void) {
 }
 
 int main(int count, char **words) {
-    static const Case cases[] = {CASE(messages), CASE(active), CASE(one_sided), CASE(event_loop), CASE(misuse), CASE(reopening), {0}};
+    static const Case cases[] = {CASE(messages), CASE(active), CASE(one_sided), CASE(registered), CASE(event_loop), CASE(misuse), CASE(reopening), {0}};
     open_both();
     run_case(cases, count, words);
     close_there();

@@ -48,7 +48,7 @@ fn the_example_of_registered_memory_fills_its_histogram() {
 #[test]
 fn every_c_api_call_does_what_the_header_says() {
     let program = Mpi::ringway().compile("embed/api.c", &["-lringway", "-pthread"]);
-    for case in "messages active one_sided event_loop misuse reopening".split(' ') {
+    for case in "messages active one_sided registered event_loop misuse reopening".split(' ') {
         for fabric in FABRICS {
             let mut command = Mpi::ringway().tool(&program);
             command.env("LD_LIBRARY_PATH", installed("lib"));
