@@ -13,6 +13,16 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
+
+// The version of this header. `ringway_version` gives that of the library.
+#define RINGWAY_VERSION_MAJOR 0
+
+// See `RINGWAY_VERSION_MAJOR`.
+#define RINGWAY_VERSION_MINOR 1
+
+// See `RINGWAY_VERSION_MAJOR`.
+#define RINGWAY_VERSION_PATCH 0
 
 // Success.
 #define RINGWAY_OK 0
@@ -147,6 +157,9 @@
 // then use them.
 #define RINGWAY_ATOMICS_ADAPTER 1
 
+// Counts the requests that have ended, of those that it was given. Any thread may use it.
+typedef struct ringway_counter ringway_counter;
+
 // One end of any number of connections.
 typedef struct ringway_device ringway_device;
 
@@ -175,7 +188,8 @@ typedef struct ringway_job {
   int64_t launcher_pid;
 } ringway_job;
 
-// Another device, as one device knows it. Peers are numbered from 0 as the device learns of them.
+// Another device, as one device knows it. Peers are numbered from 0 as the device learns of them,
+// until it first removes one: see `RINGWAY_PEER_INDEX`.
 typedef uint32_t ringway_peer;
 
 // A message that was received, found or sent.
@@ -196,26 +210,55 @@ typedef struct ringway_status {
 // request has been freed, so it can index a table of your own.
 typedef uint32_t ringway_request;
 
-// A message that `ringway_claim` has set aside.
+// A message that `ringway_claim` has set aside, or a long active one.
 typedef uint32_t ringway_message;
 
-// Handles an active message, whose payload lasts until the handler returns. A handler may make any
-// call on the device but `ringway_close`. It is never re-entered, so it must not wait for another
-// active message.
+// Gets what `ringway_wait` would have given: its code, with the text in `ringway_last_error`, and its
+// status. For `RINGWAY_DONE`, the status is zeros and `RINGWAY_ANY_PEER`. A callback may make any
+// call on the device but `ringway_close`. Callbacks never nest, so it must not wait for another.
+typedef void (*ringway_callback)(struct ringway_device *device,
+                                 int code,
+                                 const struct ringway_status *status,
+                                 void *context);
+
+// Handles a short active message, whose payload is aligned to 16 and lasts until the handler
+// returns. A handler may make any call on the device but `ringway_close`. Handlers never nest, so it
+// must not wait for another active message.
 typedef void (*ringway_handler)(struct ringway_device *device,
                                 const struct ringway_status *status,
                                 const void *payload,
                                 void *context);
 
+// Like `ringway_handler`, and handles long active messages too. Of a short one, `message` is
+// `RINGWAY_NO_MESSAGE`. Of a long one, `payload` is NULL, and the bytes stay at the sender until you
+// pass `message` to `ringway_start_receive_claimed`, in the handler or later. A capacity of 0
+// discards them.
+typedef void (*ringway_tag_handler)(struct ringway_device *device,
+                                    const struct ringway_status *status,
+                                    const void *payload,
+                                    ringway_message message,
+                                    void *context);
+
 // Stands for the sender in a receive or a probe that takes any peer's message.
 #define RINGWAY_ANY_PEER 4294967295
+
+// The bits of a peer that can index a table of your own. They are dense from 0, and no two peers have
+// the same at one time. The other bits are 0 until the device first removes a peer.
+#define RINGWAY_PEER_INDEX 16777215
 
 // Stands for a request that succeeded as it started. Every call accepts it, and writes no status.
 #define RINGWAY_DONE 4294967295
 
+// Stands for the message in a handler that has the whole payload.
+#define RINGWAY_NO_MESSAGE 4294967295
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Returns the version of the library that is loaded, as a static string such as "1.2.3", and gives
+// its three numbers. Each pointer may be NULL.
+const char *ringway_version(int *major, int *minor, int *patch);
 
 // The cause of this thread's last error, and its remedy. The text lasts until its next error.
 const char *ringway_last_error(void);
@@ -250,8 +293,10 @@ int ringway_close(struct ringway_device *device);
 // processes that you trust. `*len` is the buffer's size before, and the address's after.
 int ringway_address(struct ringway_device *device, void *address, size_t *len);
 
-// Gives the peer at an address, which may be the device's own. An address always gives the same
-// peer, which its messages also name. Nothing is connected until the first send.
+// Gives the peer at an address, which may be the device's own. An address gives the same peer,
+// which its messages also name, until one end removes the other. Nothing is connected until the
+// first send. After a removal it gives `RINGWAY_ERR_UNREACHABLE` until the other end has answered or
+// exited, and then a new peer.
 int ringway_add_peer(struct ringway_device *device,
                      const void *address,
                      size_t len,
@@ -282,6 +327,19 @@ int ringway_allocate(struct ringway_device *device, size_t len, void **memory);
 
 // Frees what `ringway_allocate` gave. It may be NULL.
 int ringway_free(struct ringway_device *device, void *memory);
+
+// Gives the name of the fabric that carries a peer's messages, as in the `fabrics` setting. The
+// string is static. Over a network it returns `RINGWAY_AGAIN` until the two have connected.
+int ringway_fabric_of(struct ringway_device *device, ringway_peer peer, const char **name);
+
+// Removes a peer, lost or not, and frees what the device kept for it. It does not wait.
+//
+// Completed sends still arrive, and the peer then sees this device as lost. Its messages that were
+// not yet received are dropped. Its pending requests, and any later ones, end with
+// `RINGWAY_ERR_PEER_LOST`: its number is never given again. A request whose bytes are moving may end
+// later: once a local peer has made a call or exited, and over a network within 2 s.
+int ringway_remove_peer(struct ringway_device *device,
+                        ringway_peer peer);
 
 // Sends a message, and returns once the buffer is free and the message needs no further call here
 // in order to arrive. A long message may wait for its receive. Messages to one peer that could
@@ -347,7 +405,8 @@ int ringway_claim(struct ringway_device *device,
                   struct ringway_status *status,
                   ringway_message *message);
 
-// Starts to receive a message that `ringway_claim` has set aside. Its number is then free.
+// Starts to receive a message that `ringway_claim` has set aside, or a long active one. Its number is
+// then free.
 int ringway_start_receive_claimed(struct ringway_device *device,
                                   ringway_message message,
                                   void *buffer,
@@ -368,6 +427,11 @@ int ringway_test(struct ringway_device *device,
 // usual. Either way you must still wait for it, and a send may then need a call at the peer.
 int ringway_cancel(struct ringway_device *device, ringway_request request);
 
+// Gives up a request, which goes on, and is freed when it ends. A counter or `ringway_flush` can tell
+// when its buffer is free.
+int ringway_release(struct ringway_device *device,
+                    ringway_request request);
+
 // Queues a request for `ringway_next_reported` when it ends. `RINGWAY_DONE` is never queued.
 int ringway_report(struct ringway_device *device, ringway_request request);
 
@@ -375,9 +439,92 @@ int ringway_report(struct ringway_device *device, ringway_request request);
 // once; or returns `RINGWAY_AGAIN`. It makes no progress.
 int ringway_next_reported(struct ringway_device *device, ringway_request *request);
 
-// Sets the handler of all active messages. It runs within calls that wait or make progress, and
-// gets each peer's messages in order. Messages that arrive before there is a handler are kept.
+// Like `ringway_send`, of any number of parts, one after another. The message keeps no trace of
+// them, so any receive can match it.
+int ringway_send_vectored(struct ringway_device *device,
+                          ringway_peer to,
+                          uint64_t tag,
+                          uint32_t data,
+                          const struct iovec *parts,
+                          size_t count);
+
+// Like `ringway_receive`, and fills any number of parts in order. It can match any message.
+int ringway_receive_vectored(struct ringway_device *device,
+                             ringway_peer from,
+                             uint64_t tag,
+                             uint64_t ignore,
+                             const struct iovec *parts,
+                             size_t count,
+                             struct ringway_status *status);
+
+// Starts a `ringway_send_vectored`. The list of parts is free when this returns.
+int ringway_start_send_vectored(struct ringway_device *device,
+                                ringway_peer to,
+                                uint64_t tag,
+                                uint32_t data,
+                                const struct iovec *parts,
+                                size_t count,
+                                ringway_request *request);
+
+// Starts a `ringway_receive_vectored`. The list of parts is free when this returns.
+int ringway_start_receive_vectored(struct ringway_device *device,
+                                   ringway_peer from,
+                                   uint64_t tag,
+                                   uint64_t ignore,
+                                   const struct iovec *parts,
+                                   size_t count,
+                                   ringway_request *request);
+
+// Lets a request go on, frees it when it ends, and then runs a callback. That happens within a later
+// call that waits or makes progress, even for `RINGWAY_DONE`; and never, if the device closes first.
+// Until then the request is good only for `ringway_cancel`.
+int ringway_on_end(struct ringway_device *device,
+                   ringway_request request,
+                   ringway_callback callback,
+                   void *context);
+
+// Makes a counter at 0, which may count the requests of any devices.
+int ringway_make_counter(struct ringway_counter **counter);
+
+// Frees a counter, which may be NULL. The requests that it was given go on.
+void ringway_free_counter(struct ringway_counter *counter);
+
+// Has a counter count a request when it ends, or now if it has, as `RINGWAY_DONE` has. The request
+// is still to be waited for, released or given a callback.
+int ringway_count(struct ringway_device *device,
+                  ringway_request request,
+                  struct ringway_counter *counter);
+
+// Gives how many requests have ended, with success or not, and how many of those failed or were
+// cancelled. Either pointer may be NULL. It makes no progress.
+int ringway_read_counter(const struct ringway_counter *counter, uint64_t *ended, uint64_t *failed);
+
+// Makes progress until a counter has counted `value` requests in all, failed ones included.
+int ringway_wait_counter(struct ringway_device *device,
+                         const struct ringway_counter *counter,
+                         uint64_t value);
+
+// Waits for every send, active message, put, get and atomic that has been started with a peer, or
+// with `RINGWAY_ANY_PEER`. A long or synchronous send needs its receive. It frees no request.
+//
+// It fails if one of them does meanwhile, or if one that was released has failed since the last
+// flush. It then still waits for the rest.
+int ringway_flush(struct ringway_device *device, ringway_peer peer);
+
+// Sets the handler of the short active messages that no handler from `ringway_on_active_tag` takes.
+// It runs within calls that wait or make progress, and gets each peer's messages in order. Messages
+// that arrive before there is a handler for them are kept.
 int ringway_on_active(struct ringway_device *device, ringway_handler handler, void *context);
+
+// Sets the handler of the active messages, short and long, whose tag equals `tag` outside the bits in
+// `ignore`. It replaces one that was set with the same two. Of several that fit a message, the one
+// that ignores the fewest bits gets it. One peer's messages are handled in order, whatever their
+// handlers, but one that has no handler yet holds up no other.
+int ringway_on_active_tag(struct ringway_device *device,
+                          uint64_t tag,
+                          uint64_t ignore,
+                          ringway_tag_handler handler,
+                          void *context);
 
 // Sends an active message of at most 64 KiB, and returns once it has left. There is no order
 // between active and tagged messages.
@@ -387,6 +534,35 @@ int ringway_send_active(struct ringway_device *device,
                         uint32_t data,
                         const void *buffer,
                         size_t len);
+
+// Starts a `ringway_send_active`, so a handler can answer a peer that is not reading. The request is
+// `RINGWAY_DONE` if the message has left already. It cannot be cancelled.
+int ringway_start_active(struct ringway_device *device,
+                         ringway_peer to,
+                         uint64_t tag,
+                         uint32_t data,
+                         const void *buffer,
+                         size_t len,
+                         ringway_request *request);
+
+// Sends a long active message, of any length. It keeps its place among the short ones, but only its
+// status travels at first: a handler from `ringway_on_active_tag` then says where the payload lands.
+// This returns once the payload has left, and so needs that handler to have run.
+int ringway_send_active_long(struct ringway_device *device,
+                             ringway_peer to,
+                             uint64_t tag,
+                             uint32_t data,
+                             const void *buffer,
+                             size_t len);
+
+// Starts a `ringway_send_active_long`.
+int ringway_start_active_long(struct ringway_device *device,
+                              ringway_peer to,
+                              uint64_t tag,
+                              uint32_t data,
+                              const void *buffer,
+                              size_t len,
+                              ringway_request *request);
 
 // Makes `len` zeroed bytes that peers can reach, and gives the first of them in `*start`. Peers
 // may write them at any time. `atomics` is one of `RINGWAY_ATOMICS_`.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use ringway::{Address, Device, Memory, Peer, Prepared, Shared, ThreadLevel};
 
@@ -12,7 +12,8 @@ use crate::error::{
     Outcome, RINGWAY_ERR_ARGUMENT, RINGWAY_ERR_BUSY, bytes, fail, non_null, return_code,
 };
 
-/// Another device, as one device knows it. Peers are numbered from 0 as the device learns of them.
+/// Another device, as one device knows it. Peers are numbered from 0 as the device learns of them,
+/// until it first removes one: see `RINGWAY_PEER_INDEX`.
 pub type ringway_peer = u32;
 
 /// Stands for the sender in a receive or a probe that takes any peer's message.
@@ -32,8 +33,12 @@ pub struct ringway_device {
     owner: Owner,
     /// The allocations, by address. They are touched only within [`enter`].
     memory: RefCell<HashMap<usize, Memory>>,
-    /// Counts the device's windows, teams and running callbacks.
+    /// Counts the device's windows, teams and running conditions.
     users: AtomicUsize,
+    /// Counts its running handlers and callbacks. It changes only within [`enter`].
+    calls: AtomicUsize,
+    /// The progress thread is not to call the program with a device that is closing.
+    is_closing: AtomicBool,
 }
 
 /// Keeps a device from closing.
@@ -56,7 +61,7 @@ impl User {
 
     /// How many users the device has, this one included.
     pub(crate) fn count(&self) -> usize {
-        self.0.users.load(Ordering::Relaxed)
+        self.0.users()
     }
 }
 
@@ -66,7 +71,46 @@ impl Drop for User {
     }
 }
 
+/// What a handler or a callback is called with. As integers, the pointers may go to whichever thread
+/// makes progress.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    device: usize,
+    context: usize,
+}
+
+impl Caller {
+    pub(crate) fn new(device: *mut ringway_device, context: *mut c_void) -> Caller {
+        let (device, context) = (device as usize, context as usize);
+        Caller { device, context }
+    }
+
+    /// Calls the program, which cannot close the device meanwhile.
+    ///
+    /// # Safety
+    /// The device is open, and this thread has it.
+    #[inline(always)]
+    pub(crate) unsafe fn call(self, program: impl FnOnce(*mut ringway_device, *mut c_void)) {
+        // SAFETY: the caller guarantees an open device.
+        let open = unsafe { &*(self.device as *const ringway_device) };
+        // Relaxed, and no read-modify-write: the device's lock, if it has one, orders all of these.
+        let add = |step| {
+            let calls = open.calls.load(Ordering::Relaxed).wrapping_add_signed(step);
+            open.calls.store(calls, Ordering::Relaxed);
+        };
+        if !open.is_closing.load(Ordering::Relaxed) {
+            add(1);
+            program(self.device as _, self.context as _);
+            add(-1);
+        }
+    }
+}
+
 impl ringway_device {
+    fn users(&self) -> usize {
+        self.users.load(Ordering::Relaxed) + self.calls.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn open(prepared: Prepared) -> Outcome<ringway_device> {
         let has_threads =
             prepared.thread_level() == ThreadLevel::Multiple || prepared.settings().progress_thread;
@@ -77,6 +121,8 @@ impl ringway_device {
             },
             memory: RefCell::default(),
             users: AtomicUsize::new(0),
+            calls: AtomicUsize::new(0),
+            is_closing: AtomicBool::new(false),
         })
     }
 }
@@ -148,15 +194,11 @@ pub unsafe extern "C" fn ringway_close(device: *mut ringway_device) -> c_int {
         let Some(open) = device.as_ref() else {
             return Ok(());
         };
-        let users = || open.users.load(Ordering::Relaxed);
         let users = match &open.owner {
-            Owner::Exclusive(_) => users(),
-            Owner::Shared(shared) => shared.with(|device| {
-                let users = users();
-                if users == 0 {
-                    // The progress thread is not to call the program with a device that is closing.
-                    device.on_active(|_, _, _| {});
-                }
+            Owner::Exclusive(_) => open.users(),
+            Owner::Shared(shared) => shared.with(|_| {
+                let users = open.users();
+                open.is_closing.store(users == 0, Ordering::Relaxed);
                 users
             }),
         };
@@ -186,8 +228,10 @@ pub unsafe extern "C" fn ringway_address(
     }
 }
 
-/// Gives the peer at an address, which may be the device's own. An address always gives the same
-/// peer, which its messages also name. Nothing is connected until the first send.
+/// Gives the peer at an address, which may be the device's own. An address gives the same peer,
+/// which its messages also name, until one end removes the other. Nothing is connected until the
+/// first send. After a removal it gives `RINGWAY_ERR_UNREACHABLE` until the other end has answered or
+/// exited, and then a new peer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_add_peer(
     device: *mut ringway_device,
@@ -200,7 +244,7 @@ pub unsafe extern "C" fn ringway_add_peer(
     unsafe {
         enter(device, |device| {
             let address = Address::from_bytes(bytes(address, len)?.as_ref())?;
-            non_null(peer, "peer")?.write(device.add_peer(&address)?.index() as ringway_peer);
+            non_null(peer, "peer")?.write(device.add_peer(&address)?.number());
             Ok(())
         })
     }

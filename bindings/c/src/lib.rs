@@ -6,15 +6,19 @@
 
 pub mod active;
 pub mod collective;
+pub mod completion;
 pub mod device;
 pub mod element;
 pub mod error;
 pub mod message;
+pub mod peer;
 pub mod remote;
 pub mod request;
 pub mod start;
 pub mod status;
 pub mod team;
+pub mod vectored;
+pub mod version;
 pub mod window;
 
 #[global_allocator]
@@ -26,12 +30,16 @@ fn the_committed_header_is_current() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml")).unwrap();
     let builder = [
+        "version",
         "error",
         "start",
         "device",
+        "peer",
         "status",
         "message",
         "request",
+        "vectored",
+        "completion",
         "active",
         "element",
         "window",

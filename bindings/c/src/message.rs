@@ -9,11 +9,16 @@ use crate::error::{AGAIN, Outcome, bytes, non_null};
 use crate::request::{request_of, ringway_request};
 use crate::status::{ringway_status, write_status};
 
-/// A message that `ringway_claim` has set aside.
+/// A message that `ringway_claim` has set aside, or a long active one.
 pub type ringway_message = u32;
 
 #[inline(always)]
-fn filter(device: &Device, from: ringway_peer, tag: u64, ignore: u64) -> Outcome<Filter> {
+pub(crate) fn filter(
+    device: &Device,
+    from: ringway_peer,
+    tag: u64,
+    ignore: u64,
+) -> Outcome<Filter> {
     let from = (from != RINGWAY_ANY_PEER).then(|| peer_at(device, from));
     Ok(Filter {
         from: from.transpose()?,
@@ -208,7 +213,8 @@ pub unsafe extern "C" fn ringway_claim(
     }
 }
 
-/// Starts to receive a message that `ringway_claim` has set aside. Its number is then free.
+/// Starts to receive a message that `ringway_claim` has set aside, or a long active one. Its number is
+/// then free.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_start_receive_claimed(
     device: *mut ringway_device,

@@ -21,6 +21,15 @@ pub(crate) fn request_of(ticket: Option<Ticket>) -> ringway_request {
     ticket.map_or(RINGWAY_DONE, Ticket::index)
 }
 
+/// `None` for [`RINGWAY_DONE`].
+#[inline(always)]
+pub(crate) fn ticket_of(device: &Device, request: ringway_request) -> Outcome<Option<Ticket>> {
+    match device.raw().ticket(request) {
+        None if request != RINGWAY_DONE => Err(unknown("request", request)),
+        ticket => Ok(ticket),
+    }
+}
+
 /// # Safety
 /// The device is null or open.
 #[inline(always)]
@@ -34,10 +43,9 @@ unsafe fn with_ticket(
         enter(
             device,
             #[inline(always)]
-            move |device| match device.raw().ticket(request) {
+            move |device| match ticket_of(device, request)? {
                 Some(ticket) => work(device, ticket),
-                None if request == RINGWAY_DONE => Ok(()),
-                None => Err(unknown("request", request)),
+                None => Ok(()),
             },
         )
     }
@@ -89,8 +97,26 @@ pub unsafe extern "C" fn ringway_cancel(
 ) -> c_int {
     // SAFETY: the program guarantees that the device is null or open.
     unsafe {
+        enter(device, |device| {
+            let called = device.raw().ticket_with_callback(request);
+            let ticket = called.map_or_else(|| ticket_of(device, request), |it| Ok(Some(it)))?;
+            ticket.inspect(|&ticket| device.raw().cancel(ticket));
+            Ok(())
+        })
+    }
+}
+
+/// Gives up a request, which goes on, and is freed when it ends. A counter or `ringway_flush` can tell
+/// when its buffer is free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_release(
+    device: *mut ringway_device,
+    request: ringway_request,
+) -> c_int {
+    // SAFETY: the program guarantees that the device is null or open.
+    unsafe {
         with_ticket(device, request, |device, ticket| {
-            device.raw().cancel(ticket);
+            device.raw().detach(ticket);
             Ok(())
         })
     }

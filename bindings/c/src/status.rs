@@ -25,7 +25,7 @@ impl From<Status> for ringway_status {
     #[inline(always)]
     fn from(status: Status) -> ringway_status {
         ringway_status {
-            peer: status.peer.index() as ringway_peer,
+            peer: status.peer.number(),
             data: status.data,
             tag: status.tag,
             len: status.len,
@@ -64,7 +64,7 @@ unsafe fn write_error(error: Error, into: *mut ringway_status) -> Code {
     };
     let status = match error {
         Error::Truncated { status, .. } => status.into(),
-        Error::PeerLost { peer, .. } => bare(peer.index() as ringway_peer),
+        Error::PeerLost { peer, .. } => bare(peer.number()),
         _ => bare(RINGWAY_ANY_PEER),
     };
     if !into.is_null() {

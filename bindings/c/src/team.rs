@@ -234,7 +234,7 @@ pub unsafe extern "C" fn ringway_team_peer(
     // SAFETY: the program guarantees the team, and that `peer` is null or writable.
     unsafe {
         enter_team(team, |team| {
-            non_null(peer, "peer")?.write(team.peer(rank as usize)?.index() as ringway_peer);
+            non_null(peer, "peer")?.write(team.peer(rank as usize)?.number());
             Ok(())
         })
     }

@@ -58,6 +58,29 @@ fn every_c_api_call_does_what_the_header_says() {
 }
 
 #[test]
+fn vectored_and_active_messages_completion_and_removal_do_what_the_header_says() {
+    let program = Mpi::ringway().compile("embed/messages.c", &["-lringway"]);
+    for fabric in FABRICS {
+        let mut command = Mpi::ringway().tool(&program);
+        assert_case_passes(command.env("LD_LIBRARY_PATH", installed("lib")), fabric);
+    }
+}
+
+#[test]
+fn the_server_example_serves_and_removes_its_clients() {
+    let stdout = shell(
+        r#"eval "set -- $(pkg-config --cflags --libs ringway)"
+        cc -std=c99 -D_POSIX_C_SOURCE=200809 -pedantic -Wall -Wextra -Werror bindings/c/examples/server.c "$@" -o "$0/it"
+        "$0/it""#,
+    );
+    assert!(
+        stdout.contains("stored, and the sum is 3145728\n"),
+        "{stdout}"
+    );
+    assert!(stdout.ends_with(" served 3 clients\n"), "{stdout}");
+}
+
+#[test]
 fn the_c_library_and_the_provider_export_only_what_is_declared() {
     let exports = |library| symbols("--defined-only", &installed(library));
     let header = fs::read_to_string(installed("include/ringway.h")).unwrap();
