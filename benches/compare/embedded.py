@@ -25,6 +25,8 @@ DEFAULT_CASES = [
     "stream_4MiB",
     "fresh_4MiB",
 ]
+# Open MPI's windows do not use the provider.
+MPICH_CASES = ["put_flush:8", "get_flush:8", "fetch_add"]
 
 
 def configurations(prefix: Path, work: Path) -> dict[str, dict[str, jobs.Library]]:
@@ -58,22 +60,29 @@ def main() -> None:
         "names",
         metavar="CASE",
         nargs="*",
-        default=DEFAULT_CASES,
-        help=f"by default {' '.join(DEFAULT_CASES)}",
+        help=f"by default {' '.join(DEFAULT_CASES)}, and under MPICH {' '.join(MPICH_CASES)}",
     )
     args = parser.parse_intermixed_args()
     if args.rounds < 1:
         parser.error("--rounds must be above 0")
     with tempfile.TemporaryDirectory() as work:
-        chosen = [case for name in args.names for case in cases.parse(name)]
-        if any(case.imb or case.way or case.ranks != 2 or not case.size for case in chosen):
-            parser.error("only the probe's cases with a size, on two ranks, can be compared here")
         for host, ways in configurations(args.prefix.resolve(), Path(work)).items():
             if args.host in (None, host):
+                names = args.names or DEFAULT_CASES + MPICH_CASES * (host == "mpich")
+                chosen = [case for name in names for case in cases.parse(name)]
+                if any(not case.takes_turns or case.ranks != 2 for case in chosen):
+                    parser.error(
+                        "only the probe's cases and patterns, on two ranks, can be compared"
+                    )
+                groups = [
+                    [case for case in chosen if case.job == job]
+                    for job in dict.fromkeys(case.job for case in chosen)
+                ]
                 results = Results(args.near_ns, list(ways), [f"Under {host}. {jobs.machine()}"])
                 for name in list(ways) * args.rounds:
-                    for batch in ways[name].measure(chosen):
-                        results.add(name, batch)
+                    for group in groups:
+                        for batch in ways[name].measure(group):
+                            results.add(name, batch)
                 print(tables.report(results, sweep=False, markdown=False))
 
 

@@ -47,11 +47,18 @@ pub const HOSTS: [(&str, Variables); 4] = [
             ("OMPI_MCA_pml", "cm"),
             ("OMPI_MCA_mtl", "ofi"),
             ("OMPI_MCA_mtl_ofi_provider_include", "ringway"),
-            // The `ofi` BTL needs RMA, which the provider lacks.
+            // The `ofi` BTL would take windows from Open MPI's shared memory, and open a second endpoint.
             ("OMPI_MCA_btl", "^ofi"),
         ],
     ),
-    ("intel", &[("I_MPI_FABRICS", "ofi")]),
+    (
+        "intel",
+        &[
+            ("I_MPI_FABRICS", "ofi"),
+            // With those fabrics, its RMA on a shared window uses keys that it has never set.
+            ("MPIR_CVAR_CH4_OFI_ENABLE_RMA", "0"),
+        ],
+    ),
     ("libfabric", &[]),
 ];
 

@@ -33,8 +33,10 @@ static void every_length(void) {
     static const int modes[] = {0, FI_MR_SCALABLE, FI_MR_BASIC, FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_LOCAL};
     for (int mode = 0; mode < COUNT_OF(modes); mode++) {
         hints->domain_attr->mr_mode = modes[mode];
+        OK(fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
+        CHECK(info->domain_attr->mr_mode == (mode == 3 ? 0 : modes[mode]));
+        info->domain_attr->mr_mode = modes[mode];
         open_both();
-        CHECK(info->domain_attr->mr_mode == (mode == 3 ? FI_MR_VIRT_ADDR : modes[mode]));
         /* The first key needs all 64 bits. */
         uint64_t wanted = mode ? 0x123456789 : UINT64_MAX - 1, at = (mode >= 2 ? (uintptr_t)memory : 0) + 5;
         struct fid_mr *region = expose(memory, ROOM, BOTH, wanted);
@@ -307,43 +309,87 @@ static void closing_midway(void) {
     close_both();
 }
 
-static void lost_target(void) {
+/* Starts a target in another process, and returns that. */
+static pid_t fork_target(char *name) {
     int names[2];
-    char name[FI_NAME_MAX];
     OK(pipe(names));
     pid_t child = fork();
     if (!child) {
         target = open_end(NULL);
         expose(memory, ROOM, BOTH, KEY);
-        CHECK(write(names[1], target.name, sizeof name) == sizeof name);
+        CHECK(write(names[1], target.name, FI_NAME_MAX) == FI_NAME_MAX);
         for (;;) fi_cntr_wait(target.counters[REMOTE_READS], UINT64_MAX, -1);
     }
+    CHECK(read(names[0], name, FI_NAME_MAX) == FI_NAME_MAX);
+    return child;
+}
+
+static void lost_target(void) {
+    char names[2][FI_NAME_MAX];
+    pid_t children[] = {fork_target(names[0]), fork_target(names[1])};
     origin = open_end(NULL);
-    CHECK(read(names[0], name, sizeof name) == sizeof name);
-    to = address_at(origin, name);
-    RETRY(write_with(0, out, LONG, 0, 1));
-    completes(1, FI_RMA | FI_WRITE);
-    OK(kill(child, SIGSTOP));
-    CHECK(waitpid(child, NULL, WUNTRACED) == child);
-    for (int round = 0; round < 2; round++) {
-        for (int nth = 0; nth < 2; nth++) {
-            RETRY(fi_read(origin.ep, in, both_lens[nth], NULL, to, 0, KEY, CONTEXT(2)));
-            if (round) fails(2, FI_ECONNRESET, "");
-            RETRY(write_with(0, out, both_lens[nth], 0, 2));
-            if (round) fails(2, FI_ECONNRESET, "");
+    for (int nth = 0; nth < 2; nth++) {
+        size_t len = both_lens[nth];
+        to = address_at(origin, names[nth]);
+        RETRY(write_with(0, out, len, 0, 1));
+        completes(1, FI_RMA | FI_WRITE);
+        OK(kill(children[nth], SIGSTOP));
+        CHECK(waitpid(children[nth], NULL, WUNTRACED) == children[nth]);
+        /* The first two are pending when the target dies, and the others start after that is known. */
+        for (int round = 0; round < 2; round++) {
+            RETRY(fi_read(origin.ep, in, len, NULL, to, 0, KEY, CONTEXT(2)));
+            RETRY(write_with(0, out, len, 0, 2));
+            if (round == 0) {
+                OK(kill(children[nth], SIGKILL));
+                CHECK(waitpid(children[nth], NULL, 0) == children[nth]);
+                CHECK(fi_cntr_wait(origin.counters[READS], 1, -1) == -FI_EAVAIL);
+            }
+            fails(2, FI_ECONNRESET, ""), fails(2, FI_ECONNRESET, "");
         }
-        if (round) break;
-        OK(kill(child, SIGKILL));
-        CHECK(waitpid(child, NULL, 0) == child);
-        for (int nth = 0; nth < 4; nth++) fails(2, FI_ECONNRESET, "");
     }
     CHECK(fi_cntr_readerr(origin.counters[READS]) == 4 && fi_cntr_readerr(origin.counters[WRITES]) == 4);
     close_end(&origin, 1);
 }
 
+/* The target has ended before the first access, which is an inject. */
+static void absent_target(void) {
+    char name[FI_NAME_MAX];
+    pid_t child = fork_target(name);
+    struct fi_cq_err_entry error = {0};
+    OK(kill(child, SIGKILL));
+    CHECK(waitpid(child, NULL, 0) == child);
+    origin = open_end(NULL);
+    to = address_at(origin, name);
+    RETRY(fi_inject_write(origin.ep, out, 8, to, 0, KEY));
+    CHECK(await_entry(origin, &(Entry){0}) == -FI_EAVAIL && fi_cq_readerr(origin.cq, &error, 0) == 1);
+    CHECK(error.flags == (FI_RMA | FI_WRITE) && fi_cntr_readerr(origin.counters[WRITES]) == 1);
+    close_end(&origin, 1);
+}
+
+/* With automatic progress, a target that makes no call serves accesses. */
+static void idle_target(void) {
+    hints->domain_attr->data_progress = FI_PROGRESS_AUTO;
+    open_both();
+    struct fid_mr *region = expose(memory, ROOM, BOTH, KEY);
+    End idle = target;
+    target.ep = NULL;
+    for (int nth = 0; nth < 2; nth++) {
+        fill(out, both_lens[nth], nth);
+        RETRY(write_with(0, out, both_lens[nth], 0, 1));
+        completes(1, FI_RMA | FI_WRITE);
+        RETRY(fi_read(origin.ep, in, both_lens[nth], NULL, to, 0, KEY, CONTEXT(2)));
+        completes(2, FI_RMA | FI_READ);
+        CHECK(holds(in, both_lens[nth], nth));
+    }
+    target = idle;
+    OK(fi_close(&region->fid));
+    close_both();
+}
+
 int main(int count, char **words) {
     static const Case cases[] = {CASE(every_length), CASE(vectors), CASE(refusals), CASE(events), CASE(order), CASE(flood),
-                                 CASE(reused_key), CASE(closing_midway), CASE(lost_target), {0}};
+                                 CASE(reused_key), CASE(closing_midway), CASE(lost_target), CASE(absent_target),
+                                 CASE(idle_target), {0}};
     make_hints();
     run_case(cases, count, words);
     OK(fi_close(&fabric->fid));

@@ -81,6 +81,106 @@ fn intel_mpi_runs_random_traffic_and_collectives_over_the_provider() {
     runs_traffic_and_collectives("impi");
 }
 
+/// How many reads and writes the provider made for all ranks, and how many atomics.
+fn accesses(ended: &Ended) -> [u64; 2] {
+    let lines = ended.stderr.lines();
+    let counts = lines.filter_map(|it| it.split_once(", and made "));
+    counts.fold([0, 0], |[copies, atomics], (_, counts)| {
+        let numbers = Vec::from_iter(counts.split(' ').filter_map(|it| it.parse::<u64>().ok()));
+        [copies + numbers[0], atomics + numbers[1]]
+    })
+}
+
+/// A job of two ranks, whose windows have MPICH use the provider's atomics.
+fn one_sided_job(peer: &str, fabric: &str, program: impl AsRef<OsStr>) -> Command {
+    let hinting = Mpi::peer(peer).compile("embed/native_atomics.c", &["-shared", "-fPIC"]);
+    let mut command = job(peer, fabric, 2, "env");
+    command.arg(format!("LD_PRELOAD={}", hinting.display()));
+    command.arg(program);
+    command
+}
+
+/// Runs a one-sided program on two ranks, and returns its [`accesses`].
+#[track_caller]
+fn run_one_sided(peer: &str, fabric: &str, source: &str, arguments: &[&str]) -> [u64; 2] {
+    let program = Mpi::peer(peer).compile(source, &["-DNO_PAIRS"]);
+    let ended = one_sided_job(peer, fabric, program).args(arguments).run();
+    let ended = ended.succeeded();
+    assert_eq!(ended.stdout.matches(" passed\n").count(), 2);
+    accesses(&ended)
+}
+
+/// On any provider, MPICH mishandles pairs with gaps between them, so `pairs.c` stands in for those.
+fn runs_windows_by_rma(peer: &str, rounds: &str, kinds: &[&str]) {
+    for fabric in FABRICS {
+        let run = |source, arguments| run_one_sided(peer, fabric, source, arguments);
+        assert!(run("mpi/windows/transfers.c", kinds)[0] > 10_000);
+        let arguments = ["1", rounds];
+        assert!(run("mpi/windows/accumulates.c", &arguments)[1] > 10_000);
+        assert!(run("embed/pairs.c", &[])[0] > 0);
+    }
+}
+
+#[test]
+fn mpich_5_runs_its_windows_on_the_providers_rma_and_atomics() {
+    runs_windows_by_rma("mpich", "4", &["0"]);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn mpich_4_and_5_run_every_kind_of_window_on_the_providers_rma_and_atomics() {
+    for peer in ["mpich4", "mpich"] {
+        runs_windows_by_rma(peer, "40", &[]);
+        for fabric in FABRICS {
+            run_one_sided(peer, fabric, "mpi/windows/napping_targets.c", &["25"]);
+            run_one_sided(peer, fabric, "mpi/windows/threads.c", &[]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "repeats the test of MPICH 5"]
+fn intel_mpi_runs_every_kind_of_window_over_the_providers_messages() {
+    for fabric in FABRICS {
+        let made = run_one_sided("impi", fabric, "mpi/windows/transfers.c", &[]);
+        assert_eq!(made[1], 0);
+    }
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn mpich_runs_all_of_imb_rma_over_the_provider() {
+    let program = Mpi::peer("impi").prefix().join("bin/IMB-RMA");
+    for (peer, fabric) in ["mpich", "mpich4"]
+        .into_iter()
+        .flat_map(|it| FABRICS.map(|on| (it, on)))
+    {
+        let mut job = one_sided_job(peer, fabric, &program);
+        let ended = job
+            .args(["-iter", "5", "-msglog", "2:18"])
+            .run()
+            .succeeded();
+        assert!(ended.stdout.contains("All processes entering MPI_Finalize"));
+        assert!(ended.stdout.matches("# Benchmarking ").count() >= 15);
+        assert!(accesses(&ended).iter().all(|&count| count > 100));
+    }
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn mpich_passes_the_one_sided_parts_of_mpi4pys_suite_over_the_provider() {
+    let home = programs("mpi4py");
+    for (peer, fabric) in ["mpich", "mpich4"]
+        .into_iter()
+        .flat_map(|it| FABRICS.map(|on| (it, on)))
+    {
+        let mut job = one_sided_job(peer, fabric, home.join("bin/python"));
+        job.arg(home.join("test/main.py")).args(["-i", "rma|win"]);
+        let ended = job.run_within(Duration::from_secs(600)).succeeded();
+        assert!(accesses(&ended).iter().all(|&count| count > 1000));
+    }
+}
+
 #[test]
 fn mpich_runs_all_of_imb_mpi1_over_the_provider() {
     let program = Mpi::peer("impi").prefix().join("bin/IMB-MPI1");

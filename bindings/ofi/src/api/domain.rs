@@ -35,7 +35,9 @@ pub unsafe extern "C" fn open(
             domain.add_lock()?;
         }
         domain.background.is_automatic = hints.is_automatic();
-        domain.mr_mode = hints.mr_mode();
+        // SAFETY: the program guarantees the `fi_info`. Here its bits are a choice, not an offer.
+        let attributes = unsafe { info.as_ref().and_then(|it| it.domain_attr.as_ref()) };
+        domain.mr_mode = attributes.map_or(0, |it| it.mr_mode);
         domain.open(into)
     })
 }

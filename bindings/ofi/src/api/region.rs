@@ -23,12 +23,12 @@ const CLOSE_LIMIT_MS: c_int = 2000;
 
 pub static CALLS: fi_ops_mr = fi_ops_mr::new(register, register_vector, register_by_attributes);
 
-/// The `mr_mode` that answers a hint. The provider needs no bit, but a program that offers to use
-/// virtual addresses or the provider's keys often counts on them.
+/// The `mr_mode` that answers a hint. The provider needs no bit, and keeps none that is offered:
+/// Open MPI's components offer different ones, and then share a domain.
 pub fn mode_for(hint: c_int) -> c_int {
     match hint & !FI_MR_LOCAL {
         old @ (FI_MR_BASIC | FI_MR_SCALABLE) => old,
-        bits => bits & (FI_MR_VIRT_ADDR | FI_MR_PROV_KEY),
+        _ => 0,
     }
 }
 

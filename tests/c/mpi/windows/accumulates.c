@@ -17,7 +17,10 @@ static const struct type {
     enum { UNSIGNED, REAL, PAIR } family;
 } types[] = {
     {MPI_UINT8_T, 1, UNSIGNED},  {MPI_UNSIGNED_SHORT, 2, UNSIGNED}, {MPI_UNSIGNED, 4, UNSIGNED},
-    {MPI_UINT64_T, 8, UNSIGNED}, {MPI_DOUBLE, 8, REAL},             {MPI_DOUBLE_INT, 16, PAIR},
+    {MPI_UINT64_T, 8, UNSIGNED}, {MPI_DOUBLE, 8, REAL},
+#ifndef NO_PAIRS
+    {MPI_DOUBLE_INT, 16, PAIR},
+#endif
 };
 static const struct type *type;
 
