@@ -34,7 +34,7 @@ pub enum Error {
         /// How that is known, in words.
         cause: String,
     },
-    /// An offset, a length or a key is beyond what a window, an active message or a region allows.
+    /// An offset, a length or a key is beyond what a window, an active message, a loan or a region allows.
     #[error("{0}")]
     OutOfRange(String),
     /// The ranks of a team disagree on a collective, or one of them has left it unfinished.

@@ -40,6 +40,7 @@ mod handlers;
 #[doc(hidden)]
 pub mod layer;
 mod live;
+mod loan;
 mod logging;
 mod matching;
 mod memory;
@@ -59,6 +60,7 @@ pub use element::{Element, ElementType};
 pub use envelope::{Address, Filter, Label, Peer, Status};
 pub use error::Error;
 pub use handlers::Payload;
+pub use loan::{Loan, Received};
 pub use memory::Memory;
 pub use protocol::AtomicOp;
 pub use protocol::Counter;

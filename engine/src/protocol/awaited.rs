@@ -23,6 +23,13 @@ impl<F: Fabric> Core<F> {
                 )
             }
             (Purpose::Send, _) => ("send", Filter::exactly(peer, tag)),
+            (Purpose::Loan, _) => (
+                "loan",
+                Filter {
+                    from: Some(peer),
+                    ..Filter::any()
+                },
+            ),
             (Purpose::Collective, _) => ("collective", Filter::any()),
             (Purpose::PrivateReceive, _) => ("receive", Filter::exactly(peer, tag)),
             (_, Stage::Posted | Stage::PostedForAny) => ("receive", self.posted.filter(id)),

@@ -7,7 +7,7 @@ use ringway_fabrics::{Buf, BufMut, Fabric, Link};
 
 use super::Core;
 use super::observed::TIMED_FROM;
-use super::requests::{Request, SideTable, Stage};
+use super::requests::{Purpose, Request, SideTable, Stage};
 use super::vectored::{Parts, readable};
 use crate::raw::Pieces;
 use crate::{Filter, Label, Peer, Status};
@@ -92,6 +92,9 @@ impl<F: Fabric> Core<F> {
                 request.sink().part(offset, chunk.len()),
                 chunk,
             );
+        } else if request.purpose == Purpose::InPlace {
+            // It has no buffer yet, so this is its whole message.
+            self.fill_in_place(id, chunk);
         } else if self.callbacks.by_request[id].is_none() {
             self.scatter(id, offset, chunk);
         } else {

@@ -22,7 +22,7 @@ impl<F: Fabric> Core<F> {
         match result {
             Ok(()) => self.requests.end(id, Stage::Done),
             Err(error) => {
-                self.collective_failures.set(id, Some(error));
+                self.failures.set(id, Some(error));
                 self.requests.end(id, Stage::Failed);
             }
         }

@@ -9,7 +9,7 @@ use ringway_fabrics::{
 };
 
 use super::packet::{self, Control, Rts};
-use super::requests::Stage;
+use super::requests::{Purpose, Stage};
 use super::table::Copying;
 use super::{Core, ProtocolError, network};
 use crate::Status;
@@ -87,8 +87,11 @@ impl<F: Fabric> Core<F> {
         self.count_received(status.len);
         let (link, request) = (status.peer.0, &mut self.requests[id]);
         (request.stage, request.status) = (Stage::InFlight, status);
+        if request.purpose == Purpose::InPlace {
+            self.provide_buffer(id);
+        }
         let head = rts.head as usize;
-        let end = status.len.min(request.capacity()).max(head);
+        let end = status.len.min(self.requests[id].capacity()).max(head);
         let incoming = Incoming {
             missing: end,
             head,
@@ -247,6 +250,9 @@ impl<F: Fabric> Core<F> {
                 self.send_receipt(link, self.incoming[id].send);
             } else if self.links.of(link).reassembly == Reassembly::Nowhere {
                 self.end_head(link);
+            }
+            if self.requests[id].purpose == Purpose::InPlace {
+                self.end_arrival(id);
             }
             self.complete_after_controls(link, id);
         }

@@ -21,6 +21,9 @@ impl<F: Fabric> Core<F> {
         while let Some((link, loss)) = self.fabric.lost() {
             self.lose(link, loss);
         }
+        if self.loans.is_used {
+            self.sweep_loans();
+        }
         if !self.departures.is_empty() {
             self.check_departures();
         }

@@ -19,6 +19,7 @@ mod departures;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod inbound;
+mod loans;
 mod loss;
 mod observed;
 mod one_sided;
@@ -63,13 +64,15 @@ pub(crate) use callback::Callback;
 use callback::Callbacks;
 use departures::Departures;
 use inbound::{InboundBytes, Incoming, Reassembly};
+pub(crate) use loans::{Destination, Held};
+use loans::{LinkLoans, Loans};
 use observed::Observed;
 use one_sided::{OneSided, OneSidedLink};
 pub(crate) use one_sided::{Operation, Place};
 use packet::Control;
 use pull::Pulls;
 use removal::Links;
-use requests::{Requests, SideTable, Stage};
+use requests::{Purpose, Requests, SideTable, Stage};
 pub use respond::{Responder, Response};
 use send::Outgoing;
 use spill::Spilling;
@@ -125,6 +128,7 @@ struct LinkState {
     throttling: ByClass<bool>,
     one_sided: OneSidedLink,
     active: ActiveLink,
+    loans: Option<Box<LinkLoans>>,
 }
 
 /// A device's state.
@@ -145,9 +149,10 @@ pub(crate) struct Core<F> {
     incoming: SideTable<Incoming>,
     callbacks: Callbacks,
     /// For each request at [`Stage::Failed`].
-    collective_failures: SideTable<Option<Error>>,
+    failures: SideTable<Option<Error>>,
     one_sided: OneSided,
     active: Active,
+    loans: Loans,
     /// The links that have something to send or to pull.
     busy: Vec<Link>,
     any_lost: bool,
@@ -185,9 +190,10 @@ impl<F: Fabric> Core<F> {
             outgoing: SideTable::default(),
             incoming: SideTable::default(),
             callbacks: Callbacks::default(),
-            collective_failures: SideTable::default(),
+            failures: SideTable::default(),
             one_sided: OneSided::default(),
             active: Active::default(),
+            loans: Loans::new(settings),
             busy: Vec::new(),
             any_lost: false,
             moves: 0,
@@ -396,10 +402,14 @@ impl<F: Fabric> Core<F> {
             moved |= self.send_controls(link) | self.send_or_defer_starts(link) | self.push(link);
             moved |= self.pull(link) | self.send_outbound(link) | self.send_active(link);
             moved |= self.complete_sent(link);
+            let awaits_loan =
+                |state: &LinkState| state.loans.as_ref().is_some_and(|it| !it.is_idle());
+            moved |= awaits_loan(self.links.of(link)) && self.serve_loans(link);
             let state = self.links.of(link);
             state.is_busy = !(state.closing.is_empty()
                 && state.one_sided.is_idle()
                 && state.active.is_idle()
+                && !awaits_loan(state)
                 && state.controls.is_empty()
                 && state.starts.is_empty()
                 && state.pushes.is_empty()
@@ -428,12 +438,16 @@ impl<F: Fabric> Core<F> {
     fn failure(&self, id: u32) -> Error {
         let request = &self.requests[id];
         match request.stage {
+            // It could not get a buffer.
+            Stage::Truncated if request.purpose == Purpose::InPlace => {
+                (self.failures[id].clone()).expect("it was stored")
+            }
             Stage::Truncated => Error::Truncated {
                 status: request.status,
                 capacity: request.capacity(),
             },
             Stage::Cancelled => Error::Cancelled,
-            Stage::Failed => (self.collective_failures[id].clone()).expect("it was stored"),
+            Stage::Failed => (self.failures[id].clone()).expect("it was stored"),
             stage => self.explain((request.status.peer, stage)),
         }
     }
@@ -468,6 +482,7 @@ impl<F: Fabric> Core<F> {
                 self.requests.end(id, Stage::Cancelled);
             }
             Stage::Queued | Stage::InFlight if self.requests[id].is_send() => self.cancel_send(id),
+            Stage::Queued if self.requests[id].purpose == Purpose::Loan => self.cancel_loan(id),
             _ => {}
         }
     }

@@ -6,6 +6,7 @@
 //! | RTS | the label | [`Rts`], without the memory descriptor if the head is the whole message, which may then follow in the frame |
 //! | Private RTS | the label | the same, with [`Rts::PRIVATE`] |
 //! | Active RTS | the label | a whole [`Rts`], with [`Rts::ACTIVE`] |
+//! | Loan RTS | the label | [`LoanRts`], between local peers |
 //! | Head | | the next chunk of the head of the last RTS |
 //! | CTS | the send, the sender's share | [`Cts`], or nothing if no more than the head is wanted |
 //! | Data | the receive, an offset | a chunk of the message |
@@ -20,9 +21,11 @@
 //! | Refused | the origin's request, | |
 
 use bytemuck::{Pod, Zeroable};
-use ringway_fabrics::{Buf, Header, MemoryDescriptor, WorkCounter};
+use ringway_fabrics::memory::loans::{LONGEST, NUMBER_BITS, STAMP_BITS};
+use ringway_fabrics::{Buf, Header, Link, MemoryDescriptor, WorkCounter};
 
 use super::table::longest_head;
+use crate::{Label, Peer, Status};
 
 /// The highest eager limit, on any fabric.
 pub(super) const LONGEST_EAGER: usize = 1 << 20;
@@ -135,6 +138,53 @@ impl Rts {
         // Memory is reserved for the head before it comes.
         head <= longest_head(LONGEST_EAGER) as u64
             && (head == self.len || head < self.len && self.send < Rts::WANTS_RECEIPT | Rts::NO_CTS)
+    }
+}
+
+/// Announces a loan, which is the receiver's from now on. It fits in the duplex line, and is invalid
+/// as any other RTS, since its stamp is where that has its head.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct LoanRts {
+    /// The buffer's number, above the message's length.
+    place: u64,
+    pub stamp: u32,
+    /// The stamp of a loan from the receiver that has been returned, or 0.
+    pub returned: u32,
+}
+
+impl LoanRts {
+    const LEN_BITS: u32 = u64::BITS - NUMBER_BITS;
+
+    #[inline(always)]
+    pub fn new(number: u32, len: usize, stamp: u32, returned: u32) -> LoanRts {
+        let place = u64::from(number) << LoanRts::LEN_BITS | len as u64;
+        LoanRts {
+            place,
+            stamp,
+            returned,
+        }
+    }
+
+    #[inline(always)]
+    pub fn decode(payload: Buf) -> Option<LoanRts> {
+        let rts = (payload.len() == size_of::<LoanRts>()).then(|| payload.decode::<LoanRts>());
+        rts.filter(|it| it.stamp >= STAMP_BITS)
+    }
+
+    #[inline(always)]
+    pub fn status(self, link: Link, Header { tag, data, .. }: Header) -> Status {
+        Status::of(Peer(link), Label { tag, data }, self.len())
+    }
+
+    #[inline(always)]
+    pub fn number(self) -> u32 {
+        (self.place >> LoanRts::LEN_BITS) as u32
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.place as usize & LONGEST
     }
 }
 

@@ -7,7 +7,7 @@
 use ringway_fabrics::{Buf, BufMut, Coalesce, Fabric, FastPath, Frame, Header, Link};
 
 use super::inbound::Reassembly;
-use super::packet::{self, Rts};
+use super::packet::{self, LoanRts, Rts};
 use super::requests::{Purpose, Stage};
 use super::send::ENCLOSED;
 use super::{Callback, Core, ProtocolError};
@@ -97,6 +97,9 @@ impl<F: Fabric> Core<F> {
     /// Handles an RTS that is not valid as one of the program's. Returns whether it was consumed.
     #[inline(never)]
     pub(super) fn on_private_rts(&mut self, link: Link, frame: &Frame, may_leave: bool) -> bool {
+        if let Some(rts) = LoanRts::decode(frame.payload) {
+            return self.on_loan(link, frame, rts);
+        }
         let is_between_messages = self.links.of(link).reassembly == Reassembly::Nowhere;
         let decoded = Rts::decode_private(frame.payload).filter(|_| is_between_messages);
         let Some((rts, enclosed)) = decoded else {

@@ -90,6 +90,7 @@ impl<F: Fabric> Core<F> {
         let link = peer.0;
         self.complete_what_has_left(link);
         self.retain_peer(peer);
+        self.keep_loans_in_use(link);
         self.links.remove(link);
         self.busy.retain(|&other| other != link);
         (self.known_peers, self.any_lost) = (0, true);
@@ -116,7 +117,7 @@ impl<F: Fabric> Core<F> {
             Stage::InFlight if !request.has_callback => match request.purpose {
                 Purpose::Send => self.outgoing[id].front < self.outgoing[id].end,
                 // Only the part after a head is copied directly.
-                Purpose::Receive | Purpose::PrivateReceive => {
+                Purpose::Receive | Purpose::PrivateReceive | Purpose::InPlace => {
                     self.incoming[id].head < self.incoming[id].end
                 }
                 _ => false,

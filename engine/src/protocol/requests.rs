@@ -29,7 +29,7 @@ pub(crate) enum Stage {
     Cancelled,
     /// A one-sided operation that its target would not carry out.
     Refused,
-    /// A collective that has failed.
+    /// A collective or a loan that has failed.
     Failed,
     Lost,
 }
@@ -45,6 +45,10 @@ pub(crate) enum Purpose {
     Access,
     /// See `private`.
     PrivateReceive,
+    /// A receive that is given its buffer when it matches.
+    InPlace,
+    /// A wait for a buffer to send.
+    Loan,
     Collective,
 }
 
@@ -109,6 +113,11 @@ impl Request {
     /// Has a callback of this capacity stand in for the buffer.
     pub fn use_callback(&mut self, capacity: usize) {
         (self.has_callback, self.capacity) = (true, capacity);
+    }
+
+    /// Gives a receive a buffer in the place of its callback.
+    pub fn use_buffer(&mut self, buffer: BufMut<'static>) {
+        (self.has_callback, self.start, self.capacity) = (false, buffer.start(), buffer.len());
     }
 
     /// A pending send's buffer. With a callback it is empty.
@@ -444,7 +453,7 @@ impl Requests {
     /// Whether it is pending, is no receive, and has nobody to wait for it or to be called.
     pub fn is_unflushed(&self, id: u32) -> bool {
         self[id].is_pending()
-            && self[id].purpose != Purpose::Receive
+            && !matches!(self[id].purpose, Purpose::Receive | Purpose::InPlace)
             && matches!(
                 self[id].disposition.kind(),
                 Disposition::ORPHANED | Disposition::DETACHED
@@ -523,6 +532,11 @@ impl<T: Default> SideTable<T> {
 
     pub fn set(&mut self, id: u32, value: T) -> T {
         std::mem::replace(self.entry(id), value)
+    }
+
+    /// The entries, from that of request 0 on.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
     }
 }
 

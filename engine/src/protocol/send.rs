@@ -35,6 +35,8 @@ pub(super) struct Outgoing {
     pub has_cts: bool,
     is_cancelling: bool,
     pub is_private: bool,
+    /// The buffer's number, if it is a loan that the receiver is to read in place.
+    pub loan: Option<u32>,
     /// Whether it is in its link's `starts`, and in its `pushes`.
     pub is_starting: bool,
     pub is_pushing: bool,
@@ -48,6 +50,15 @@ pub(super) struct Outgoing {
     pub counter: WorkCounter,
     pub target: MemoryDescriptor,
     pub method: TransferMethod,
+}
+
+impl Outgoing {
+    pub fn of_loan(loan: Option<u32>) -> Outgoing {
+        Outgoing {
+            loan,
+            ..Outgoing::default()
+        }
+    }
 }
 
 impl<F: Fabric> Core<F> {
@@ -214,23 +225,28 @@ impl<F: Fabric> Core<F> {
 
     /// Queues a send, and says whether it waits for a match, whether for a receipt, and whether it is
     /// private.
+    #[inline(always)]
     pub(super) fn queue_waiting(
         &mut self,
         id: u32,
         (sync, awaits_receipt, is_private): (bool, bool, bool),
         cost: usize,
     ) {
+        let outgoing = Outgoing {
+            wants_cts: sync,
+            awaits_receipt,
+            is_private,
+            ..Outgoing::default()
+        };
+        self.queue_outgoing(id, outgoing, cost);
+    }
+
+    pub(super) fn queue_outgoing(&mut self, id: u32, mut outgoing: Outgoing, cost: usize) {
         let (link, len) = (self.requests[id].link(), self.requests[id].status.len);
         if self.links.of(link).lost.is_some() {
             self.requests.end(id, Stage::Lost);
         } else {
-            let outgoing = Outgoing {
-                wants_cts: sync,
-                awaits_receipt,
-                is_private,
-                is_starting: true,
-                ..Outgoing::default()
-            };
+            outgoing.is_starting = true;
             self.outgoing.set(id, outgoing);
             self.links.of(link).starts.push_back(id);
             self.send_controls(link);
@@ -241,7 +257,7 @@ impl<F: Fabric> Core<F> {
                 self.defer_starts(link);
             }
             if !self.links.of(link).starts.is_empty()
-                && len <= self.local_eager_limit
+                && (len <= self.local_eager_limit || self.outgoing[id].loan.is_some())
                 && self.fabric.is_local(link)
             {
                 self.spill(link);
@@ -329,6 +345,11 @@ impl<F: Fabric> Core<F> {
 
     /// Sends the Eager frame or the RTS of a message, if there is space.
     fn send_first_frame(&mut self, link: Link, id: u32) -> Option<()> {
+        if self.outgoing[id].loan.is_some()
+            && let Some(is_sent) = self.send_queued_loan(link, id)
+        {
+            return is_sent.then_some(());
+        }
         let Status { tag, data, len, .. } = self.requests[id].status;
         let (is_eager, is_throttled) = self.is_eager_and_throttled(link, id);
         let is_whole = is_eager && !self.outgoing[id].wants_cts;

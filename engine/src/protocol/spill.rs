@@ -78,7 +78,8 @@ impl<F: Fabric> Core<F> {
     #[cold]
     pub(super) fn complete_spilled(&mut self, link: Link, id: u32) {
         let unread = self.fabric.local().spilled(link);
-        let cost = (self.requests[id].status.len + OVERHEAD) as u32;
+        let is_copied = self.outgoing[id].loan.is_none();
+        let cost = (usize::from(is_copied) * self.requests[id].status.len + OVERHEAD) as u32;
         let sum = &mut self.links.of(link).spilling.short_bytes;
         *sum = sum.saturating_add(cost);
         if unread.is_empty() || *sum <= COMPLETE_AT_ONCE {

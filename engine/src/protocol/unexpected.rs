@@ -29,6 +29,8 @@ const BUDGET_PER_ENTRY: usize = 1 << 10;
 const PACKED: usize = 256;
 /// Stands for the message that the last search found in the overflow.
 const FOUND: u32 = u32::MAX;
+/// In place of a stored RTS's head: the message is a loan.
+const LOAN: u32 = u32::MAX;
 
 struct Stored {
     status: Status,
@@ -266,6 +268,18 @@ impl<F: Fabric> Core<F> {
         payload.append_to(&mut self.unexpected.table[message as usize].payload);
     }
 
+    /// Queues a loan, and returns its number. Its bytes stay in its sender's memory.
+    pub(super) fn store_loan(&mut self, status: Status) -> u32 {
+        let rts = Rts {
+            len: status.len as u64,
+            head: LOAN,
+            send: Rts::NO_REPLY,
+            buffer: MemoryDescriptor::default(),
+        };
+        // No pending send pays for the entry, so it must count as one with a payload does.
+        self.store(status, Some(rts), 1)
+    }
+
     pub(super) fn store_rts(&mut self, status: Status, rts: Rts) {
         let is_short = status.len <= self.table(status.peer.0).eager_limit;
         if rts.head == 0 && is_short && self.unexpected.overflows() {
@@ -306,6 +320,7 @@ impl<F: Fabric> Core<F> {
         };
         while let Some(message) = self.unexpected.find(&theirs) {
             let message = self.claim_message(message);
+            self.drop_stored_loan(message);
             self.discard(message);
         }
         while let Some(message) = self.unexpected.take_private(&theirs) {
@@ -356,7 +371,10 @@ impl<F: Fabric> Core<F> {
         let stored = &mut self.unexpected.table[message as usize];
         let (status, payload) = (stored.status, mem::take(&mut stored.payload));
         if let Some(rts) = stored.rts {
-            self.begin(id, status, rts, &payload);
+            match rts.head {
+                LOAN => self.receive_stored_loan(id, status, message),
+                _ => self.begin(id, status, rts, &payload),
+            }
         } else {
             self.fill(id, status, payload[..].into());
             self.requests.complete(id);

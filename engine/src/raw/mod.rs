@@ -11,6 +11,7 @@
 //! [`Raw::wait`] or [`Raw::detach`]. Using a stale one panics, or acts on another request.
 
 mod backoff;
+mod loans;
 mod mapping;
 mod messages;
 mod peers;

@@ -43,10 +43,12 @@ impl<B: Send + 'static> Request<'_, B> {
             let (result, buffer) = self.wait();
             return raw.call_soon(move |device| callback(device, result, buffer));
         }
+        let put = self.owner.put();
         // SAFETY: `buffer` is always initialised, and `drop` does not run to read it again.
-        let buffer = unsafe { ManuallyDrop::new(self).buffer.assume_init_read() };
+        let mut buffer = unsafe { ManuallyDrop::new(self).buffer.assume_init_read() };
         match state {
             State::Pending(ticket) => raw.on_end(ticket, move |device, result| {
+                device.put_lent(ticket, put, &mut buffer);
                 callback(device, result, buffer)
             }),
             State::Sent(status) => {

@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::DerefMut;
 
+use crate::protocol::Held;
 use crate::raw::Ticket;
 use crate::{Device, Error, Filter, Label, Memory, Message, Peer, Status};
 pub(crate) use completion::EndCallbacks;
@@ -34,6 +35,20 @@ type Tickets = Vec<Option<Ticket>>;
 enum Owner<'a, B> {
     Device(fn(B) -> Box<dyn Send>),
     Scope(&'a RefCell<Tickets>),
+    /// The device has the buffer until the request is done. This then puts it in the result.
+    Lender(Put<B>),
+}
+
+type Put<B> = fn(&mut B, Held);
+
+impl<B> Owner<'_, B> {
+    #[inline(always)]
+    fn put(&self) -> Option<Put<B>> {
+        match *self {
+            Owner::Lender(put) => Some(put),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -85,13 +100,16 @@ impl<B> Request<'_, B> {
     /// Waits for the result, and gives the buffer back.
     #[inline]
     pub fn wait(self) -> (Result<Status, Error>, B) {
-        let this = ManuallyDrop::new(self);
+        let this = &mut *ManuallyDrop::new(self);
         let result = match this.state {
             State::Pending(ticket) => {
                 let result = this.device.raw().wait(ticket);
                 if let Owner::Scope(tickets) = this.owner {
                     tickets.borrow_mut()[ticket.index() as usize] = None;
                 }
+                // SAFETY: `buffer` is always initialised.
+                let buffer = unsafe { this.buffer.assume_init_mut() };
+                this.device.put_lent(ticket, this.owner.put(), buffer);
                 result
             }
             State::Sent(status) => Ok(status),
@@ -114,6 +132,9 @@ impl<B> Drop for Request<'_, B> {
         // A scope's buffers are borrowed, and the scope waits.
         if let Owner::Device(boxed) = self.owner {
             self.device.adopt(ticket, boxed(take()));
+        } else if let Owner::Lender(_) = self.owner {
+            self.device.with(|core| core.decline_buffer(ticket.0));
+            self.device.raw().detach(ticket);
         }
     }
 }
@@ -168,6 +189,28 @@ impl Device {
         match unsafe { self.raw().post_send(to, label, payload.as_ptr(), len) } {
             Some(ticket) => State::Pending(ticket),
             None => State::Sent(Status::of(to, label, len)),
+        }
+    }
+
+    /// Takes the device's buffer from a request that has just been freed, if it ends with one.
+    #[inline(always)]
+    fn put_lent<B>(&self, ticket: Ticket, put: Option<Put<B>>, buffer: &mut B) {
+        if let Some(put) = put
+            && let Some(held) = self.with(|core| core.take_ready(ticket.0))
+        {
+            put(buffer, held);
+        }
+    }
+
+    /// A request that ends with a buffer of the device's. Until then it has `empty`, which owns nothing.
+    #[inline]
+    pub(crate) fn expecting<B>(&self, ticket: Ticket, empty: B, put: Put<B>) -> Request<'_, B> {
+        self.wake_tasks();
+        Request {
+            device: self,
+            state: State::Pending(ticket),
+            buffer: MaybeUninit::new(empty),
+            owner: Owner::Lender(put),
         }
     }
 

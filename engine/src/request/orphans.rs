@@ -57,5 +57,6 @@ impl Drop for Device {
         let mut orphans = self.orphans.take();
         self.reap(&mut orphans);
         orphans.list.into_iter().for_each(mem::forget);
+        self.with(|core| core.leak_loans_in_use());
     }
 }

@@ -115,6 +115,14 @@ settings! {
     /// at a time, so that both have work.
     shm_kernel_chunk_size "shm.kernel_chunk_size": usize = 512 * KIB, size(16 * KIB..=64 * MIB);
 
+    /// The most bytes that the zero-copy loans for one peer may have, from when each is taken until
+    /// it is back. A loan counts as at least 4 KiB, and one above the limit goes out alone.
+    loan_limit "loan.limit": usize = 256 * MIB, size(0..=16 * GIB),
+        memory "only the pages that loans have touched.";
+
+    /// How long a loan waits at `loan.limit` for others to come back, before it fails.
+    loan_timeout "loan.timeout": Duration = Duration::from_secs(30), time(1..=86_400);
+
     /// The largest message that goes over TCP without waiting for its receive to be posted. A
     /// larger one waits, which costs a round trip.
     tcp_eager_limit "tcp.eager_limit": usize = 512 * KIB, size(0..=MIB),

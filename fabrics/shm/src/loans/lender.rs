@@ -384,13 +384,13 @@ impl Lender {
         }
     }
 
-    /// For a device that closes: keeps for good the segments that a peer may still be copying from.
-    pub fn leak_sending(&mut self, is_sending: &impl Fn(u32, *const u8) -> bool) {
-        for number in std::mem::take(&mut self.out) {
-            let is_queued = matches!(self.buffer(number).state, State::Queued(_));
-            if is_queued && !self.is_back(number, is_sending) {
-                std::mem::forget(self.segment(number).mapping.clone());
-            }
-        }
+    /// Whether a pending request sends one of the buffers.
+    pub fn is_sending_any(&self, is_sending: &impl Fn(u32, *const u8) -> bool) -> bool {
+        self.segments.iter().flatten().any(|segment| {
+            (segment.buffers.iter().enumerate()).any(|(index, buffer)| match buffer.state {
+                State::Queued(request) => is_sending(request, segment.mapping.start(index)),
+                _ => false,
+            })
+        })
     }
 }
