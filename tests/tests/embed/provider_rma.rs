@@ -16,12 +16,18 @@ fn assert_cases_pass(source: &str, cases: &str) {
 
 #[test]
 fn reads_and_writes_move_every_byte_in_the_promised_order() {
-    assert_cases_pass("embed/rma.c", "every_length vectors events order flood idle_target");
+    assert_cases_pass(
+        "embed/rma.c",
+        "every_length vectors events order flood idle_target",
+    );
 }
 
 #[test]
 fn a_wrong_access_or_a_lost_target_is_an_error_and_touches_nothing() {
-    assert_cases_pass("embed/rma.c", "refusals reused_key lost_target absent_target");
+    assert_cases_pass(
+        "embed/rma.c",
+        "refusals reused_key lost_target absent_target",
+    );
 }
 
 #[test]
