@@ -57,9 +57,9 @@ def build(source: str, folder: Path, *flags: str) -> str:
 
 
 @functools.cache
-def crate_patterns() -> str:
+def crate_program(name: str) -> str:
     """Built from this checkout, since an installed tree has no crate."""
-    name, manifest = "crate_patterns", f"--manifest-path={REPOSITORY}/Cargo.toml"
+    manifest = f"--manifest-path={REPOSITORY}/Cargo.toml"
     run(["cargo", "build", manifest, "--release", "-p", "ringway-bench", "--bin", name], None, 1800)
     return os.path.join(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target"), "release", name)
 
@@ -85,6 +85,16 @@ class Programs:
     def probe(self) -> list[str]:
         return [self._c("probe.c", "-pthread")]
 
+    def teams(self, way: str) -> list[str]:
+        """The collectives through `mpi`, or through a team in `c` or in `rust`."""
+        if way == "mpi":
+            return [self._c("teams/harness.c")]
+        flags = ["-DWITHOUT_MAIN", "-shared", "-fPIC", *linked(self._abi, "mpi")]
+        harness = build("teams/harness.c", self.work / "teams", *flags)
+        if way == "rust":
+            return [crate_program("crate_teams"), harness]
+        return [self._c("teams/c_api.c", harness, *linked(self.home, "ringway"))]
+
     def spawn(self) -> list[str]:
         return [self._c("spawn.c")]
 
@@ -106,7 +116,7 @@ class Programs:
     def _interface(self, way: str) -> list[str]:
         harness = self._c("interfaces/harness.c", "-shared", "-fPIC")
         if way == "rust":
-            return [crate_patterns(), harness]
+            return [crate_program("crate_patterns"), harness]
         if way == "c_api":
             return [self._c("interfaces/c_api.c", harness, *linked(self.home, "ringway"))]
         if way == "fortran":
