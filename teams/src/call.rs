@@ -139,11 +139,6 @@ impl Call {
     pub(crate) fn try_fast_path(self, team: &collectives::Team) -> Option<collectives::Result> {
         let path: FastPath = team.fast_path(self.kind)?;
         let (input, output, root) = (self.input, self.output, self.root);
-        let blocks_of = |all: Span| {
-            let block = self.block.min(all.len());
-            move |index| all.block(block, index)
-        };
-        let call = (self.kind, self.signature());
         match self.kind {
             Kind::Barrier => Some(path.barrier()),
             _ if self.block == 0 => None,
@@ -152,16 +147,8 @@ impl Call {
             Kind::Allreduce => path.allreduce(self.kernel(), (input, output)),
             Kind::Allgather => path.allgather(input, output),
             Kind::Alltoall => path.alltoall([input, output], self.block),
-            Kind::Gather => path.with_blocks(
-                call,
-                #[inline(always)]
-                |it| gather::varied(it, &input.into(), &blocks_of(output), root),
-            ),
-            Kind::Scatter => path.with_blocks(
-                call,
-                #[inline(always)]
-                |it| scatter::varied(it, &output.into(), &blocks_of(input), root),
-            ),
+            Kind::Gather => path.gather_exact(input, output, root),
+            Kind::Scatter => path.scatter_exact(output, input, root),
             _ => None,
         }
     }

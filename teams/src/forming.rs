@@ -84,7 +84,7 @@ fn agree(
         new_domain(device),
     );
     let own = Card::own(device, rank, 0);
-    let failure = |error: Box<collectives::Error>| convert(*error, peers);
+    let failure = |error: Box<collectives::Error>| convert(error, peers);
     // A rank that has failed goes on to the votes, in which the others learn of that.
     let checked = team.allgather(own).map_err(failure).and_then(|cards| {
         cards.iter().enumerate().try_for_each(|(rank, card)| {

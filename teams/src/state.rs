@@ -2,9 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
-use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
-use std::{process, ptr};
+use std::{mem, process, ptr};
 
 use ringway::layer::{self, Background, Layer};
 use ringway::raw::Ticket;
@@ -49,7 +48,17 @@ pub(crate) struct State {
 /// Unwinding would hand a call's buffers back while the device or a peer still uses them.
 #[inline(always)]
 pub(crate) fn abort_on_panic<T>(work: impl FnOnce() -> T) -> T {
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_payload| process::abort())
+    struct Abort;
+    impl Drop for Abort {
+        fn drop(&mut self) {
+            process::abort();
+        }
+    }
+    // A `catch_unwind` would be one function for all collectives, which could not specialise it.
+    let guard = Abort;
+    let result = work();
+    mem::forget(guard);
+    result
 }
 
 impl State {
@@ -102,7 +111,10 @@ impl State {
         };
         self.alone(
             #[inline(always)]
-            || (call.try_fast_path(&self.team)).unwrap_or_else(|| self.run_in_steps(call)),
+            || match call.try_fast_path(&self.team) {
+                Some(result) => result,
+                None => self.run_in_steps(call),
+            },
         )
     }
 
@@ -122,7 +134,7 @@ impl State {
         }
         let result = abort_on_panic(work);
         self.is_blocking.set(false);
-        result.map_err(|error| convert(*error, &self.peers))
+        result.map_err(|error| convert(error, &self.peers))
     }
 
     /// Takes the place of a call whose arguments are wrong, so that it fails on the other ranks.
@@ -174,7 +186,7 @@ impl State {
                 });
             }
             // SAFETY: a call that could not be recorded has taken no step.
-            Err(error) => unsafe { layer.end_request(ticket, Err(convert(*error, &self.peers))) },
+            Err(error) => unsafe { layer.end_request(ticket, Err(convert(error, &self.peers))) },
         });
         ticket
     }
@@ -231,7 +243,7 @@ impl Background for State {
             let call = running.remove(nth);
             let result = match call.refusal {
                 Some(refusal) => Err(*refusal),
-                None => result.map_err(|error| convert(*error, &self.peers)),
+                None => result.map_err(|error| convert(error, &self.peers)),
             };
             // SAFETY: the device refers to no buffer of a call that is done.
             unsafe { Layer(device).end_request(call.ticket, result) };
@@ -255,11 +267,12 @@ fn overlapping() -> Error {
 
 /// A collective's failure, as the engine's kind of error.
 #[cold]
-pub(crate) fn convert(error: collectives::Error, peers: &Peers) -> Error {
+#[inline(never)]
+pub(crate) fn convert(error: Box<collectives::Error>, peers: &Peers) -> Error {
     use collectives::Error::*;
     const REMEDY: &str = "every rank must make the same collectives in the same order, with the \
                           same root and length";
-    match error {
+    match *error {
         Device(error) => error,
         LossReported { lost, witness } => {
             let witness = peers.position(witness);

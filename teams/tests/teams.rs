@@ -254,6 +254,26 @@ fn a_collective_whose_request_is_dropped_or_forgotten_goes_on() {
 }
 
 #[test]
+fn a_collective_is_counted_and_calls_back_like_any_request() {
+    on_team((3, "shm"), |team, device| {
+        let (counter, (sender, sums)) = (ringway::Counter::new(), mpsc::channel());
+        for value in 0..2 * WARM as u64 {
+            let (request, sender) = (team.start_allreduce(vec![value], Op::Sum), sender.clone());
+            request.count(&counter);
+            request.on_end(move |_, result, sum| sender.send(result.map(|_| sum[0])).unwrap());
+        }
+        device.wait_counter(&counter, 2 * WARM as u64);
+        let mut all = Vec::new();
+        device.wait_until(|| {
+            all.extend(sums.try_iter().map(Result::unwrap));
+            all.len() == 2 * WARM
+        });
+        all.sort_unstable();
+        assert!((0..).step_by(3).take(2 * WARM).eq(all));
+    });
+}
+
+#[test]
 fn a_device_that_moves_away_from_a_forgotten_team_goes_on_without_it() {
     on_devices((2, "shm"), |rank, device, peers| {
         let team = Team::new(&device, &peers, 0).unwrap();
@@ -299,7 +319,7 @@ fn disagree_on_lengths(fabric: &'static str, is_warm: bool, pairs: &'static [(us
         for form in forms() {
             scope.spawn(move || {
                 on_devices((5, fabric), move |_, device, peers| {
-                    for (&(usual, odd), odd_rank) in pairs.iter().zip([2, 0, 2, 3].repeat(9)) {
+                    for (&(usual, odd), odd_rank) in pairs.iter().zip([2, 0, 2, 3, 1]) {
                         let team = &Team::new(&device, &peers, 0).unwrap();
                         is_warm.then(|| warm(team));
                         let len = if team.rank() == odd_rank { odd } else { usual };
@@ -314,7 +334,7 @@ fn disagree_on_lengths(fabric: &'static str, is_warm: bool, pairs: &'static [(us
 
 #[test]
 fn ranks_that_disagree_on_a_length_get_an_error_and_can_go_on() {
-    const PAIRS: &[(usize, usize)] = &[(40_000, 2), (0, 3), (2, 40_000), (2, 3)];
+    const PAIRS: &[(usize, usize)] = &[(40_000, 2), (0, 3), (2, 40_000), (2, 3), (300, 2)];
     disagree_on_lengths("shm", true, PAIRS);
     disagree_on_lengths("tcp", false, PAIRS);
 }

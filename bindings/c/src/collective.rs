@@ -95,29 +95,37 @@ impl Arguments {
             Kind::Alltoall => [size, size],
             _ => [1, 1],
         };
-        // SAFETY: the caller guarantees the blocks that the header names, which are these.
-        let spans = |block| unsafe { buffers((input, output), (block, blocks), rank) };
-        Ok(match self {
-            Moving(.., block, _) => Call::moving(kind, spans(block)?, block, root),
+        let (block, reduction) = match self {
+            Moving(.., block, _) => (block, None),
             Reducing(.., count, element, op, _) => {
                 let element = with_element!(element, T => Outcome::Ok(T::TYPE))?;
-                let spans = spans(count.saturating_mul(element.size()))?;
-                Call::reducing(kind, spans, (op_of(op)?, element), root)
+                (
+                    count.saturating_mul(element.size()),
+                    Some((op_of(op)?, element)),
+                )
             }
+        };
+        // SAFETY: the caller guarantees the blocks that the header names, which are these.
+        let spans = unsafe { buffers((input, output), (block, blocks), rank) }?;
+        Ok(match reduction {
+            None => Call::moving(kind, spans, block, root),
+            Some(reduction) => Call::reducing(kind, spans, reduction, root),
         })
     }
 }
 
+/// `arguments` is a closure so that each collective gets a copy of this, in which its kind is a constant.
+///
 /// # Safety
 /// The team is null or has not been freed, and the buffers are as the header says.
 #[inline(always)]
-unsafe fn run(team: *mut ringway_team, arguments: Arguments) -> c_int {
+unsafe fn run(team: *mut ringway_team, arguments: impl FnOnce() -> Arguments) -> c_int {
     // SAFETY: the caller guarantees the team and the buffers.
     unsafe {
         enter_team(
             team,
             #[inline(always)]
-            |team| match arguments.check(team) {
+            move |team| match arguments().check(team) {
                 Ok(call) => Ok(team.run_call(call)?),
                 Err(code) => {
                     team.refuse_call(true);
@@ -159,7 +167,7 @@ unsafe fn start(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ringway_barrier(team: *mut ringway_team) -> c_int {
     // SAFETY: the program guarantees the team.
-    unsafe { run(team, BARRIER) }
+    unsafe { run(team, || BARRIER) }
 }
 
 /// Starts a `ringway_barrier`.
@@ -180,7 +188,7 @@ pub unsafe extern "C" fn ringway_broadcast(
     len: usize,
     root: u32,
 ) -> c_int {
-    let arguments = Moving(Kind::Bcast, std::ptr::null(), buffer, len, root);
+    let arguments = move || Moving(Kind::Bcast, std::ptr::null(), buffer, len, root);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -212,7 +220,7 @@ pub unsafe extern "C" fn ringway_reduce(
     op: c_int,
     root: u32,
 ) -> c_int {
-    let arguments = Reducing(Kind::Reduce, input, output, count, r#type, op, root);
+    let arguments = move || Reducing(Kind::Reduce, input, output, count, r#type, op, root);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -244,7 +252,7 @@ pub unsafe extern "C" fn ringway_allreduce(
     r#type: c_int,
     op: c_int,
 ) -> c_int {
-    let arguments = Reducing(Kind::Allreduce, input, output, count, r#type, op, 0);
+    let arguments = move || Reducing(Kind::Allreduce, input, output, count, r#type, op, 0);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -275,7 +283,7 @@ pub unsafe extern "C" fn ringway_gather(
     len: usize,
     root: u32,
 ) -> c_int {
-    let arguments = Moving(Kind::Gather, input, output, len, root);
+    let arguments = move || Moving(Kind::Gather, input, output, len, root);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -303,7 +311,7 @@ pub unsafe extern "C" fn ringway_allgather(
     output: *mut c_void,
     len: usize,
 ) -> c_int {
-    let arguments = Moving(Kind::Allgather, input, output, len, 0);
+    let arguments = move || Moving(Kind::Allgather, input, output, len, 0);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -332,7 +340,7 @@ pub unsafe extern "C" fn ringway_scatter(
     len: usize,
     root: u32,
 ) -> c_int {
-    let arguments = Moving(Kind::Scatter, input, output, len, root);
+    let arguments = move || Moving(Kind::Scatter, input, output, len, root);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }
@@ -361,7 +369,7 @@ pub unsafe extern "C" fn ringway_alltoall(
     output: *mut c_void,
     len: usize,
 ) -> c_int {
-    let arguments = Moving(Kind::Alltoall, input, output, len, 0);
+    let arguments = move || Moving(Kind::Alltoall, input, output, len, 0);
     // SAFETY: the program guarantees the team and the buffers.
     unsafe { run(team, arguments) }
 }

@@ -47,7 +47,7 @@ pub(crate) unsafe fn enter_team(
             Some(it) => enter(
                 it.user.device(),
                 #[inline(always)]
-                |_| work(&it.team),
+                move |_| work(&it.team),
             ),
             None => return_code(|| non_null(team, "team").map(drop)),
         }

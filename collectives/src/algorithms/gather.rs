@@ -1,16 +1,17 @@
 //! Gather. Short blocks among many ranks go up a binomial tree. Other blocks go directly to the
 //! root, and are copied once. Only the root looks at `all`.
 
-use ringway_datatypes::Data;
+use ringway_datatypes::{Data, Span};
 use ringway_tuning::Algorithm;
 
 use super::blocks::{self, Pattern};
 use super::tree;
 use crate::domain::kind_of;
 use crate::error::Result;
+use crate::levels::Levels;
 use crate::partition::{BlockList, Blocks, Partition};
 use crate::schedule::{Lengths, Schedule};
-use crate::segment::Segment;
+use crate::segment::{SLOT_BYTES, Segment};
 use crate::signature::Kind;
 
 /// The longest block that a gather or a scatter passes through other ranks.
@@ -120,6 +121,24 @@ pub fn exact(schedule: &mut Schedule, own: &Data, all: &Data, root: usize) -> Re
         schedule.copy(by_host.block(block, index), all.block(block, owner));
     }
     Ok(())
+}
+
+/// Whether the root exchanges such blocks with every rank directly, and one slot would hold them all.
+#[inline(always)]
+pub(crate) fn is_short(levels: &Levels, block: usize) -> bool {
+    levels.top() == 1 && block.saturating_mul(levels.size()) <= SLOT_BYTES
+}
+
+/// Blocks whose one length every rank knows need no table of lengths, and never a message.
+#[inline(always)]
+pub(crate) fn short_in_segment(segment: &Segment, own: Span, all: Span, root: usize) -> Result {
+    let round = segment.round(own.len());
+    if segment.rank() != root {
+        return segment.publish(round, &own.into());
+    }
+    let block_of = |rank| all.block(own.len(), rank);
+    block_of(root).copy_from(own);
+    (segment.others()).try_for_each(|other| segment.copy(round, other, 0, &block_of(other).into()))
 }
 
 /// Gathers blocks of any lengths. A block that is empty at one end must be empty at the other.

@@ -82,6 +82,26 @@ pub fn exact(schedule: &mut Schedule, own: &Data, all: &Data, root: usize) -> Re
     schedule.locally(hierarchy, |it| exact(it, &own, &local, leaders.local_root))
 }
 
+/// The mirror image of [`gather::short_in_segment`](super::gather::short_in_segment).
+#[inline(always)]
+pub(crate) fn short_in_segment(segment: &Segment, own: Span, all: Span, root: usize) -> Result {
+    let (rank, block) = (segment.rank(), own.len());
+    let round = segment.round(block * (segment.size() - 1));
+    if rank != root {
+        return segment.copy(
+            round,
+            root,
+            block * index_among_others(rank, root),
+            &own.into(),
+        );
+    }
+    segment.publish_with(round, |offset, to| {
+        pack_others(&all.into(), block, root, offset, to)
+    })?;
+    own.copy_from(all.block(block, root));
+    Ok(())
+}
+
 /// Scatters blocks of any lengths. A block that is empty at one end must be empty at the other.
 #[inline(always)]
 pub fn varied(schedule: &mut Schedule, own: &Data, all: &impl BlockList, root: usize) -> Result {

@@ -7,7 +7,9 @@ use ringway::diagnostics::{Counter, Diagnostics};
 use ringway_datatypes::Span;
 
 use super::{Form, Team};
-use crate::algorithms::{allgather, allreduce, alltoall, barrier, broadcast, reduce};
+use crate::algorithms::{
+    allgather, allreduce, alltoall, barrier, broadcast, gather, reduce, scatter,
+};
 use crate::error::{Error, Result};
 use crate::reduction::{Kernel, Reduction};
 use crate::roster::Series;
@@ -135,6 +137,35 @@ impl FastPath<'_> {
             input.len(),
         );
         fits.then(|| run(self, (kernel, input, output)))
+    }
+
+    /// As [`gather::exact`], but every rank must take this path, or none. It also gives `None` if `root`
+    /// is not a rank.
+    #[inline(always)]
+    pub fn gather_exact(self, own: Span, all: Span, root: usize) -> Option<Result> {
+        #[inline(never)]
+        fn run(path: FastPath, own: Span, all: Span, root: usize) -> Result {
+            path.call((Kind::Gather, root, own.len()), || {
+                gather::short_in_segment(path.segment, own, all, root)
+            })
+        }
+
+        let fits = root < self.segment.size() && gather::is_short(&self.segment.levels, own.len());
+        fits.then(|| run(self, own, all, root))
+    }
+
+    /// As [`scatter::exact`], on the terms of [`FastPath::gather_exact`].
+    #[inline(always)]
+    pub fn scatter_exact(self, own: Span, all: Span, root: usize) -> Option<Result> {
+        #[inline(never)]
+        fn run(path: FastPath, own: Span, all: Span, root: usize) -> Result {
+            path.call((Kind::Scatter, root, own.len()), || {
+                scatter::short_in_segment(path.segment, own, all, root)
+            })
+        }
+
+        let fits = root < self.segment.size() && gather::is_short(&self.segment.levels, own.len());
+        fits.then(|| run(self, own, all, root))
     }
 
     /// As [`allgather::run`].
