@@ -48,7 +48,7 @@ pub(crate) fn short_lived(
 
 fn own_rank(device: &Device, peers: &[Peer]) -> Result<usize, Error> {
     let (own, mut seen) = (device.add_peer(&device.address())?, HashSet::new());
-    let is_known = |it: Peer| device.raw().peer(it.index() as u32).is_some();
+    let is_known = |it: Peer| device.raw().peer(it.number()).is_some();
     let problem = match peers.iter().find(|&&it| !is_known(it) || !seen.insert(it)) {
         Some(&peer) if is_known(peer) => format!("has {peer} twice"),
         Some(peer) => format!("has {peer}, which is another device's"),
