@@ -91,11 +91,13 @@ pub struct Peers {
 
 impl Peers {
     #[inline(always)]
+    pub fn known(&self, index: fi_addr_t) -> Option<Peer> {
+        *self.by_index.borrow().get(index as usize)?
+    }
+
+    #[inline(always)]
     pub fn peer(&self, device: &Device, index: fi_addr_t) -> Outcome<Peer> {
-        let known = self.by_index.borrow().get(index as usize).copied();
-        known
-            .flatten()
-            .map_or_else(|| self.resolve(device, index), Ok)
+        (self.known(index)).map_or_else(|| self.resolve(device, index), Ok)
     }
 
     #[cold]

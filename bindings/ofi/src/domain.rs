@@ -1,6 +1,6 @@
 //! The domain: one lock over all its objects, and progress and waiting on all its endpoints.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
@@ -34,6 +34,8 @@ pub struct Domain {
     pub format: Format,
     /// The enabled endpoints.
     endpoints: RefCell<Vec<*const Endpoint>>,
+    /// The only one of them, if there is no lock; or else null.
+    sole: Cell<*const Endpoint>,
     pub regions: Arc<Regions>,
     pub mr_mode: c_int,
     _fabric: Arc<Fabric>,
@@ -75,6 +77,7 @@ impl Domain {
             background: Background::default(),
             format,
             endpoints: RefCell::default(),
+            sole: Cell::new(ptr::null()),
             regions: Arc::default(),
             mr_mode: 0,
             _fabric: fabric,
@@ -86,6 +89,7 @@ impl Domain {
         if self.lock.get().is_none() {
             let lock = GroupLock::new().map_err(log::failure)?;
             self.lock.get_or_init(|| lock);
+            self.sole.set(ptr::null());
         }
         Ok(())
     }
@@ -94,10 +98,28 @@ impl Domain {
     /// The endpoint stays at its address until [`Domain::remove`].
     pub unsafe fn add(&self, endpoint: &Endpoint) {
         self.endpoints.borrow_mut().push(endpoint);
+        self.find_sole();
     }
 
     pub fn remove(&self, endpoint: &Endpoint) {
         (self.endpoints.borrow_mut()).retain(|&other| !ptr::eq(other, endpoint));
+        self.find_sole();
+    }
+
+    /// With a lock, `sole` is never written, since it is read outside the lock.
+    fn find_sole(&self) {
+        match (self.lock.get(), &self.endpoints.borrow()[..]) {
+            (Some(_), _) => {}
+            (None, &[only]) => self.sole.set(only),
+            (None, _) => self.sole.set(ptr::null()),
+        }
+    }
+
+    /// The domain's only enabled endpoint, if it needs no lock.
+    #[inline(always)]
+    pub fn sole(&self) -> Option<&Endpoint> {
+        // SAFETY: the caller of `add` guarantees that an endpoint in the list is alive.
+        unsafe { self.sole.get().as_ref() }
     }
 
     #[inline(always)]

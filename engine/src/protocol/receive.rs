@@ -77,6 +77,48 @@ impl<F: Fabric> Core<F> {
         }
     }
 
+    /// Does a poll's housekeeping. Returns whether the caller may look at one link
+    /// alone, since a progress pass would find nothing else to do.
+    #[inline(always)]
+    pub fn is_quiet_but_for(&mut self, link: Link) -> bool {
+        self.count_poll();
+        self.is_alone()
+            && !(self.any_lost || self.is_oversubscribed || self.requests.has_calls)
+            && self.busy.is_empty()
+            && match self.fabric.active() {
+                1 if self.fabric.active_link(0) == link => true,
+                _ => !self.has_other_work(link),
+            }
+    }
+
+    /// Receives a local link's oldest frame, if it is a whole message that matches and fits, and
+    /// nothing is ahead of it. `None` means that the link is empty.
+    #[inline(always)]
+    pub fn receive_arrived(&mut self, filter: Filter, buffer: BufMut) -> Option<Option<Status>> {
+        let Some(Peer(link)) = filter.from.filter(|_| self.is_alone()) else {
+            return Some(None);
+        };
+        Some(match self.fabric.local().peek_tiny(link) {
+            FastPeek::Empty => return None,
+            FastPeek::Tiny(frame) => self.copy_out::<true>(link, &frame, filter, buffer),
+            FastPeek::Other => self.receive_eager(link, filter.tag, filter.ignore, buffer),
+            FastPeek::Absent => None,
+        })
+    }
+
+    /// Takes the filter apart, or the fast path would have to build it in memory.
+    #[inline(never)]
+    fn receive_eager(
+        &mut self,
+        link: Link,
+        tag: u64,
+        ignore: u64,
+        buffer: BufMut,
+    ) -> Option<Status> {
+        let from = Some(Peer(link));
+        self.try_receive(Filter { from, tag, ignore }, buffer)
+    }
+
     /// Receives an Eager frame of any size that has arrived or is stored, with no request.
     #[inline(always)]
     pub fn try_receive(&mut self, filter: Filter, buffer: BufMut) -> Option<Status> {

@@ -101,7 +101,7 @@ impl<F: Fabric> Core<F> {
     }
 
     #[inline(never)]
-    fn has_other_work(&mut self, link: Link) -> bool {
+    pub(super) fn has_other_work(&mut self, link: Link) -> bool {
         !self.busy.is_empty()
             || (0..self.fabric.active()).any(|nth| {
                 let other = self.fabric.active_link(nth);

@@ -175,14 +175,20 @@ impl<F: Fabric> Core<F> {
         self.moves
     }
 
-    /// Progress for a caller that polls.
+    /// Does a poll's housekeeping, if that is due.
     #[inline(always)]
-    pub fn poll(&mut self) {
+    pub(super) fn count_poll(&mut self) {
         let rate = &mut self.poll_rate;
         rate.polls = rate.polls.wrapping_add(1);
         if !rate.is_rapid || rate.polls.is_multiple_of(POLLS_PER_HOUSEKEEPING) {
             self.housekeep_for_poll();
         }
+    }
+
+    /// Progress for a caller that polls.
+    #[inline(always)]
+    pub fn poll(&mut self) {
+        self.count_poll();
         let pending = self.requests.pending();
         if self.pass() {
             self.pass_while_moving(pending);

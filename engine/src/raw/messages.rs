@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use ringway_fabrics::{Buf, BufMut, Coalesce, Link};
+use ringway_fabrics::{Buf, BufMut, Coalesce, Fabric, FastPath, Link};
 
 use super::{Claim, Pieces, Raw, Ticket};
 use crate::device::Core;
@@ -20,6 +20,58 @@ impl Raw<'_> {
         // SAFETY: the caller guarantees the bytes, which are not used after this call.
         let data = unsafe { Buf::new(data, len) };
         self.0.with(|core| core.try_send(to, label, data))
+    }
+
+    /// As [`Raw::try_send`], in fewer instructions and for at most 16 bytes.
+    ///
+    /// # Safety
+    /// `data` is readable for `len` bytes.
+    #[inline(always)]
+    pub unsafe fn try_send_tiny(self, to: Peer, label: Label, data: *const u8, len: usize) -> bool {
+        // SAFETY: the caller guarantees the bytes, which are not used after this call.
+        let data = unsafe { Buf::new(data, len) };
+        self.0.with(
+            #[inline(always)]
+            |core| core.try_send_tiny(to, label, data),
+        ) == Some(true)
+    }
+
+    /// Whether a caller that polls may call [`Raw::receive_arrived`] in place of this poll's
+    /// [`Device::progress`]: no request is pending, and only `peer` may have sent
+    /// anything. A peer's loss goes unnoticed until a receive is posted for it.
+    #[inline(always)]
+    pub fn is_quiet_but_for(self, peer: Peer) -> bool {
+        self.0.with(
+            #[inline(always)]
+            |core| core.is_quiet_but_for(peer.0),
+        )
+    }
+
+    /// Receives the next message of the filter's peer with no request, if that has arrived whole in
+    /// shared memory, matches and fits. `None` means that nothing has arrived, and `Some(None)` that
+    /// the receive has to be posted.
+    ///
+    /// # Safety
+    /// `buffer` is writable for `capacity` bytes.
+    #[inline(always)]
+    pub unsafe fn receive_arrived(
+        self,
+        filter: Filter,
+        buffer: *mut u8,
+        capacity: usize,
+    ) -> Option<Option<Status>> {
+        // SAFETY: the caller guarantees the bytes, which are not used after this call.
+        let buffer = unsafe { BufMut::new(buffer, capacity) };
+        self.0.with(
+            #[inline(always)]
+            |core| core.receive_arrived(filter, buffer),
+        )
+    }
+
+    /// Uses a poll that found nothing to fetch the cache lines of the next exchange with a peer.
+    #[inline(always)]
+    pub fn prepare_for(self, peer: Peer) {
+        self.0.with(|core| core.fabric.local().idle(peer.0));
     }
 
     /// As [`Device::send`].

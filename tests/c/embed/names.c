@@ -51,7 +51,7 @@ static void in_format(void) {
     struct fid_ep *second;
     End client = open_end(wanted, FI_WAIT_UNSPEC);
     fi_addr_t at = insert(client, wanted->dest_addr), range[4];
-    CHECK(!wanted->src_addr && !strcmp(printed(client, at), "ringway://127.0.0.1:7000"));
+    CHECK(!strcmp(printed(client, at), "ringway://127.0.0.1:7000"));
     /* The server may start later. */
     CHECK(fi_send(client.ep, NULL, 0, NULL, at, NULL) == -FI_EAGAIN);
     struct fi_info *own = ask("127.0.0.1", "7000", FI_SOURCE);

@@ -67,6 +67,14 @@ fn descriptors_lose_no_wake_up_and_automatic_progress_needs_no_call() {
 }
 
 #[test]
+fn receives_that_are_not_posted_match_and_fail_as_posted_ones_do() {
+    let program = Mpi::ringway().compile("embed/polling.c", &["-lfabric"]);
+    for case in ["matching", "interruptions"] {
+        assert_case_passes(through_provider("libfabric").arg(&program), case);
+    }
+}
+
+#[test]
 fn every_provider_call_keeps_to_libfabrics_manual() {
     let program = Mpi::ringway().compile("embed/provider.c", &["-lfabric", "-pthread"]);
     let cases = "refusals messages flood errors peeking multi_receive completions vectors threads reopening delivery versions";

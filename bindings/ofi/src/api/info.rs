@@ -1,7 +1,7 @@
 //! `fi_getinfo`: what the provider can do, and whether that meets a program's hints.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::{mem, ptr, slice};
 
 use super::region;
@@ -268,7 +268,7 @@ impl Hints {
         chosen(self.domain.threading, FI_THREAD_SAFE)
     }
 
-    fn answer(&self, names: [Option<Name>; 2]) -> *mut fi_info {
+    fn answer(&self, [source, destination]: [Option<Name>; 2]) -> *mut fi_info {
         let Hints {
             info,
             tx,
@@ -278,6 +278,9 @@ impl Hints {
             fabric,
         } = self;
         let caps = self.caps();
+        // Programs expect a source. With port 0, no name is served.
+        let nowhere = Name::Service((Ipv4Addr::UNSPECIFIED, 0).into());
+        let names = [source.or(Some(nowhere)), destination];
         let [(src_addr, src_addrlen), (dest_addr, dest_addrlen)] = names.map(|name| {
             name.map_or((ptr::null_mut(), 0), |name| {
                 // Every form of a name fits.

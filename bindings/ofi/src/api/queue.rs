@@ -78,24 +78,59 @@ impl Queue {
             } else if next.failure.is_some() || done == count {
                 return Ok(done);
             }
-            // SAFETY: the caller guarantees `count` entries, and `done` is less. Each format is a
-            // prefix of `next.entry`.
-            unsafe {
-                let entry = (&raw const next.entry).cast::<[u8; LEN]>();
-                into.cast::<[u8; LEN]>().add(done).write(entry.read());
-                if !sources.is_null() {
-                    sources.add(done).write(next.source);
-                }
-            }
+            // SAFETY: the caller guarantees `count` entries, and `done` is less.
+            unsafe { write::<LEN>(into, sources, done, &next.entry, || next.source) };
             completions.pop_front();
             done += 1;
         }
         require(done != 0, FI_EAGAIN).map(|()| done)
     }
 
+    /// [`Endpoint::read_held`](crate::endpoint::Endpoint::read_held), if no entry would be overtaken.
+    ///
+    /// # Safety
+    /// As for [`Queue::read`].
+    #[inline(always)]
+    unsafe fn read_held<const LEN: usize>(
+        &self,
+        into: *mut u8,
+        count: usize,
+        sources: *mut fi_addr_t,
+    ) -> Option<usize> {
+        let endpoint = self.domain.sole()?;
+        let is_own = Arc::ptr_eq(endpoint.receives.queue.get()?, &self.completions);
+        if !is_own || !self.completions.borrow().is_empty() {
+            return None;
+        }
+        // SAFETY: the caller guarantees `count` entries, and `nth` is less.
+        endpoint.read_held(count, |nth, entry, from| unsafe {
+            write::<LEN>(into, sources, nth, &entry, || endpoint.source_of(from));
+        })
+    }
+
     fn has(&self, count: usize) -> bool {
         let completions = self.completions.borrow();
         completions.len() >= count || completions.iter().any(|it| it.failure.is_some())
+    }
+}
+
+/// # Safety
+/// `into` is writable for more than `nth` entries, and `sources` is null or writable for as many.
+#[inline(always)]
+unsafe fn write<const LEN: usize>(
+    into: *mut u8,
+    sources: *mut fi_addr_t,
+    nth: usize,
+    entry: &Entry,
+    source: impl FnOnce() -> fi_addr_t,
+) {
+    // SAFETY: the caller guarantees both arrays. Each format is a prefix of `entry`.
+    unsafe {
+        let entry = ptr::from_ref(entry).cast::<[u8; LEN]>();
+        into.cast::<[u8; LEN]>().add(nth).write(entry.read());
+        if !sources.is_null() {
+            sources.add(nth).write(source());
+        }
     }
 }
 
@@ -158,6 +193,26 @@ unsafe extern "C" fn read_from<const LEN: usize>(
 ) -> isize {
     // SAFETY: libfabric found this function in a queue. The program guarantees `count` entries at
     // `into`, and as many `sources` unless that is null.
+    unsafe {
+        match handle
+            .get_unchecked::<Queue>()
+            .read_held::<LEN>(into, count, sources)
+        {
+            Some(0) => -FI_EAGAIN as isize,
+            Some(done) => done as isize,
+            None => read_queued::<LEN>(handle, into, count, sources),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn read_queued<const LEN: usize>(
+    handle: Handle,
+    into: *mut u8,
+    count: usize,
+    sources: *mut fi_addr_t,
+) -> isize {
+    // SAFETY: as in `read_from`, which is the only caller.
     return_count(|| unsafe {
         let queue: &Queue = handle.get_unchecked();
         queue

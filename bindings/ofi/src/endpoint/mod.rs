@@ -1,7 +1,8 @@
 //! An endpoint's data path. `send`, `receive` and `untagged` turn calls into the device's requests,
 //! `operation` tracks the requests, and `report` turns their ends into completions. `rma` has RMA and
-//! atomics.
+//! atomics. `held` has the short receives that need no request.
 
+mod held;
 mod operation;
 mod receive;
 mod report;
@@ -50,6 +51,7 @@ pub struct Endpoint {
     pub peers: Peers,
     /// The device closes before the memory of its operations is freed.
     pub device: Device,
+    held: held::Held,
     operations: RefCell<Operations>,
     pub untagged: RefCell<Untagged>,
     pub rma: Rma,
@@ -71,6 +73,7 @@ impl Endpoint {
             receives: Half::default(),
             peers: Peers::default(),
             device,
+            held: held::Held::default(),
             operations: RefCell::default(),
             untagged: RefCell::default(),
             rma,

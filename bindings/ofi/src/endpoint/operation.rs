@@ -129,10 +129,12 @@ impl Endpoint {
         // The slot is empty, and dropping its old value would cost a branch.
         mem::forget(table[index].replace(operation));
         self.device.raw().report(ticket);
+        self.held.is_open.set(false);
     }
 
     #[inline(always)]
     pub fn progress(&self) {
+        self.post_held();
         self.serving(|| self.device.progress());
         self.serve_untagged();
         let raw = self.device.raw();
@@ -153,10 +155,12 @@ impl Endpoint {
                 );
             }
         }
+        self.held.is_open.set(raw.is_idle());
     }
 
     /// An operation that has matched, or has ended, completes as usual.
     pub fn cancel(&self, context: Context) {
+        self.post_held();
         if !self.cancel_untagged(context) {
             let (raw, operations) = (self.device.raw(), self.operations.borrow());
             let tickets = operations.iter().filter(|it| it.1.context == context);

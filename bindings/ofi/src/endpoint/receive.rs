@@ -48,6 +48,7 @@ impl Endpoint {
     /// The call's memory is writable until its completion.
     #[inline(always)]
     pub unsafe fn receive_tagged(&self, call: Call) -> Outcome {
+        self.post_held();
         // SAFETY: the caller guarantees that the memory is writable until the completion.
         unsafe {
             // Where `FI_MULTI_RECV` is the default, it is meant for the untagged receives.

@@ -12,7 +12,7 @@ use crate::sys::*;
 
 impl Half {
     #[inline(always)]
-    fn count(&self, len: usize) {
+    pub(super) fn count(&self, len: usize) {
         self.messages.update(|it| it + 1);
         self.bytes.update(|it| it + len as u64);
         self.increment(SUCCESSES);
@@ -77,7 +77,7 @@ pub fn bare_entry(operation: &Operation) -> fi_cq_tagged_entry {
 }
 
 #[inline(always)]
-fn entry_of(operation: &Operation, status: Status) -> fi_cq_tagged_entry {
+pub fn entry_of(operation: &Operation, status: Status) -> fi_cq_tagged_entry {
     let bare = bare_entry(operation);
     let has_data = status.tag & HAS_DATA != 0;
     fi_cq_tagged_entry {
@@ -133,7 +133,7 @@ impl Endpoint {
     }
 
     #[inline(always)]
-    pub(super) fn source_of(&self, peer: Peer) -> fi_addr_t {
+    pub fn source_of(&self, peer: Peer) -> fi_addr_t {
         match self.caps & FI_SOURCE {
             0 => FI_ADDR_NOTAVAIL,
             _ => self.peers.index_of(&self.device, peer),

@@ -19,7 +19,44 @@ const ACKNOWLEDGED: u64 = FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
 pub const SEND_FLAGS: u64 =
     FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | ACKNOWLEDGED;
 
+#[inline(always)]
+fn label_of(call: &Call) -> Label {
+    let tag = if call.kind == FI_MSG {
+        UNTAGGED
+    } else {
+        call.tag
+    };
+    match call.flags & FI_REMOTE_CQ_DATA {
+        0 => tag.into(),
+        _ => Label {
+            tag: tag | HAS_DATA,
+            data: call.data as u32,
+        },
+    }
+}
+
 impl Endpoint {
+    /// The fast path of an injection. After `false`, nothing has happened.
+    ///
+    /// # Safety
+    /// The call's memory is readable.
+    #[inline(always)]
+    pub unsafe fn try_inject_tiny(&self, call: Call) -> bool {
+        let (Memory::Whole(start, len), Some(to)) = (call.memory, self.peers.known(call.address))
+        else {
+            return false;
+        };
+        let is_sent = call.flags & AFTER_ACCESSES == 0
+            && call.tag <= TAG_BITS
+            && self.ready.get() & FI_SEND != 0
+            // SAFETY: the caller guarantees that `start` is readable for `len` bytes.
+            && unsafe { self.device.raw().try_send_tiny(to, label_of(&call), start, len) };
+        if is_sent {
+            self.sends.count(len);
+        }
+        is_sent
+    }
+
     /// `progress` makes progress on all the domain's endpoints.
     ///
     /// # Safety
@@ -33,18 +70,7 @@ impl Endpoint {
         let fits = call.flags & FI_INJECT == 0 || call.memory.len() <= INJECT_SIZE;
         require(fits, FI_EMSGSIZE)?;
         let to = self.peers.peer(&self.device, call.address)?;
-        let tag = if call.kind == FI_MSG {
-            UNTAGGED
-        } else {
-            call.tag
-        };
-        let label = match call.flags & FI_REMOTE_CQ_DATA {
-            0 => tag.into(),
-            _ => Label {
-                tag: tag | HAS_DATA,
-                data: call.data as u32,
-            },
-        };
+        let label = label_of(&call);
         let operation = Operation::of(&call, FI_SEND);
         if let Memory::Whole(start, len) = call.memory
             && call.flags & (ACKNOWLEDGED | FI_FENCE | AFTER_ACCESSES) == 0

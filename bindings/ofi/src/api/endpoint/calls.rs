@@ -35,10 +35,8 @@ enum Form {
 }
 
 impl EndpointObject {
-    /// # Safety
-    /// The call's memory is valid until its completion; or, for an injection, until this returns.
     #[inline(always)]
-    unsafe fn start(&self, form: Form, mut call: Call) -> Outcome {
+    fn with_flags<'a>(&self, form: Form, mut call: Call<'a>) -> Call<'a> {
         let (sends, receives) = (&self.endpoint.sends, &self.endpoint.receives);
         // The masks let the compiler drop the paths of other flags.
         let implied = receives.implied.get() & FI_COMPLETION;
@@ -50,6 +48,35 @@ impl EndpointObject {
             // MPICH 3.4 and 4.0 ask for CQ data, which a receive gets in any case.
             Form::ReceiveMessage => call.flags & !FI_REMOTE_CQ_DATA | implied,
         };
+        call
+    }
+
+    /// The fast paths, which take no lock and make no call. After `false`, nothing has happened.
+    ///
+    /// # Safety
+    /// As for [`EndpointObject::start`].
+    #[inline(always)]
+    unsafe fn try_start(&self, form: Form, call: Call) -> bool {
+        let (endpoint, domain) = (&self.endpoint, &self.domain);
+        // SAFETY: the caller guarantees the call's memory for as long as each of these needs it.
+        unsafe {
+            match (form, call.kind) {
+                (Form::Inject, _) if domain.group_lock().is_none() => {
+                    endpoint.try_inject_tiny(self.with_flags(form, call))
+                }
+                (Form::Receive | Form::ReceiveMessage, FI_TAGGED) if domain.sole().is_some() => {
+                    endpoint.try_hold(self.with_flags(form, call))
+                }
+                _ => false,
+            }
+        }
+    }
+
+    /// # Safety
+    /// The call's memory is valid until its completion; or, for an injection, until this returns.
+    #[inline(always)]
+    unsafe fn start(&self, form: Form, call: Call) -> Outcome {
+        let call = self.with_flags(form, call);
         // SAFETY: the caller guarantees the call's memory for as long as each of these needs it.
         unsafe {
             match (form, call.kind) {
@@ -69,13 +96,26 @@ macro_rules! slots {
         $($slot:ident($($argument:tt: $of:ty),*) => $form:ident { $($fields:tt)* })*
     ) => {{
         $(unsafe extern "C" fn $slot(handle: Handle, $($argument: $of),*) -> isize {
+            #[inline(never)]
+            unsafe extern "C" fn in_full(handle: Handle, $($argument: $of),*) -> isize {
+                // SAFETY: as below.
+                return_status(#[inline(always)] || unsafe {
+                    let object: &EndpointObject = handle.get_unchecked();
+                    let call = Call { kind: $kind, $($fields)*, ..EMPTY };
+                    object.domain.locked(#[inline(always)] || object.start(Form::$form, call))
+                }) as isize
+            }
+
             // SAFETY: libfabric found this function in an endpoint. The program guarantees its
             // message struct and iovec during the call, and its buffers until the completion.
-            return_status(#[inline(always)] || unsafe {
+            unsafe {
+                let call = || Outcome::Ok(Call { kind: $kind, $($fields)*, ..EMPTY });
                 let object: &EndpointObject = handle.get_unchecked();
-                let call = Call { kind: $kind, $($fields)*, ..EMPTY };
-                object.domain.locked(#[inline(always)] || object.start(Form::$form, call))
-            }) as isize
+                match call() {
+                    Ok(call) if object.try_start(Form::$form, call) => 0,
+                    _ => in_full(handle, $($argument),*),
+                }
+            }
         })*
         $type::new($($slot),*)
     }};
@@ -85,11 +125,11 @@ macro_rules! slots {
 macro_rules! table {
     ($type:ident, $kind:ident, $message:ty $(, $tag:ident, $ignore:ident)?) => { slots! {
         $type $kind
-        recv(start: *mut u8, len: usize, _: Descriptor, address: fi_addr_t,
+        recv(start: *mut u8, len: usize, _descriptor: Descriptor, address: fi_addr_t,
             $($tag: u64, $ignore: u64,)? context: Context) => Receive {
             memory: Whole(start, len), address, context $(, $tag, $ignore)?
         }
-        recvv(parts: *const iovec, _: Descriptor, count: usize, address: fi_addr_t,
+        recvv(parts: *const iovec, _descriptor: Descriptor, count: usize, address: fi_addr_t,
             $($tag: u64, $ignore: u64,)? context: Context) => Receive {
             memory: Memory::of(parts, count)?, address, context $(, $tag, $ignore)?
         }
@@ -97,11 +137,11 @@ macro_rules! table {
             memory: Memory::of((*it).msg_iov, (*it).iov_count)?, address: (*it).addr,
             context: (*it).context, flags $(, tag: (*it).$tag, ignore: (*it).$ignore)?
         }
-        send(start: *mut u8, len: usize, _: Descriptor, address: fi_addr_t,
+        send(start: *mut u8, len: usize, _descriptor: Descriptor, address: fi_addr_t,
             $($tag: u64,)? context: Context) => Send {
             memory: Whole(start, len), address, context $(, $tag)?
         }
-        sendv(parts: *const iovec, _: Descriptor, count: usize, address: fi_addr_t,
+        sendv(parts: *const iovec, _descriptor: Descriptor, count: usize, address: fi_addr_t,
             $($tag: u64,)? context: Context) => Send {
             memory: Memory::of(parts, count)?, address, context $(, $tag)?
         }
@@ -112,7 +152,7 @@ macro_rules! table {
         inject(start: *mut u8, len: usize, address: fi_addr_t $(, $tag: u64)?) => Inject {
             memory: Whole(start, len), address $(, $tag)?
         }
-        senddata(start: *mut u8, len: usize, _: Descriptor, data: u64, address: fi_addr_t,
+        senddata(start: *mut u8, len: usize, _descriptor: Descriptor, data: u64, address: fi_addr_t,
             $($tag: u64,)? context: Context) => Send {
             memory: Whole(start, len), address, context, data, flags: FI_REMOTE_CQ_DATA $(, $tag)?
         }

@@ -60,7 +60,7 @@ pub struct Rma {
     /// A peer, and how many of its accesses have succeeded since the last reply to it.
     owed: Cell<Option<(Peer, u64)>>,
     /// Whether any reply is owed or awaited.
-    is_busy: Cell<bool>,
+    pub(super) is_busy: Cell<bool>,
     transfers_started: Cell<u64>,
     /// How many of its reads and writes have succeeded, and how many of its atomics.
     pub succeeded: [Cell<u64>; 2],
