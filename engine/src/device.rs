@@ -236,7 +236,9 @@ impl Device {
     /// Moves what can be moved now, without waiting.
     #[inline(never)]
     pub fn progress(&self) {
-        self.with(Core::poll);
+        if !(self.handlers.are_set.get() && self.handle_lone_messages()) {
+            self.with(Core::poll);
+        }
         self.between_passes();
     }
 

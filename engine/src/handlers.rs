@@ -3,10 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use ringway_fabrics::{Fabric, FastPath};
+
 use crate::device::abort_on_panic;
-use crate::protocol::{Batch, Body};
+use crate::protocol::{Batch, Body, Lone, Polled};
 use crate::raw::{Raw, Responder};
 use crate::{Device, Message, Status};
+
+/// The most messages that one link gives its handlers in one poll, before the others get their share.
+const BURST: usize = 64;
 
 /// What a handler gets of an active message, beside its status.
 #[derive(Debug)]
@@ -71,6 +76,8 @@ pub(crate) struct Handlers {
     batch: RefCell<Batch>,
     /// A handler has been set while the handlers were running.
     has_changed: Cell<bool>,
+    /// Whether the program has set any.
+    pub are_set: Cell<bool>,
 }
 
 impl Raw<'_> {
@@ -104,7 +111,7 @@ impl Device {
     /// nest, so it must not wait for another active message to be handled here. If it panics, the
     /// process aborts, because the call that it interrupted may have posted a buffer.
     pub fn on_active(&self, handler: impl FnMut(&Device, Status, &[u8]) + Send + 'static) {
-        self.with(|core| core.start_serving());
+        self.start_serving();
         self.set_fallback(handler);
     }
 
@@ -136,8 +143,13 @@ impl Device {
         ignore: u64,
         handler: impl FnMut(&Device, Status, Payload) + Send + 'static,
     ) {
-        self.with(|core| core.start_serving());
+        self.start_serving();
         self.change_handlers(|table| table.insert(tag, ignore, Rc::new(RefCell::new(handler))));
+    }
+
+    fn start_serving(&self) {
+        self.handlers.are_set.set(true);
+        self.with(|core| core.start_serving());
     }
 
     fn set_fallback(&self, mut handler: impl FnMut(&Device, Status, &[u8]) + Send + 'static) {
@@ -157,6 +169,41 @@ impl Device {
         }
         // The previous handler is the caller's code, so it drops while nothing is borrowed.
         drop(previous);
+    }
+
+    /// The fast path of a poll: gives local peers' shortest messages straight to their handlers.
+    /// Returns whether that leaves nothing for a progress pass.
+    #[inline(never)]
+    pub(crate) fn handle_lone_messages(&self) -> bool {
+        let Some(links) = self.with(|core| core.links_for_lone()) else {
+            return false;
+        };
+        let mut buffer = Lone::EMPTY;
+        for link in (0..links).map_while(|nth| self.with(|core| core.link_at(nth))) {
+            for handled in 0..BURST {
+                let polled = self.with(
+                    #[inline(always)]
+                    |core| core.take_lone(link, &mut buffer),
+                );
+                let (status, bytes) = match polled {
+                    Polled::Message(status, bytes) => (status, bytes),
+                    Polled::Nothing if handled != 0 => break,
+                    Polled::Nothing => {
+                        self.with(|core| core.fabric.local().idle(link));
+                        break;
+                    }
+                    Polled::Other => return false,
+                };
+                abort_on_panic(
+                    #[inline(always)]
+                    || self.handle(&(status, Body::InBatch(0)), Some(bytes)),
+                );
+                if !self.with(|core| core.end_lone()) {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// Runs the handlers until no message waits. They must not be running already.

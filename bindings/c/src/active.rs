@@ -119,8 +119,14 @@ pub unsafe extern "C" fn ringway_send_active(
             device,
             #[inline(always)]
             move |device| {
-                let (to, payload) = (peer_at(device, to)?, bytes(buffer, len)?.as_ref());
-                Ok(device.send_active(to, Label { tag, data }, payload)?)
+                let (to, start) = (peer_at(device, to)?, bytes(buffer, len)?.as_ptr().cast());
+                match device
+                    .raw()
+                    .post_active(to, Label { tag, data }, start, len)?
+                {
+                    None => Ok(()),
+                    Some(ticket) => Ok(device.raw().wait(ticket).map(drop)?),
+                }
             },
         )
     }

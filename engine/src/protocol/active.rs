@@ -4,14 +4,17 @@
 //! rendezvous whose RTS takes its place among the short ones, and is claimed as it arrives.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 
-use ringway_fabrics::{Buf, BufMut, Coalesce, Fabric, Frame, Header, Link};
+use ringway_fabrics::{
+    Buf, BufMut, Coalesce, Fabric, FastPath, FastPeek, Frame, Frames, Header, Link,
+};
 
 use super::packet::{self, Rts, header};
 use super::requests::{Purpose, Stage};
 use super::respond::Responder;
-use super::{Core, OVERHEAD, PASS_BYTES, ProtocolError};
+use super::{Core, LinkState, OVERHEAD, PASS_BYTES, ProtocolError};
 use crate::{Label, Peer, Status};
 
 /// The longest payload of a short active message. It is held whole until its handler has run.
@@ -73,6 +76,22 @@ pub(crate) enum Body {
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 struct Word([u8; 16]);
+
+/// The payload of a message that goes straight from its frame to its handler, with no batch.
+#[repr(C, align(16))]
+pub(crate) struct Lone(MaybeUninit<[u8; 256]>);
+
+impl Lone {
+    pub const EMPTY: Lone = Lone(MaybeUninit::uninit());
+}
+
+/// What [`Core::take_lone`] found on a link.
+pub(crate) enum Polled<'a> {
+    Nothing,
+    Message(Status, &'a [u8]),
+    /// Something that needs a progress pass.
+    Other,
+}
 
 /// Messages in the order of their arrival.
 #[derive(Default)]
@@ -138,6 +157,63 @@ impl<F: Fabric> Core<F> {
     #[inline(always)]
     pub fn has_active(&self) -> bool {
         !(self.active.arrived.messages.is_empty() || self.active.is_handling)
+    }
+
+    /// How many links to try [`Core::take_lone`] on, if a progress pass would only read local links.
+    /// It then does the poll's housekeeping.
+    #[inline(always)]
+    pub fn links_for_lone(&mut self) -> Option<usize> {
+        let is_plain = self.busy.is_empty()
+            && !self.is_oversubscribed
+            && self.fabric.network().is_none()
+            && self.active.responder.is_none()
+            && self.active.is_handler_idle();
+        if !is_plain {
+            return None;
+        }
+        self.count_poll();
+        Some(self.fabric.active())
+    }
+
+    /// The active link that has this place, which a handler's calls may have left empty.
+    #[inline(always)]
+    pub fn link_at(&mut self, nth: usize) -> Option<Link> {
+        (nth < self.fabric.active()).then(|| self.fabric.active_link(nth))
+    }
+
+    /// Takes a local link's next frame, if it is a whole active message that fits. The caller handles
+    /// the message, and then calls [`Core::end_lone`]. No other message may wait for a handler.
+    #[inline(always)]
+    pub fn take_lone<'a>(&mut self, link: Link, into: &'a mut Lone) -> Polled<'a> {
+        if let FastPeek::Empty = self.fabric.local().peek_tiny(link) {
+            return Polled::Nothing;
+        }
+        let is_clear = |it: &LinkState| it.lost.is_none() && !it.active.is_reassembling();
+        let Some(frame) = &self.fabric.local().peek(link) else {
+            return Polled::Nothing;
+        };
+        let (Header { kind, data, tag }, len) = (frame.header, frame.payload.len());
+        if kind != packet::ACTIVE || len > size_of::<Lone>() || !is_clear(self.links.of(link)) {
+            return Polled::Other;
+        }
+        let start = into.0.as_mut_ptr().cast();
+        // SAFETY: the buffer has space for so many bytes, which are written before the slice is made.
+        let payload = unsafe {
+            BufMut::new(start, len).copy_from(frame.payload);
+            std::slice::from_raw_parts(start, len)
+        };
+        self.fabric.local().consume(link, frame);
+        self.active.is_handling = true;
+        Polled::Message(Status::of(Peer(link), Label { tag, data }, len), payload)
+    }
+
+    /// Returns whether no other message has come to wait for a handler meanwhile.
+    #[inline(always)]
+    pub fn end_lone(&mut self) -> bool {
+        self.active.is_handling = false;
+        self.note_move();
+        self.requests.has_calls |= self.has_active();
+        !self.has_active()
     }
 
     /// Exchanges a batch that has been handled for the next. Returns whether that has any message.

@@ -56,7 +56,7 @@ use ringway_tuning::Settings;
 use crate::matching::Posted;
 use crate::{Error, LossKind, Peer, Status};
 use active::{Active, ActiveLink};
-pub(crate) use active::{Batch, Body, LONGEST_ACTIVE};
+pub(crate) use active::{Batch, Body, LONGEST_ACTIVE, Lone, Polled};
 pub use atomic::AtomicOp;
 pub(crate) use atomic::Update;
 use budget::{BudgetClass, ByClass};
