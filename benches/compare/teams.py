@@ -20,7 +20,16 @@ from cases import Case
 from programs import JobFailed
 from results import OURS, Results
 
-SIZED = "broadcast reduce allreduce gather allgather scatter alltoall start_allreduce".split()
+SIZED = [
+    "broadcast",
+    "reduce",
+    "allreduce",
+    "gather",
+    "allgather",
+    "scatter",
+    "alltoall",
+    "start_allreduce",
+]
 TEAMS = {"team-c": "c", "team-rust": "rust"}
 # MPICH never yields its CPU.
 YIELDING = ["ompi-sm", "intel"]

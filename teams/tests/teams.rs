@@ -466,6 +466,24 @@ fn forming_a_team_with_a_lost_peer_fails_on_all_the_others() {
 }
 
 #[test]
+fn a_team_forms_of_peers_that_took_the_places_of_removed_ones() {
+    let open = |_| ringway::init(prepared(ThreadLevel::Single, &[])).unwrap();
+    let devices = Vec::from_iter((0..3).map(open));
+    let addresses = Vec::from_iter(devices.iter().map(Device::address));
+    // No member sends to another before that has made its places free.
+    let are_added = Barrier::new(3);
+    on_each(devices, move |_, device| {
+        let strangers = [0, 1].map(|it| open(it).address());
+        let removed = peers_at(&device, &strangers);
+        removed.iter().for_each(|&it| device.remove_peer(it));
+        let peers = peers_at(&device, &addresses);
+        assert!(peers.iter().any(|it| it.number() as usize != it.index()));
+        are_added.wait();
+        every_collective(&Team::new(&device, &peers, 0).unwrap(), 10);
+    });
+}
+
+#[test]
 fn a_dropped_team_leaves_no_message_and_no_request_on_its_device() {
     on_devices((3, "shm"), |rank, device, peers| {
         let team = Team::new(&device, &peers, 0).unwrap();

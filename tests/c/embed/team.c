@@ -35,6 +35,8 @@ static ringway_peer peer_of(int other) {
     return peer;
 }
 
+static void note_end(ringway_device *unused, int code, const ringway_status *status, void *code_out) { *(int *)code_out = code; }
+
 /* Ends `request` in each of the ways that a program has, in turn. */
 static int end(int started) {
     static unsigned turn;
@@ -42,7 +44,21 @@ static int end(int started) {
     struct pollfd news = {.events = POLLIN};
     int code, timeout;
     OK(started);
-    switch (turn++ % 3) {
+    ringway_counter *counter;
+    switch (turn++ % 5) {
+    case 3:
+        code = RINGWAY_AGAIN;
+        OK(ringway_on_end(device, request, note_end, &code));
+        while (code == RINGWAY_AGAIN) OK(ringway_progress(device));
+        return code;
+    case 4:
+        OK(ringway_make_counter(&counter));
+        OK(ringway_count(device, request, counter));
+        OK(ringway_wait_counter(device, counter, 1));
+        ringway_free_counter(counter);
+        code = ringway_test(device, request, NULL);
+        CHECK(code != RINGWAY_AGAIN);
+        return code;
     case 0:
         OK(ringway_descriptor(device, &news.fd));
         while ((code = ringway_test(device, request, NULL)) == RINGWAY_AGAIN) {
