@@ -9,7 +9,7 @@ use ringway_live::{Counter, Tiny};
 use super::packet::{self, Control, Rts, header};
 use super::requests::Stage;
 use super::table::Rendezvous;
-use super::{BudgetClass, Core, OVERHEAD, ProtocolError, network};
+use super::{BudgetClass, Core, LinkState, OVERHEAD, ProtocolError, network};
 use crate::{Label, Peer, Status};
 
 /// See `LinkState::eager_credit`. It bounds by how much a sender overshoots a receiver's budget.
@@ -61,16 +61,26 @@ impl Outgoing {
     }
 }
 
+/// See [`Core::admit`].
+#[inline(always)]
+fn charge(state: &mut LinkState, eager_limit: usize, label: Label, len: usize) -> Option<Header> {
+    if len > eager_limit {
+        return None;
+    }
+    state.eager_credit = state.eager_credit.checked_sub(len + OVERHEAD)?;
+    Some(header(packet::EAGER, label.data, label.tag))
+}
+
 impl<F: Fabric> Core<F> {
     /// Charges an Eager frame to a link's credit, and gives its header if it may be sent.
     #[inline(always)]
     pub(super) fn admit(&mut self, to: Peer, label: Label, len: usize) -> Option<Header> {
-        let state = self.links.live.get_mut(to.0)?;
-        if len > self.local_eager_limit {
-            return None;
-        }
-        state.eager_credit = state.eager_credit.checked_sub(len + OVERHEAD)?;
-        Some(header(packet::EAGER, label.data, label.tag))
+        charge(
+            self.links.live.get_mut(to.0)?,
+            self.local_eager_limit,
+            label,
+            len,
+        )
     }
 
     /// The fast path: what [`Core::try_send`] does for most tiny messages, in a few instructions.
@@ -80,7 +90,8 @@ impl<F: Fabric> Core<F> {
         if data.len() > copy::TINY {
             return None;
         }
-        let header = self.admit(to, label, data.len())?;
+        let state = self.links.live.get_quickly(to.0)?;
+        let header = charge(state, self.local_eager_limit, label, data.len())?;
         let sent = self.fabric.local().send_tiny(to.0, header, data);
         if sent {
             // SAFETY: the length was checked above to be tiny.

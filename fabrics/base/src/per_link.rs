@@ -3,14 +3,14 @@
 use crate::Link;
 
 /// A `T` for some links. Any other link costs at most a null pointer, and a number of another
-/// generation finds nothing.
-pub struct PerLink<T> {
+/// generation finds nothing. A fabric that has numbers of its own needs no `HAS_GENERATIONS`.
+pub struct PerLink<T, const HAS_GENERATIONS: bool = true> {
     states: Vec<Option<Box<T>>>,
     /// By index: the link whose state is there. It covers only generations above 0.
     owners: Vec<Link>,
 }
 
-impl<T> Default for PerLink<T> {
+impl<T, const HAS_GENERATIONS: bool> Default for PerLink<T, HAS_GENERATIONS> {
     fn default() -> Self {
         PerLink {
             states: Vec::new(),
@@ -19,7 +19,7 @@ impl<T> Default for PerLink<T> {
     }
 }
 
-impl<T> PerLink<T> {
+impl<T, const HAS_GENERATIONS: bool> PerLink<T, HAS_GENERATIONS> {
     /// The index of a link that has had state and is of a generation above 0. Its number fails the
     /// bounds check, so other links pay nothing. An index that has had generation 0 has no other.
     #[inline(always)]
@@ -28,7 +28,7 @@ impl<T> PerLink<T> {
         #[inline]
         fn unlikely() {}
         unlikely();
-        (self.owners.get(link.index()) == Some(&link)).then(|| link.index())
+        (HAS_GENERATIONS && self.owners.get(link.index()) == Some(&link)).then(|| link.index())
     }
 
     /// A link's state, if it has any.
@@ -46,9 +46,16 @@ impl<T> PerLink<T> {
         self.slot(link)?.as_deref_mut()
     }
 
+    /// As [`PerLink::get_mut`], for a fast path that has a slower one behind it. It takes fewer
+    /// instructions, and finds only links of generation 0.
+    #[inline(always)]
+    pub fn get_quickly(&mut self, link: Link) -> Option<&mut T> {
+        self.states.get_mut(link.0 as usize)?.as_deref_mut()
+    }
+
     #[inline(always)]
     fn slot(&mut self, link: Link) -> Option<&mut Option<Box<T>>> {
-        if (link.0 as usize) < self.states.len() {
+        if (link.0 as usize) < self.states.len() || !HAS_GENERATIONS {
             return self.states.get_mut(link.0 as usize);
         }
         let index = self.later_index(link)?;

@@ -62,6 +62,12 @@ pub trait FastPath: Frames {
     /// The part of [`Frames::peek`] that serves tiny frames.
     fn peek_tiny(&mut self, link: Link) -> FastPeek;
 
+    /// As [`FastPath::peek_tiny`], but a link of a generation above 0 may be [`FastPeek::Absent`].
+    #[inline(always)]
+    fn peek_tiny_quickly(&mut self, link: Link) -> FastPeek {
+        self.peek_tiny(link)
+    }
+
     /// Hints that the caller has nothing to do but poll a link again.
     fn idle(&mut self, link: Link);
 

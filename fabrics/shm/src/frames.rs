@@ -179,10 +179,21 @@ impl Frames for Shm {
     }
 }
 
+#[inline(always)]
+fn peek_tiny(state: Option<&LinkState>) -> FastPeek {
+    match state.map(|it| (it.rings.peek(), it)) {
+        Some((Some(frame), _)) if RingPair::is_tiny(&frame) => FastPeek::Tiny(frame),
+        Some((None, state)) if state.intake == Intake::Ring => FastPeek::Empty,
+        Some(_) => FastPeek::Other,
+        None => FastPeek::Absent,
+    }
+}
+
 impl FastPath for Shm {
     #[inline(always)]
     fn send_tiny(&mut self, link: Link, header: Header, payload: Buf) -> bool {
-        let (Some(state), ..=copy::TINY) = (self.links.table.get_mut(link), payload.len()) else {
+        let (Some(state), ..=copy::TINY) = (self.links.table.get_quickly(link), payload.len())
+        else {
             return false;
         };
         let sent = state.rings.send(header, 0, payload);
@@ -199,12 +210,12 @@ impl FastPath for Shm {
 
     #[inline(always)]
     fn peek_tiny(&mut self, link: Link) -> FastPeek {
-        match self.links.table.get(link).map(|it| (it.rings.peek(), it)) {
-            Some((Some(frame), _)) if RingPair::is_tiny(&frame) => FastPeek::Tiny(frame),
-            Some((None, state)) if state.intake == Intake::Ring => FastPeek::Empty,
-            Some(_) => FastPeek::Other,
-            None => FastPeek::Absent,
-        }
+        peek_tiny(self.links.table.get(link))
+    }
+
+    #[inline(always)]
+    fn peek_tiny_quickly(&mut self, link: Link) -> FastPeek {
+        peek_tiny(self.links.table.get_quickly(link).as_deref())
     }
 
     #[inline(always)]

@@ -96,7 +96,7 @@ pub struct Verbs {
 }
 
 #[derive(Default)]
-struct Links(PerLink<LinkState>);
+struct Links(PerLink<LinkState, false>);
 
 impl Links {
     #[inline]
