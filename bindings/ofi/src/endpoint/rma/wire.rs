@@ -2,7 +2,7 @@
 //!
 //! | Kind | The rest of the label | Payload |
 //! |---|---|---|
-//! | Write | an address of 48 bits, a key of 45 | the bytes |
+//! | Write | an address of 48 bits, a key's top bit and its low 44 | the bytes |
 //! | Compact | the same | a [`Prefix`], and the input |
 //! | General | | a [`General`], its ranges, and the input unless the access is long |
 //! | Reply | a refusal or 0; how many accesses before this one succeeded with no reply | the output |
@@ -160,9 +160,11 @@ pub fn tags_of(transfer: u64) -> [u64; 2] {
 /// The label of a Write or a Compact, if the range's address and key fit.
 #[inline(always)]
 pub fn compact_label(kind: u32, range: &fi_rma_iov) -> Option<Label> {
-    (range.addr >> ADDRESS_BITS | range.key >> KEY_BITS == 0).then_some(Label {
-        tag: range.addr | range.key << ADDRESS_BITS,
-        data: ((range.key >> (64 - ADDRESS_BITS)) as u32) << KIND_BITS | kind,
+    // MPICH sets the top bit of a window's key.
+    let key = range.key.rotate_left(1);
+    (range.addr >> ADDRESS_BITS | key >> KEY_BITS == 0).then_some(Label {
+        tag: range.addr | key << ADDRESS_BITS,
+        data: ((key >> (64 - ADDRESS_BITS)) as u32) << KIND_BITS | kind,
     })
 }
 
@@ -200,10 +202,11 @@ pub fn decode_compact(label: Label, mut payload: Span) -> Option<(Action, fi_rma
         }
         _ => return None,
     };
+    let key = label.tag >> ADDRESS_BITS | u64::from(label.data >> KIND_BITS) << (64 - ADDRESS_BITS);
     let range = fi_rma_iov {
         addr: label.tag % (1 << ADDRESS_BITS),
         len,
-        key: label.tag >> ADDRESS_BITS | u64::from(label.data >> KIND_BITS) << (64 - ADDRESS_BITS),
+        key: key.rotate_right(1),
     };
     (action.suits(len, payload)).then_some((action, range, payload))
 }
@@ -269,7 +272,7 @@ mod tests {
     fn a_compact_label_holds_every_address_and_key_that_it_takes() {
         for (addr, key) in (0..64).flat_map(|a| (0..64).map(move |k| (1 << a | 1, 1 << k | 2))) {
             let label = compact_label(Kind::WRITE, &fi_rma_iov { addr, len: 0, key });
-            assert_eq!(label.is_some(), addr < 1 << 48 && key < 1 << 45);
+            assert_eq!(label.is_some(), addr < 1 << 48 && key << 1 < 1 << 45);
             if let Some(label) = label {
                 let (_, range, _) = decode_compact(label, Span::EMPTY).unwrap();
                 assert_eq!((range.addr, range.key), (addr, key));
