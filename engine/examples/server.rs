@@ -1,20 +1,19 @@
 //! A server whose clients come and go: `cargo run --example server`.
 //!
-//! Each client uploads a long active message, asks for its sum, and says goodbye. The server has a
-//! handler for each, and never waits within one.
+//! Each client uploads a long active message, gets its sum back, and reads its own number from a
+//! window. Then it just ends, as one that is killed would. The server never waits within a handler.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::io::IoSliceMut;
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc;
 use std::thread;
 
-use ringway::{Address, Counter, Device, Filter, Payload, Peer, ThreadLevel};
+use ringway::{Address, AtomicOp, Atomics, Counter, Device, Filter, Payload, ThreadLevel};
 
 const CLIENTS: u8 = 3;
 const UPLOAD: u64 = 1;
-const GOODBYE: u64 = 2;
-const ANSWER: u64 = 3;
+const ANSWER: u64 = 2;
+const WANT_KEY: u64 = 3;
 
 fn open() -> Result<Device, ringway::Error> {
     ringway::init(ringway::pre_init(ThreadLevel::Serialized)?)
@@ -34,48 +33,64 @@ fn client(server: &Address, byte: u8) -> Result<(), ringway::Error> {
         (u64::from(byte) << 20, b"stored")
     );
 
-    drop(device.start_active(server, GOODBYE.into(), Vec::new())?);
-    device.flush_to(Some(server))
+    let mut key = [0; 64];
+    device.send_active(server, WANT_KEY.into(), &[])?;
+    let len = device
+        .receive(Filter::exactly(server, WANT_KEY), &mut key)?
+        .len;
+    let keys = device
+        .attach(server, &key[..len])?
+        .atomic(0, AtomicOp::<u8>::Load)?;
+    assert_eq!(keys, byte);
+    Ok(())
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (device, answers) = (open()?, Counter::new());
-    let uploads = Arc::new(Mutex::new(HashMap::<Peer, Vec<u8>>::new()));
+    let (store, stored) = mpsc::channel();
 
-    let (stored, answered) = (uploads.clone(), answers.clone());
+    // A handler or a callback that is set on the device owns what it uses.
+    let answered = answers.clone();
     device.on_active_tag(UPLOAD, 0, move |_, status, payload| {
         let Payload::Long(message) = payload else {
             return;
         };
-        let (stored, answered) = (stored.clone(), answered.clone());
+        let (store, answered) = (store.clone(), answered.clone());
         let upload = message.start_receive(vec![0; status.len]);
         upload.on_end(move |device, result, bytes| {
             let Ok(status) = result else { return };
             let sum: u64 = bytes.iter().map(|&byte| u64::from(byte)).sum();
-            stored.lock().unwrap().insert(status.peer, bytes);
+            store.send(bytes).expect("the store outlives the clients");
             let parts = vec![sum.to_le_bytes().to_vec(), b"stored".to_vec()];
             (device.start_send_vectored(status.peer, ANSWER.into(), parts)).count(&answered);
         });
     });
-    let stored = uploads.clone();
-    device.on_active_tag(GOODBYE, 0, move |device, status, _| {
-        println!(
-            "{} came by {:?}",
-            status.peer,
-            device.fabric_of(status.peer)
-        );
-        stored.lock().unwrap().remove(&status.peer);
-        device.remove_peer(status.peer);
-    });
 
     let address = device.address();
     let clients = thread::spawn(move || (1..=CLIENTS).try_for_each(|byte| client(&address, byte)));
-    device.wait_counter(&answers, CLIENTS.into());
-    device.wait_until(|| uploads.lock().unwrap().is_empty());
+    let window = device.expose(1, Atomics::Processor)?;
+    device.scope(|scope| {
+        // One that is set on a scope may borrow. This one counts the keys that it has given out.
+        scope.on_active_tag(WANT_KEY, 0, |device, status, _| {
+            let counted = window.atomic(0, AtomicOp::Add(1_u8));
+            if let Ok(key) = counted.and_then(|_| window.key_for(status.peer)) {
+                drop(device.start_send(status.peer, WANT_KEY.into(), key));
+            }
+        })?;
+        let mut gone = 0;
+        device.wait_until(|| {
+            while let Some(client) = device.next_lost() {
+                device.remove_peer(client);
+                gone += 1;
+            }
+            gone == CLIENTS
+        });
+        Ok::<(), ringway::Error>(())
+    })?;
     clients.join().expect("no client panics")?;
+    let (version, uploads) = (ringway::VERSION, stored.try_iter().count());
     println!(
-        "Ringway {} served {} clients",
-        ringway::VERSION,
+        "Ringway {version} stored {uploads} uploads, and sent {} answers",
         answers.ended()
     );
     Ok(())

@@ -100,6 +100,12 @@ impl Device {
         Ok(peer)
     }
 
+    /// Gives each peer that is lost and not yet removed, once. It may be one that ended before its first
+    /// message arrived. The call makes no progress, so it suits [`Device::wait_until`].
+    pub fn next_lost(&self) -> Option<Peer> {
+        self.with(|core| core.next_lost())
+    }
+
     /// Removes a peer, lost or not, and frees what the device kept for it. It does not wait.
     ///
     /// Completed sends still arrive, and the peer then sees this device as lost. Its messages that

@@ -1,7 +1,7 @@
 //! The handlers of active messages, and running them between progress passes.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use ringway_fabrics::{Fabric, FastPath};
 
@@ -20,11 +20,14 @@ pub enum Payload<'a> {
     /// The bytes of a message from [`Device::send_active`]. They are aligned to 16.
     Short(&'a [u8]),
     /// A message from [`Device::send_active_long`], whose bytes are still at its sender. Receive it,
-    /// or drop it to discard them.
+    /// or drop it to discard them. The send succeeds either way.
     Long(Message<'a>),
 }
 
-type Handler = Rc<RefCell<dyn FnMut(&Device, Status, Payload) + Send>>;
+type Function<'a> = RefCell<dyn FnMut(&Device, Status, Payload) + 'a>;
+/// It is `Send`, unless it is a scope's.
+type Handler = Rc<Function<'static>>;
+pub(crate) type WeakHandler = Weak<Function<'static>>;
 
 /// The handlers that ignore the same bits of a tag, sorted by the other bits.
 struct Group {
@@ -66,6 +69,15 @@ impl Table {
             Err(nth) => by_tag.insert(nth, (tag, handler)),
         }
         None
+    }
+
+    fn remove(&mut self, handler: &WeakHandler) -> Option<Handler> {
+        let is_it =
+            |it: &mut (u64, Handler)| std::ptr::addr_eq(Rc::as_ptr(&it.1), handler.as_ptr());
+        let removed =
+            (self.groups.iter_mut()).find_map(|it| it.by_tag.extract_if(.., is_it).next());
+        self.groups.retain(|it| !it.by_tag.is_empty());
+        Some(removed?.1)
     }
 }
 
@@ -150,6 +162,30 @@ impl Device {
     fn start_serving(&self) {
         self.handlers.are_set.set(true);
         self.with(|core| core.start_serving());
+    }
+
+    /// # Safety
+    /// The device stays on this thread, and what the handler borrows stays valid, until
+    /// [`Device::remove_handler`].
+    pub(crate) unsafe fn set_borrowing_handler<'a>(
+        &self,
+        tag: u64,
+        ignore: u64,
+        handler: impl FnMut(&Device, Status, Payload) + 'a,
+    ) -> WeakHandler {
+        let handler: Rc<Function<'a>> = Rc::new(RefCell::new(handler));
+        // SAFETY: only the lifetime changes, which the caller guarantees.
+        let handler = unsafe { std::mem::transmute::<Rc<Function<'a>>, Handler>(handler) };
+        let weak = Rc::downgrade(&handler);
+        self.with(|core| core.start_serving());
+        // The handler that this replaces may panic as it drops, before the caller knows what to remove.
+        abort_on_panic(|| self.change_handlers(|table| table.insert(tag, ignore, handler)));
+        weak
+    }
+
+    pub(crate) fn remove_handler(&self, handler: &WeakHandler) {
+        self.with(|core| core.stop_serving());
+        self.change_handlers(|table| table.remove(handler));
     }
 
     fn set_fallback(&self, mut handler: impl FnMut(&Device, Status, &[u8]) + Send + 'static) {

@@ -4,6 +4,7 @@
 mod sides;
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::collections::HashSet;
 use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicIsize, Ordering};
@@ -127,6 +128,40 @@ fn serve(fabric: &str, clients: usize) {
 fn a_server_does_not_grow_with_the_clients_that_it_has_removed() {
     serve("shm", 400);
     serve("tcp", 100);
+}
+
+#[test]
+fn each_lost_peer_is_reported_once_and_a_window_keeps_no_entry_for_it() {
+    const AT_ONCE: usize = 24;
+    let _turn = TURN.lock();
+    for fabric in ["shm", "tcp"] {
+        let server = open(&[("fabrics", fabric)]);
+        let (window, mut mappings) = (server.register(vec![0; 8], Atomics::Processor), None);
+        // Together they are more than the first table of registrations holds.
+        for _ in 0..4 {
+            let clients = [(); AT_ONCE].map(|()| open(&[("fabrics", fabric)]));
+            let mut peers = HashSet::<Peer>::from_iter(clients.iter().map(|client| {
+                let hello = client.start_send(add_again(client, &server), 0.into(), vec![]);
+                let receive = server.start_receive(Filter::any(), vec![]);
+                until(&[&server, client], || hello.is_done() && receive.is_done());
+                receive.wait().0.unwrap().peer
+            }));
+            assert!(
+                peers.iter().all(|&it| window.key_for(it).is_ok()) && server.next_lost().is_none()
+            );
+            drop(clients);
+            until(&[&server], || {
+                while let Some(peer) = server.next_lost() {
+                    assert!(peers.remove(&peer) && server.check_peer(peer).is_err());
+                    server.remove_peer(peer);
+                }
+                peers.is_empty()
+            });
+            let maps = fs::read_to_string("/proc/self/maps").unwrap();
+            let tables = maps.matches("ringway-region").count();
+            assert_eq!(tables, *mappings.get_or_insert(tables));
+        }
+    }
 }
 
 #[test]

@@ -2,11 +2,14 @@
 
 mod sides;
 
+use std::cell::Cell;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 use std::{env, fs, io};
 
 use ringway::{
-    Address, AtomicOp, Atomics, Buffer, Device, Element, Error, Filter, Peer, RemoteWindow,
+    Address, AtomicOp, Atomics, Buffer, Device, Element, Error, Filter, Payload, Peer,
+    RemoteWindow, ThreadLevel,
 };
 use sides::{Side, between, content, open};
 
@@ -150,6 +153,94 @@ fn a_removed_peers_window_and_keys_fail_though_another_peer_takes_its_place() {
         (theirs.withdraw(), own.withdraw()),
         (vec![0; 8], vec![0; 8])
     );
+}
+
+#[test]
+fn a_peer_that_only_uses_its_mapping_learns_that_the_owner_is_lost() {
+    fn expose_and_close(device: Device, peer: Peer) {
+        let window = device.expose(8, Atomics::Processor).unwrap();
+        assert_eq!(
+            (
+                window.len(),
+                window.atomic(4, AtomicOp::Add(7_u32)).unwrap()
+            ),
+            (8, 0)
+        );
+        assert!(
+            [3, 8]
+                .iter()
+                .all(|&it| window.atomic(it, AtomicOp::Add(1_u32)).is_err())
+        );
+        device
+            .send(peer, 0.into(), &window.key_for(peer).unwrap())
+            .unwrap();
+        await_signal(&device, peer);
+    }
+    between(&[], expose_and_close, |device, peer| {
+        let window = attach(&device, peer);
+        signal(&device, peer);
+        let load = || {
+            window
+                .atomic(4, AtomicOp::<u32>::Load)
+                .inspect(|&it| assert_eq!(it, 7))
+        };
+        let error = std::iter::repeat_with(load).find_map(Result::err);
+        assert!(matches!(error, Some(Error::PeerLost { .. })));
+    });
+}
+
+#[test]
+fn a_key_that_was_attached_already_is_refused_by_name() {
+    let device = open(&[]);
+    let me = device.add_peer(&device.address()).unwrap();
+    let window = device.expose(8, Atomics::Processor).unwrap();
+    let key = window.key_for(me).unwrap();
+    assert!(device.attach(me, &key).is_ok());
+    assert!(
+        device
+            .attach(me, &key)
+            .is_err_and(|it| it.to_string().contains("attached already"))
+    );
+}
+
+#[test]
+fn a_scopes_handler_uses_a_window_and_is_gone_with_the_scope() {
+    let check: Side = |device, _| {
+        let me = device.add_peer(&device.address()).unwrap();
+        let window = device.register(vec![0; 2], Atomics::Processor);
+        let (handled, alive) = (Cell::new(0), Rc::new(()));
+        device.scope(|scope| {
+            let (window, handled, alive) = (&window, &handled, alive.clone());
+            let store = move |_: &Device, _, payload: Payload| {
+                let Payload::Short(bytes) = payload else {
+                    return;
+                };
+                window
+                    .write(handled.replace(Rc::strong_count(&alive)), bytes)
+                    .unwrap();
+            };
+            scope.on_active_tag(1, 0, store).unwrap();
+            device.send_active(me, 1.into(), b"hi").unwrap();
+            device.wait_until(|| handled.get() != 0);
+        });
+        assert_eq!(
+            (Rc::strong_count(&alive), window.withdraw()),
+            (1, b"hi".to_vec())
+        );
+        // A later message is kept for the next handler.
+        device.send_active(me, 1.into(), b"later").unwrap();
+        device.send(me, 0.into(), &[]).unwrap();
+        device.receive(Filter::any(), &mut []).unwrap();
+        device.scope(|scope| {
+            (scope.on_active_tag(1, 0, |_, status, _| handled.set(status.len))).unwrap();
+            device.wait_until(|| handled.get() == 5);
+        });
+    };
+    between(&[], check, |_, _| {});
+    let shared = ringway::init_shared(ringway::pre_init(ThreadLevel::Multiple).unwrap()).unwrap();
+    let refusal =
+        shared.with(|device| device.scope(|scope| scope.on_active_tag(1, 0, |_, _, _| {})));
+    assert!(refusal.is_err_and(|it| it.to_string().contains("cannot borrow")));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Peers that come and go: freeing those that the owner has released, and failing the receives from
 //! any source whose possible senders are all lost.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use ringway_fabrics::{Fabric, Link};
@@ -16,6 +16,8 @@ const INTERVAL: [Duration; 2] = [Duration::from_millis(20), Duration::from_milli
 #[derive(Default)]
 pub(super) struct Departures {
     released: Vec<Link>,
+    /// The lost links that the owner has not asked for, oldest first.
+    pub lost: VecDeque<Link>,
     /// The links that were removed, and that the fabric has yet to free.
     pub removed: Vec<Link>,
     /// The only peers that send the tags whose `sender_bits` have each value.
@@ -44,6 +46,10 @@ impl<F: Fabric> Core<F> {
         self.retain_peer(peer);
         self.departures.released.push(peer.0);
         self.housekeep();
+    }
+
+    pub fn next_lost(&mut self) -> Option<Peer> {
+        self.departures.lost.pop_front().map(Peer)
     }
 
     /// Undoes [`Core::release_peer`], if the peer has been released.
@@ -116,6 +122,7 @@ impl<F: Fabric> Core<F> {
         let is_forgotten = self.fabric.forget(link);
         if is_forgotten {
             self.links.live.remove(link);
+            self.departures.lost.retain(|&other| other != link);
             self.unexpected.budget.forget(link);
             self.requests.take_failure(Some(Peer(link)));
         }

@@ -47,6 +47,7 @@ impl<F: Fabric> Core<F> {
         self.fabric.close(link);
         let has_stranded_frames = !self.fabric.backlog(link).is_empty();
         self.any_lost = true;
+        self.departures.lost.push_back(link);
         self.page().add(Counter::LostPeers, 1);
         self.note_move();
         for id in self.requests.ids() {

@@ -93,6 +93,7 @@ impl<F: Fabric> Core<F> {
         self.keep_loans_in_use(link);
         self.links.remove(link);
         self.busy.retain(|&other| other != link);
+        self.departures.lost.retain(|&other| other != link);
         (self.known_peers, self.any_lost) = (0, true);
         self.unexpected.budget.forget(link);
         self.discard_messages_from(peer);

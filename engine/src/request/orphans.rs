@@ -51,7 +51,8 @@ impl Device {
 }
 
 impl Drop for Device {
-    /// Leaks the buffers that a peer may still be copying to or from.
+    /// Closes the device. The buffer of a request that was dropped and has not ended is leaked, since
+    /// a peer may still be copying to or from it. [`Device::flush`] first, to avoid that.
     fn drop(&mut self) {
         self.drop_end_callbacks();
         let mut orphans = self.orphans.take();

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 use super::{Owner, Request, State, Tickets};
-use crate::{Device, Filter, Label, Peer};
+use crate::device::abort_on_panic;
+use crate::handlers::WeakHandler;
+use crate::{Device, Error, Filter, Label, Payload, Peer, Status};
 
 impl Device {
     /// Runs `work`, which may start requests on borrowed buffers. Before it returns, receives that
@@ -15,11 +17,13 @@ impl Device {
         let end = ScopeEnd {
             device: self,
             tickets,
+            handlers: RefCell::default(),
             has_returned: Cell::new(false),
         };
         let result = work(&Scope {
             device: self,
             tickets: &end.tickets,
+            handlers: &end.handlers,
             lifetimes: PhantomData,
         });
         end.has_returned.set(true);
@@ -27,15 +31,38 @@ impl Device {
     }
 }
 
-/// Starts requests on buffers that outlive it. See [`Device::scope`].
+/// Starts requests on buffers that outlive it, and sets handlers that borrow. See [`Device::scope`].
 pub struct Scope<'s, 'env: 's> {
     pub(super) device: &'s Device,
     tickets: &'s RefCell<Tickets>,
+    handlers: &'s RefCell<Vec<WeakHandler>>,
     /// Invariant, so that a borrow cannot pass for one that lasts the whole scope.
     lifetimes: PhantomData<(&'s mut &'s (), &'env mut &'env ())>,
 }
 
 impl<'s> Scope<'s, '_> {
+    /// As [`Device::on_active_tag`], until the scope ends. The handler may borrow, so it can use a
+    /// [`Window`](crate::Window), keep requests, and start them on this scope.
+    ///
+    /// It fails on a [`Shared`](crate::Shared) device, where another thread could run the handler.
+    pub fn on_active_tag(
+        &self,
+        tag: u64,
+        ignore: u64,
+        handler: impl FnMut(&Device, Status, Payload) + 's,
+    ) -> Result<(), Error> {
+        if self.device.threads().is_some() {
+            return Err(Error::OutOfRange(
+                "any thread may run a shared device's handlers, so they cannot borrow; use Device::on_active_tag".into(),
+            ));
+        }
+        // SAFETY: the scope removes the handler as it ends. Until then it borrows the device, which is
+        // not shared, and so stays on this thread.
+        let handler = unsafe { self.device.set_borrowing_handler(tag, ignore, handler) };
+        self.handlers.borrow_mut().push(handler);
+        Ok(())
+    }
+
     /// As [`Device::start_send`].
     #[inline]
     pub fn start_send(&self, to: Peer, label: Label, payload: &'s [u8]) -> Request<'s, &'s [u8]> {
@@ -95,12 +122,18 @@ impl<'s> Scope<'s, '_> {
 struct ScopeEnd<'a> {
     device: &'a Device,
     tickets: RefCell<Tickets>,
+    handlers: RefCell<Vec<WeakHandler>>,
     /// `thread::panicking` would also be true of a whole scope within a destructor.
     has_returned: Cell<bool>,
 }
 
 impl Drop for ScopeEnd<'_> {
     fn drop(&mut self) {
+        // Dropping a handler may set another, or start a request. A panic would leave the rest in place.
+        let next_handler = || self.handlers.borrow_mut().pop();
+        while let Some(handler) = next_handler() {
+            abort_on_panic(|| self.device.remove_handler(&handler));
+        }
         let (raw, tickets) = (self.device.raw(), self.tickets.take());
         for &ticket in tickets.iter().flatten() {
             if !self.device.is_send(ticket) || !self.has_returned.get() {

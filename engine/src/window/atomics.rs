@@ -1,11 +1,11 @@
-//! The typed atomics of a peer's window.
+//! The typed atomics of a window, at its owner and at a peer.
 
 use std::fmt;
 use std::ptr::NonNull;
 
 use ringway_fabrics::BufMut;
 
-use super::RemoteWindow;
+use super::{RemoteWindow, Window};
 use crate::protocol::{Operation, Update};
 use crate::raw::Ticket;
 use crate::{AtomicOp, Element, Error, Request};
@@ -47,6 +47,28 @@ impl<T> Drop for Fetched<T> {
 impl<T: Element> fmt::Debug for Fetched<T> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_tuple("Fetched").field(&self.get()).finish()
+    }
+}
+
+impl<B> Window<'_, B> {
+    /// As [`RemoteWindow::atomic`], at the owner. It fails if the window's atomics are its adapter's.
+    pub fn atomic<T: Element>(&self, offset: usize, op: AtomicOp<T>) -> Result<T, Error> {
+        let (key, size, mut old) = (&self.exposed.key, size_of::<T>(), T::default());
+        key.check_range(offset, size)?;
+        key.check_alignment(offset, size)?;
+        if key.adapter_atomics != 0 {
+            return Err(Error::Unreachable(
+                "the window's atomics are its adapter's, so its owner has none; expose it with Atomics::Processor".into(),
+            ));
+        }
+        self.exposed.device.with(|core| core.fence_window_stores());
+        // SAFETY: the range is within the window.
+        let element = unsafe { BufMut::new(self.as_ptr().add(offset), size) };
+        (Operation::Update(Update::new(op))
+            .apply(element, bytemuck::bytes_of_mut(&mut old).into()))
+        .expect("the element is aligned");
+        self.exposed.device.with(|core| core.note_window_store());
+        Ok(old)
     }
 }
 

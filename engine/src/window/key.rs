@@ -95,6 +95,18 @@ impl Key {
         WINDOW_KEYS | u64::from(self.window)
     }
 
+    /// Checks the address of an atomic's element.
+    pub fn check_alignment(&self, offset: usize, size: usize) -> Result<(), Error> {
+        let past = usize::from(self.skew) % size;
+        Err(Error::OutOfRange(match past {
+            _ if offset.wrapping_add(past).is_multiple_of(size) => return Ok(()),
+            0 => format!("an atomic needs an offset that is a multiple of {size}, not {offset}"),
+            _ => format!(
+                "an atomic needs an address that is a multiple of {size}, which offset {offset} is not in a window that starts {past} bytes past one"
+            ),
+        }))
+    }
+
     #[inline]
     pub fn check_range(&self, offset: usize, len: usize) -> Result<(), Error> {
         match offset.checked_add(len) {

@@ -8,11 +8,11 @@
 //! | any other | frames that the owner's device answers during its calls | the owner's processor's, likewise |
 
 mod atomics;
+mod entries;
 mod key;
 mod remote;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering, fence};
@@ -23,6 +23,7 @@ use ringway_fabrics::{BufMut, Fabric, MemoryDescriptor, Rdma};
 use crate::raw::Raw;
 use crate::{Buffer, Device, Error, Peer};
 pub use atomics::Fetched;
+use entries::Entries;
 use key::Key;
 pub use remote::RemoteWindow;
 
@@ -61,8 +62,8 @@ enum Memory {
         #[expect(dead_code, reason = "it keeps the mapping")] Segment,
         Grant,
     ),
-    /// The caller's, with the entry of each local peer that has a key, by the peer's id.
-    Registered(RefCell<HashMap<[u64; 2], u32>>),
+    /// The caller's.
+    Registered(RefCell<Entries>),
     /// The caller's, whose address is in the key.
     Addressed,
 }
@@ -213,7 +214,7 @@ impl<B> Window<'_, B> {
         self
     }
 
-    /// At most 64 bytes for one peer, which may be the device itself, to [`Device::attach`].
+    /// At most 64 bytes for one peer, which may be the device itself, to [`Device::attach`] once.
     pub fn key_for(&self, peer: Peer) -> Result<Vec<u8>, Error> {
         let Exposed {
             device, mut key, ..
@@ -223,7 +224,13 @@ impl<B> Window<'_, B> {
             _ if !device.with(|core| core.fabric.is_local(peer.0)) => {}
             Memory::Region(_, grant) => device.grant(peer, grant, key.region())?,
             Memory::Registered(entries) => {
-                key = key.with_registration(self.exposed.entry_for(peer, entries)?);
+                let memory = (locate(self.as_ptr(), self.len()), self.len());
+                key = key.with_registration(Entries::of(
+                    entries,
+                    device,
+                    peer,
+                    (key.window, memory),
+                )?);
             }
             Memory::Addressed => {}
         }
@@ -235,6 +242,16 @@ impl<B> Window<'_, B> {
     pub fn withdraw(self) -> B {
         drop(self.exposed);
         self.buffer
+    }
+
+    /// The window's length in bytes.
+    pub fn len(&self) -> usize {
+        self.exposed.key.len as usize
+    }
+
+    /// Whether the window has no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// Whether peers on verbs reach the window through this host's adapter.
@@ -301,33 +318,6 @@ impl<B> Window<'_, B> {
 
 type AtomicRange<'a> = (&'a [AtomicU8], &'a [AtomicU64], &'a [AtomicU8]);
 
-impl Exposed<'_> {
-    fn entry_for(
-        &self,
-        peer: Peer,
-        entries: &RefCell<HashMap<[u64; 2], u32>>,
-    ) -> Result<u32, Error> {
-        let (device, len) = (self.device, self.key.len as usize);
-        let (memory, mut backoff) = ((locate(self.start, len), len), device.raw().backoff());
-        loop {
-            device.check_peer(peer)?;
-            let id = device.with(|core| core.fabric.id_of(peer.0));
-            if let Some(&entry) = entries.borrow().get(&id) {
-                return Ok(entry);
-            }
-            let made = device.with(|core| {
-                core.fabric
-                    .local()
-                    .register(peer.0, self.key.window, memory)
-            });
-            match made.map_err(Error::of_fabric)? {
-                Some(entry) => drop(entries.borrow_mut().insert(id, entry)),
-                None => backoff.pause(),
-            }
-        }
-    }
-}
-
 impl Drop for Exposed<'_> {
     fn drop(&mut self) {
         self.device.with(|core| {
@@ -344,12 +334,7 @@ impl Drop for Exposed<'_> {
             }
         });
         if let Memory::Registered(entries) = &mut self.memory {
-            let mut backoff = self.device.raw().backoff();
-            for &entry in entries.get_mut().values() {
-                while !self.device.with(|core| core.fabric.local().revoke(entry)) {
-                    backoff.pause();
-                }
-            }
+            entries.get_mut().revoke_all(self.device);
         }
     }
 }

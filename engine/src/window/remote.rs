@@ -4,9 +4,10 @@ use std::cell::{Cell, OnceCell};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
 
 use ringway_fabrics::memory::{Registered, Segment};
-use ringway_fabrics::{Access, BufMut, Fabric, MemoryDescriptor, Progress, Rdma};
+use ringway_fabrics::{Access, BufMut, Fabric, FabricError, MemoryDescriptor, Progress, Rdma};
 
 use super::key::{Backing, Key};
 use crate::device::Core;
@@ -14,6 +15,11 @@ use crate::protocol::{Operation, Place};
 use crate::raw::{Raw, Ticket};
 use crate::request::State;
 use crate::{AtomicOp, Buffer, Device, Error, Peer, Request, Status};
+
+/// The most operations through a mapping between two checks that its owner lives. Operations that
+/// come more slowly than one such run in `SLOW_RUN` are each checked.
+const LONGEST_RUN: u32 = 1024;
+const SLOW_RUN: Duration = Duration::from_millis(10);
 
 impl Device {
     /// Reaches a peer's window by the key that was made for this device. A key is good once.
@@ -52,6 +58,8 @@ impl Device {
             is_registration_trusted: Cell::new(is_trusted),
             is_verified: OnceCell::new(),
             adapter_reaches: OnceCell::new(),
+            until_check: Cell::new(1),
+            last_check: Cell::new((Duration::ZERO, 1)),
         };
         if self.with(|core| core.fabric.is_local(peer.0)) {
             self.with(|core| window.find_memory(core))?;
@@ -94,6 +102,10 @@ pub struct RemoteWindow<'device> {
     /// Where the owner's answer to that question lands.
     is_verified: OnceCell<Arc<AtomicU8>>,
     adapter_reaches: OnceCell<bool>,
+    /// Counts operations down to [`RemoteWindow::check_owner`].
+    until_check: Cell<u32>,
+    /// When that last ran, and what it set the count to.
+    last_check: Cell<(Duration, u32)>,
 }
 
 impl<'device> RemoteWindow<'device> {
@@ -104,7 +116,12 @@ impl<'device> RemoteWindow<'device> {
         match key.backing() {
             Backing::Region => {
                 let segment =
-                    (shm.accept_region(link, key.region(), len)).map_err(Error::of_fabric)?;
+                    (shm.accept_region(link, key.region(), len)).map_err(|error| match error {
+                    FabricError::Refused(_) => Error::Unreachable(
+                        "this window's key has been attached already, or was made for another peer; ask its owner for a new one".into(),
+                    ),
+                    error => Error::of_fabric(error),
+                })?;
                 (self.start, self.segment) =
                     (NonNull::new(segment.base()), Some(Arc::new(segment)));
             }
@@ -351,6 +368,10 @@ impl<'device> RemoteWindow<'device> {
         offset: usize,
         local: BufMut<'static>,
     ) -> Result<Option<Ticket>, Error> {
+        self.until_check.update(|it| it.wrapping_sub(1));
+        if self.until_check.get() == 0 {
+            self.check_owner();
+        }
         self.device.check_peer(self.peer)?;
         let is_mapped = offset < self.unguarded_len
             && operation.len(local) <= self.unguarded_len - offset
@@ -361,6 +382,30 @@ impl<'device> RemoteWindow<'device> {
             return Ok(None);
         }
         self.start_slowly(operation, offset, local)
+    }
+
+    /// A mapping outlives its owner, so a program that makes no other call would never learn of the loss.
+    #[cold]
+    fn check_owner(&self) {
+        // Whoever uses a key with an address also waits by itself, and may not expect progress here.
+        if self.start.is_none() || matches!(self.key.backing(), Backing::Address(_)) {
+            return;
+        }
+        let (now, is_alive) = self.device.with(|core| {
+            let is_alive =
+                core.is_removed(self.peer) || core.fabric.local().check_liveness(self.peer.0);
+            (core.fabric.now(), is_alive)
+        });
+        let (before, run) = self.last_check.get();
+        let run = match is_alive && now - before < SLOW_RUN {
+            true => (2 * run).min(LONGEST_RUN),
+            false => 1,
+        };
+        self.last_check.set((now, run));
+        self.until_check.set(run);
+        if !is_alive && self.device.check_peer(self.peer).is_ok() {
+            self.device.progress();
+        }
     }
 
     /// Carries out an operation through the mapping. `None` if there is none, or an atomic is not aligned.
@@ -440,18 +485,9 @@ impl<'device> RemoteWindow<'device> {
     }
 
     fn check_atomic(&self, offset: usize, size: usize, by_adapter: bool) -> Result<(), Error> {
-        let (peer, skew) = (self.peer, usize::from(self.key.skew));
-        let address = offset.wrapping_add(skew);
-        if !address.is_multiple_of(size) {
-            return Err(Error::OutOfRange(match skew % size {
-                0 => {
-                    format!("an atomic needs an offset that is a multiple of {size}, not {offset}")
-                }
-                past => format!(
-                    "an atomic needs an address that is a multiple of {size}, which offset {offset} is not in a window that starts {past} bytes past one"
-                ),
-            }));
-        } else if self.key.adapter_atomics == 0 {
+        let (peer, address) = (self.peer, offset.wrapping_add(self.key.skew.into()));
+        self.key.check_alignment(offset, size)?;
+        if self.key.adapter_atomics == 0 {
             return Ok(());
         } else if !by_adapter {
             return Err(Error::Unreachable(format!(

@@ -68,8 +68,8 @@ impl Shm {
         }
     }
 
-    /// Whether the peer was alive within the last [`LIVENESS_INTERVAL`].
-    pub(super) fn check_liveness(&mut self, link: Link) -> bool {
+    /// Whether the peer was alive within the last 0.1 s.
+    pub fn check_liveness(&mut self, link: Link) -> bool {
         if self.links[link].has_ended() {
             return false;
         } else if self.links.table.get(link).is_none()

@@ -142,7 +142,7 @@ impl Registered {
 
 impl Shm {
     /// Lets a peer reach `len` bytes as a window whose number is not 0, until [`Shm::revoke`]. Returns
-    /// the entry's index, or `None` if the call has to be tried again.
+    /// the entry's index, or `None` if the call has to be tried again or the peer is lost.
     pub fn register(
         &mut self,
         link: Link,
@@ -152,10 +152,7 @@ impl Shm {
         let index = self.registrations.next_free()?;
         // The hello tells the peer this process's id, which its kernel copies need.
         let Some(contact) = self.connect(link).then(|| self.contact(link)).flatten() else {
-            return match self.links[link].is_alive() {
-                true => Ok(None),
-                false => Err(FabricError::Refused("the peer is lost".into())),
-            };
+            return Ok(None);
         };
         let table = place_of(index).0;
         if self.links[link].shared().tables.granted & 1 << table == 0 {
