@@ -1,5 +1,7 @@
 //! MPI's locks and accumulates, which an origin applies through the adapter while the target is away.
 
+mod provider;
+
 use std::process::Command;
 
 use ringway_tests::{Mpi, Watched};
