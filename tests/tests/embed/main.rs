@@ -2,6 +2,7 @@
 
 mod c_api;
 mod env;
+mod fabtests;
 mod launchers;
 mod names;
 mod provider;

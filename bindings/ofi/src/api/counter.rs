@@ -113,10 +113,10 @@ extern "C" fn set<const WHICH: usize>(handle: Handle, value: u64) -> c_int {
     update(handle, WHICH, |_| value)
 }
 
+/// It waits even on a counter that was opened with `FI_WAIT_NONE`, as fabtests expects.
 extern "C" fn wait_for(handle: Handle, threshold: u64, ms: c_int) -> c_int {
     return_status(|| {
         let counter: &Counter = handle.get()?;
-        require(counter.waiting.kind.can_block(), FI_EINVAL)?;
         let failures = counter.domain.locked(|| counter.counts[FAILURES].get());
         let outcome = counter.domain.wait(ms, || {
             let is_reached = counter.counts[SUCCESSES].get() >= threshold;
