@@ -564,6 +564,73 @@ int ringway_start_active_long(struct ringway_device *device,
                               size_t len,
                               ringway_request *request);
 
+// Takes a buffer of `len` bytes for a message to one peer, to fill and pass to `ringway_send_loan`
+// or `ringway_give_back`. It is aligned to 128 bytes, and at first holds zeros or bytes of earlier
+// loans for the same peer. While the peer's loans are at the `loan.limit` setting, this waits for
+// some to come back. It returns `RINGWAY_ERR_RANGE` after `loan.timeout`; or at once, on a device
+// that takes no lock, if loans that have not been sent are in the way.
+int ringway_loan(struct ringway_device *device, ringway_peer to, size_t len, void **buffer);
+
+// Like `ringway_loan`, but at the limit it makes progress once, and then returns `RINGWAY_AGAIN`.
+int ringway_try_loan(struct ringway_device *device, ringway_peer to, size_t len, void **buffer);
+
+// Starts a `ringway_loan`. `*buffer` must stay in place until the request ends, and then has the
+// loan, or NULL after a failure. Requests for one peer get their loans in order.
+int ringway_start_loan(struct ringway_device *device,
+                       ringway_peer to,
+                       size_t len,
+                       void **buffer,
+                       ringway_request *request);
+
+// Sends the first `len` bytes of a loan to its peer, as a message like any other: see
+// `ringway_send`. To a peer on this host it takes the same time at any length, and does not wait
+// for the receive. The loan is then gone, unless the result is `RINGWAY_ERR_ARGUMENT`.
+int ringway_send_loan(struct ringway_device *device,
+                      uint64_t tag,
+                      uint32_t data,
+                      void *buffer,
+                      size_t len);
+
+// Starts a `ringway_send_loan`. The request is `RINGWAY_DONE` if the message has left already.
+int ringway_start_send_loan(struct ringway_device *device,
+                            uint64_t tag,
+                            uint32_t data,
+                            void *buffer,
+                            size_t len,
+                            ringway_request *request);
+
+// Waits for a message of any length, as `ringway_receive` does, and gives it where it lies. A loan
+// from this host is not copied. Any other message is received into a buffer of the device's. The
+// buffer is read-only, is aligned to 128 bytes, and stays valid and unchanged until
+// `ringway_give_back` or `ringway_close`, even if its sender ends. It is NULL after a failure, and
+// may be NULL for an empty message.
+int ringway_receive_in_place(struct ringway_device *device,
+                             ringway_peer from,
+                             uint64_t tag,
+                             uint64_t ignore,
+                             const void **buffer,
+                             struct ringway_status *status);
+
+// Starts a `ringway_receive_in_place`. `*buffer` must stay in place until the request ends, and
+// then has the message.
+int ringway_start_receive_in_place(struct ringway_device *device,
+                                   ringway_peer from,
+                                   uint64_t tag,
+                                   uint64_t ignore,
+                                   const void **buffer,
+                                   ringway_request *request);
+
+// Like `ringway_start_receive_in_place`, for a message that `ringway_claim` has set aside. Its
+// number is then free.
+int ringway_start_receive_claimed_in_place(struct ringway_device *device,
+                                           ringway_message message,
+                                           const void **buffer,
+                                           ringway_request *request);
+
+// Gives back a message that was received in place, or a loan that is not to be sent. It may be
+// NULL. The message's sender can reuse the buffer with no further call here.
+int ringway_give_back(struct ringway_device *device, const void *buffer);
+
 // Makes `len` zeroed bytes that peers can reach, and gives the first of them in `*start`. Peers
 // may write them at any time. `atomics` is one of `RINGWAY_ATOMICS_`.
 int ringway_expose(struct ringway_device *device,

@@ -10,6 +10,7 @@ pub mod completion;
 pub mod device;
 pub mod element;
 pub mod error;
+pub mod loan;
 pub mod message;
 pub mod peer;
 pub mod remote;
@@ -42,6 +43,7 @@ fn the_committed_header_is_current() {
         "completion",
         "active",
         "element",
+        "loan",
         "window",
         "remote",
         "team",

@@ -4,6 +4,7 @@ mod cluster;
 mod connections;
 mod data_path;
 mod dynamic;
+mod loans;
 mod messages;
 mod ports;
 mod profiles;

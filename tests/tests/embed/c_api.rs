@@ -1,5 +1,7 @@
 //! The C API, as it is installed.
 
+mod loans;
+
 use std::fs;
 
 use ringway_tests::{Mpi, Watched, repository, symbols};
