@@ -62,7 +62,7 @@ impl<F: Fabric> Core<F> {
         let link = filter.from.filter(|_| self.is_alone()).ok_or(None)?.0;
         let mut peeks = self.fast_peeks;
         loop {
-            match self.fabric.local().peek_tiny(link) {
+            match self.fabric.local().peek_tiny_quickly(link) {
                 FastPeek::Tiny(frame) => {
                     return self
                         .copy_out::<true>(link, &frame, filter, buffer)
