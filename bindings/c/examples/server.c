@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #define OK(call) ((call) == RINGWAY_OK ? (void)0 : (fprintf(stderr, "%s\n", ringway_last_error()), exit(1)))
-enum { CLIENTS = 3, SIZE = 1 << 20, UPLOAD = 1, GOODBYE, ANSWER };
+enum { CLIENTS = 3, SIZE = 1 << 20, UPLOAD = 1, ANSWER };
 
 static ringway_device *open_device(void) {
     ringway_setup *setup;
@@ -22,7 +22,6 @@ static void client(const char *address, size_t len, int byte) {
     static char bytes[SIZE];
     ringway_device *device = open_device();
     ringway_peer server;
-    ringway_request request;
     long sum;
     char text[7];
     struct iovec parts[] = {{&sum, sizeof sum}, {text, sizeof text}};
@@ -31,9 +30,6 @@ static void client(const char *address, size_t len, int byte) {
     OK(ringway_send_active_long(device, server, UPLOAD, 0, bytes, SIZE));
     OK(ringway_receive_vectored(device, server, ANSWER, 0, parts, 2, NULL));
     printf("%s, and the sum is %ld\n", text, sum);
-    OK(ringway_start_active(device, server, GOODBYE, 0, NULL, 0, &request));
-    OK(ringway_release(device, request));
-    OK(ringway_flush(device, server));
     OK(ringway_close(device));
 }
 
@@ -58,20 +54,22 @@ static void on_upload(ringway_device *device, const ringway_status *status, cons
     OK(ringway_on_end(device, request, on_landed, bytes));
 }
 
-static void on_goodbye(ringway_device *device, const ringway_status *status, const void *payload, void *gone) {
-    (void)payload;
-    OK(ringway_remove_peer(device, status->peer));
-    ++*(int *)gone;
-}
+typedef struct { ringway_device *device; int gone; } clients;
 
-static int are_all_gone(void *gone) { return *(int *)gone == CLIENTS; }
+/* A client is lost once it has closed its device, or been killed. */
+static int are_all_gone(void *context) {
+    clients *all = (clients *)context;
+    ringway_peer peer;
+    for (; ringway_next_lost(all->device, &peer) == RINGWAY_OK; all->gone++) OK(ringway_remove_peer(all->device, peer));
+    return all->gone == CLIENTS;
+}
 
 int main(void) {
     ringway_device *device = open_device();
     ringway_counter *uploads;
     char address[RINGWAY_ADDRESS_MAX];
     size_t len = sizeof address;
-    int gone = 0;
+    clients all = {device, 0};
     OK(ringway_address(device, address, &len));
     for (int nth = 1; nth <= CLIENTS; nth++) {
         if (fork() != 0) continue;
@@ -80,11 +78,10 @@ int main(void) {
     }
     OK(ringway_make_counter(&uploads));
     OK(ringway_on_active_tag(device, UPLOAD, 0, on_upload, uploads));
-    OK(ringway_on_active(device, on_goodbye, &gone));
     OK(ringway_wait_counter(device, uploads, CLIENTS));
-    OK(ringway_wait_until(device, are_all_gone, &gone));
+    OK(ringway_wait_until(device, are_all_gone, &all));
     while (wait(NULL) > 0) {}
-    printf("Ringway %s served %d clients\n", ringway_version(NULL, NULL, NULL), gone);
+    printf("Ringway %s served %d clients\n", ringway_version(NULL, NULL, NULL), all.gone);
     ringway_free_counter(uploads);
     OK(ringway_close(device));
     return 0;

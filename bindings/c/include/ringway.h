@@ -332,6 +332,10 @@ int ringway_free(struct ringway_device *device, void *memory);
 // string is static. Over a network it returns `RINGWAY_AGAIN` until the two have connected.
 int ringway_fabric_of(struct ringway_device *device, ringway_peer peer, const char **name);
 
+// Gives each peer that is lost and not yet removed, once; or returns `RINGWAY_AGAIN`. It may be one
+// that ended before its first message arrived. The call makes no progress.
+int ringway_next_lost(struct ringway_device *device, ringway_peer *peer);
+
 // Removes a peer, lost or not, and frees what the device kept for it. It does not wait.
 //
 // Completed sends still arrive, and the peer then sees this device as lost. Its messages that were

@@ -1,4 +1,4 @@
-//! A peer's fabric, and removing a peer.
+//! A peer's fabric, learning of lost peers, and removing a peer.
 
 use std::ffi::{CString, c_char, c_int};
 use std::sync::{Mutex, PoisonError};
@@ -37,6 +37,24 @@ pub unsafe extern "C" fn ringway_fabric_of(
             let (peer, into) = (peer_at(device, peer)?, non_null(name, "name")?);
             device.check_peer(peer)?;
             into.write(interned(device.fabric_of(peer).ok_or(AGAIN)?));
+            Ok(())
+        })
+    }
+}
+
+/// Gives each peer that is lost and not yet removed, once; or returns `RINGWAY_AGAIN`. It may be one
+/// that ended before its first message arrived. The call makes no progress.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ringway_next_lost(
+    device: *mut ringway_device,
+    peer: *mut ringway_peer,
+) -> c_int {
+    // SAFETY: the program guarantees that the device is null or open, and that `peer` is null or
+    // writable.
+    unsafe {
+        enter(device, |device| {
+            let into = non_null(peer, "peer")?;
+            into.write(device.next_lost().ok_or(AGAIN)?.number());
             Ok(())
         })
     }
