@@ -6,6 +6,7 @@ mod input;
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use ringway_fabrics::memory::loans::STAMP_BITS;
 use ringway_fabrics::sim::{Conditions, Mode, Sim};
 use ringway_fabrics::{Buf, BufMut, Frames, Header, Link, TransferMethod};
 use ringway_tuning::Settings;
@@ -150,6 +151,10 @@ fn post(core: &mut Core<Sim>, input: &mut Input) -> Held {
 fn lie(liar: &mut Sim, input: &mut Input, offered: u64) {
     let (kind, data, tag) = (input.byte() % 16, input.number() as u32, input.number());
     let payload = match kind {
+        packet::RTS if data % 16 == 15 => {
+            let (place, stamps) = (input.number(), input.number() | u64::from(STAMP_BITS));
+            [place, stamps].map(u64::to_ne_bytes).concat()
+        }
         packet::RTS | packet::CTS => {
             let (len, halves) = (input.number(), input.number() ^ input.number() << 32);
             let is_active = kind == packet::RTS && input.byte() < 32;

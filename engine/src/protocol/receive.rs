@@ -47,7 +47,7 @@ impl<F: Fabric> Core<F> {
 
     /// Whether a receive would have nothing ahead of it, and no other request is pending.
     #[inline(always)]
-    fn is_alone(&self) -> bool {
+    pub(super) fn is_alone(&self) -> bool {
         self.requests.pending() == 0 && self.unexpected.is_empty()
     }
 
@@ -202,7 +202,7 @@ impl<F: Fabric> Core<F> {
     /// Waits briefly for a link that may have a frame. The search starts after the last link that
     /// it gave, so that no sender starves another.
     #[inline(never)]
-    fn await_link(&mut self) -> Option<Link> {
+    pub(super) fn await_link(&mut self) -> Option<Link> {
         for _ in 0..self.fast_peeks.min(POLLS_PER_CHECK) {
             let active = self.fabric.active();
             for _ in 0..active {

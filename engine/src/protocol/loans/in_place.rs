@@ -19,8 +19,9 @@ impl<F: Fabric> Core<F> {
     pub fn try_receive_in_place(&mut self, filter: Filter) -> Option<(Status, Option<Lease>)> {
         let link = match (self.try_receive_tiny(filter, BufMut::EMPTY), filter.from) {
             (Ok(status), _) => return Some((status, None)),
-            _ if self.requests.pending() != 0 || !self.unexpected.is_empty() => return None,
-            (_, from) => from?.0,
+            _ if !self.is_alone() => return None,
+            (_, Some(peer)) => peer.0,
+            (_, None) => self.await_link()?,
         };
         // Borrowed, for the reason in `on_next`.
         let Some(frame) = &self.fabric.local().peek(link) else {
