@@ -8,7 +8,7 @@ use ringway_tests::{Watched, repository};
 
 use crate::{FABRICS, through_provider};
 
-const LIMIT: Duration = Duration::from_secs(600);
+const LIMIT: Duration = Duration::from_secs(300);
 
 const UNIT: &str = "fi_getinfo_test -s 127.0.0.1 127.0.0.1
     fi_dom_test -n 2
@@ -31,6 +31,8 @@ const FUNCTIONAL: &str = "fi_rdm
     fi_msg_inject -e rdm -A inject -v -S 4096
     fi_msg_inject -e rdm -N -A inj_complete -v -S 4096
     fi_bw -e rdm -v -T 1 -U -S 65536
+    fi_rdm_multi_client -C 3 -I 5 -S 4096
+    fi_rdm_atomic -I 2 -o all -S 64
     fi_multi_recv -e rdm -I 5";
 
 const BENCHMARKS: &str = "fi_rdm_pingpong -v
@@ -55,6 +57,8 @@ fn run(fabric: &str, line: &str, clients: usize, more: &str) -> String {
     let mut build = Command::new(repository().join("scripts/build-fabtests"));
     let home = PathBuf::from(build.run_within(LIMIT).succeeded().stdout.trim_end());
     let (mut words, mut command) = (line.split_whitespace(), through_provider("libfabric"));
+    // The programs spin, so none may outlive the test.
+    command.args(["unshare", "--pid", "--kill-child", "--mount-proc"]);
     if clients != 0 {
         command
             .args(["sh", "-c", TOGETHER, more])

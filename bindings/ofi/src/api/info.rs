@@ -336,7 +336,12 @@ impl Hints {
                     control_progress: chosen(domain.control_progress, FI_PROGRESS_AUTO),
                     data_progress: chosen(domain.data_progress, FI_PROGRESS_MANUAL),
                     resource_mgmt: FI_RM_ENABLED,
-                    av_type: chosen(domain.av_type, FI_AV_TABLE),
+                    // A program that leaves this open is told that either kind will do. Told of a
+                    // table, fabtests takes every client for the first.
+                    av_type: match info.domain_attr.is_null() {
+                        true => FI_AV_TABLE,
+                        false => domain.av_type,
+                    },
                     mr_mode: self.mr_mode(),
                     mr_key_size: 8,
                     cq_data_size: 4,
