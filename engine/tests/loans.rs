@@ -4,12 +4,12 @@ mod sides;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, mpsc};
+use std::{iter, thread};
 
 use fastrand::Rng;
 use futures_executor::{ThreadPool, block_on};
-use ringway::{Device, Error, Filter, Label, Peer, Received, Settings, ThreadLevel};
+use ringway::{Counter, Device, Error, Filter, Label, Peer, Received, Settings, ThreadLevel};
 use sides::{Side, between, content, open};
 
 const MIB: usize = 1 << 20;
@@ -373,4 +373,40 @@ fn tasks_on_a_pool_share_a_device_and_its_limit() {
             );
         }
     }
+}
+
+#[test]
+fn a_callback_gets_its_loan_or_message_and_a_removal_spares_what_is_held() {
+    let check: Side = |device, _| {
+        let other = open(&[]);
+        let (peer, back) = (peer_of(&device, &other), peer_of(&other, &device));
+        let (ended, (keep, kept)) = (Counter::new(), mpsc::channel());
+        let (loan, receive) = (
+            device.start_loan(peer, MIB),
+            other.start_receive_in_place(Filter::any()),
+        );
+        loan.count(&ended);
+        loan.on_end(|device, _, mut loan| {
+            loan.copy_from_slice(&content(MIB));
+            drop(device.start_send_loan(1.into(), loan));
+        });
+        receive.count(&ended);
+        receive
+            .on_end(move |_, result, message| keep.send((result.unwrap().tag, message)).unwrap());
+        let progress = || [&device, &other].into_iter().for_each(Device::progress);
+        let (tag, message) = iter::repeat_with(progress)
+            .find_map(|()| kept.try_recv().ok())
+            .unwrap();
+        assert_eq!((tag, ended.ended()), (1, 2));
+
+        let mut unsent = device.loan(peer, MIB).unwrap();
+        device.remove_peer(peer);
+        other.remove_peer(back);
+        (0..1000).for_each(|_| progress());
+        unsent.fill(0);
+        let is_lost = |it| matches!(it, Error::PeerLost { .. });
+        assert!(device.send_loan(2.into(), unsent).is_err_and(is_lost));
+        assert!(device.loan(peer, 1).is_err_and(is_lost) && *message == content(MIB));
+    };
+    between(&[], check, |_, _| {});
 }

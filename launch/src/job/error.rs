@@ -35,9 +35,9 @@ pub(super) enum Cause {
     /// A call of PMIx's, and why it failed.
     #[error("the launcher failed {0} ({1}); another rank, or the launcher itself, may have ended")]
     Pmix(&'static str, String),
-    #[error("rank {0} ended before it started MPI; see its own output, or the launcher's")]
+    #[error("rank {0} ended before it joined the job; see its own output, or the launcher's")]
     EndedEarly(usize),
-    #[error("rank {0} has published no address; it may have ended before it started MPI")]
+    #[error("rank {0} has published no address; it may have ended before it joined the job")]
     NoCard(usize),
     #[error("a business card of {0} bytes is beyond the limit of {MAX_CARD_LEN}")]
     CardTooLong(usize),

@@ -221,7 +221,7 @@ fn no_rank_is_left_waiting_for_one_that_has_ended() {
                     assert!(said.len() <= 1, "{how}: {said:?}");
                     // These launchers do nothing about it, so no other rank has ended first.
                     if matches!((launcher, how), (Hydra | SrunPmi2, "before" | "quietly")) {
-                        assert_says(&said.concat(), &["rank 1 ended before it started MPI"]);
+                        assert_says(&said.concat(), &["rank 1 ended before it joined the job"]);
                     }
                     let is_hydras = how == "exit" && launcher.daemon() == Hydra.daemon();
                     assert!(is_hydras || !ended.status.success(), "{how}: {ended:?}");
