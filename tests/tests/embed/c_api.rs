@@ -1,7 +1,5 @@
 //! The C API, as it is installed.
 
-mod loans;
-
 use std::fs;
 
 use ringway_tests::{Mpi, Watched, repository, symbols};
@@ -47,15 +45,21 @@ fn the_example_of_registered_memory_fills_its_histogram() {
     assert_example_ends_with("registered", ending);
 }
 
+/// Runs one case of a program under `tests/c/embed` over each of some fabrics.
+#[track_caller]
+pub fn assert_passes_over(fabrics: &[&str], source: &str, case: &str) {
+    let program = Mpi::ringway().compile(source, &["-lringway", "-pthread"]);
+    for fabric in fabrics {
+        let mut command = Mpi::ringway().tool(&program);
+        command.env("LD_LIBRARY_PATH", installed("lib"));
+        assert_case_passes(command.env("RINGWAY_FABRICS", fabric), case);
+    }
+}
+
 #[test]
 fn every_c_api_call_does_what_the_header_says() {
-    let program = Mpi::ringway().compile("embed/api.c", &["-lringway", "-pthread"]);
     for case in "messages active one_sided registered event_loop misuse reopening".split(' ') {
-        for fabric in FABRICS {
-            let mut command = Mpi::ringway().tool(&program);
-            command.env("LD_LIBRARY_PATH", installed("lib"));
-            assert_case_passes(command.env("RINGWAY_FABRICS", fabric), case);
-        }
+        assert_passes_over(&FABRICS, "embed/api.c", case);
     }
 }
 

@@ -4,6 +4,7 @@ mod c_api;
 mod env;
 mod fabtests;
 mod launchers;
+mod loans;
 mod names;
 mod provider;
 mod provider_rma;

@@ -35,10 +35,8 @@ unsafe impl Object for Queue {
     const CLASS: usize = FI_CLASS_CQ;
 
     unsafe fn control(&self, command: c_int, argument: *mut c_void) -> Outcome {
-        let descriptor =
-            || (self.waiting).with(&self.domain, self.source(), |it| it.signal.descriptor());
         // SAFETY: the caller guarantees that the argument suits the command.
-        unsafe { self.waiting.kind.control(command, argument, descriptor) }
+        unsafe { (self.waiting).control(&self.domain, self.source(), command, argument) }
     }
 
     fn closing(&self) {

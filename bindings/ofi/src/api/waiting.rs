@@ -88,6 +88,20 @@ impl Waiting {
         })
     }
 
+    /// # Safety
+    /// As for [`WaitKind::control`].
+    pub unsafe fn control(
+        &self,
+        domain: &Domain,
+        source: Source,
+        command: c_int,
+        argument: *mut c_void,
+    ) -> Outcome {
+        let descriptor = || self.with(domain, source, |it| it.signal.descriptor());
+        // SAFETY: the caller guarantees that the argument suits the command.
+        unsafe { self.kind.control(command, argument, descriptor) }
+    }
+
     /// Makes the descriptor readable, if there is one. The caller holds the lock.
     pub fn signal(&self) {
         if let Some(object) = &*self.object.borrow() {

@@ -1,18 +1,11 @@
 //! Zero-copy messages through the C API, between real processes.
 
-use ringway_tests::Mpi;
-
-use crate::c_api::assert_example_ends_with;
-use crate::{FABRICS, assert_case_passes, installed};
+use crate::FABRICS;
+use crate::c_api::{assert_example_ends_with, assert_passes_over};
 
 #[track_caller]
 fn passes(case: &str, fabrics: &[&str]) {
-    let program = Mpi::ringway().compile("embed/loans.c", &["-lringway"]);
-    for fabric in fabrics {
-        let mut command = Mpi::ringway().tool(&program);
-        command.env("LD_LIBRARY_PATH", installed("lib"));
-        assert_case_passes(command.env("RINGWAY_FABRICS", fabric), case);
-    }
+    assert_passes_over(fabrics, "embed/loans.c", case);
 }
 
 #[test]
