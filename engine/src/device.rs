@@ -182,7 +182,10 @@ impl Device {
     #[inline(always)]
     fn poll_message(&self, filter: Filter) -> Result<Option<u32>, Error> {
         self.progress();
-        self.with(|core| core.find_message(filter))
+        self.with(
+            #[inline(always)]
+            |core| core.find_message(filter),
+        )
     }
 
     fn await_message(&self, filter: Filter) -> Result<u32, Error> {
