@@ -33,6 +33,7 @@ const FUNCTIONAL: &str = "fi_rdm
     fi_bw -e rdm -v -T 1 -U -S 65536
     fi_rdm_multi_client -C 3 -I 5 -S 4096
     fi_rdm_atomic -I 2 -o all -S 64
+    fi_unmap_mem -I 5 -S 1048576
     fi_multi_recv -e rdm -I 5";
 
 const BENCHMARKS: &str = "fi_rdm_pingpong -v
