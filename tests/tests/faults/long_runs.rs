@@ -9,13 +9,16 @@ use crate::{Fabric, program};
 
 /// What `soak` reports, and how much of each the later half of a run may add to the earlier half's
 /// peak.
-const SLACK: [(&str, u64); 4] = [
-    // On a slow fabric, a buffer of 1 MiB may first be needed that late.
-    ("KiB of heap", 2048),
-    ("KiB of private memory", 16384),
-    ("descriptors", 0),
-    ("mappings", 2),
-];
+fn slack(ranks: usize) -> [(&'static str, u64); 4] {
+    [
+        // On a slow fabric, a buffer of 1 MiB may first be needed that late.
+        ("KiB of heap", 2048),
+        ("KiB of private memory", 16384),
+        ("descriptors", 0),
+        // Each link has a spill queue in each direction, which comes and goes.
+        ("mappings", 2 * (ranks as u64 - 1)),
+    ]
+}
 
 /// A billion messages or ten minutes, or `SOAK_SECONDS`, shared among the fabrics.
 #[test]
@@ -44,7 +47,7 @@ fn a_soak_of_mixed_traffic_keeps_memory_and_descriptors_flat() {
                 "{name}, rank {rank} of {ranks}: {:?} to {:?}",
                 tenths[4], tenths[9]
             );
-            for (nth, (what, slack)) in SLACK.into_iter().enumerate() {
+            for (nth, (what, slack)) in slack(ranks).into_iter().enumerate() {
                 let most = |half: &[Vec<u64>]| half.iter().map(|it| it[2 + nth]).max().unwrap();
                 let (early, late) = (most(&tenths[..5]), most(&tenths[5..]));
                 assert!(
