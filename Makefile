@@ -66,7 +66,7 @@ test: stage ## the tests, the examples and the loom models
 	python3 -m unittest discover -s benches/compare
 	scripts/loom
 
-test-full: test ## those, the long runs, and rustdoc: about an hour
+test-full: test ## those, the long runs, and rustdoc: over an hour
 	cargo test --workspace --tests --no-fail-fast -- --ignored --test-threads 1
 	for abi in standard openmpi; do \
 		TEST_ABI=$$abi cargo test --workspace --test mpi --test threads --no-fail-fast || exit; \
